@@ -1,0 +1,50 @@
+"""Exit codes, and the failures that end in one message instead of a traceback."""
+
+import difflib
+from collections.abc import Iterable
+from enum import IntEnum
+
+
+class Exit(IntEnum):
+    """Where several apply, the lowest that is not zero wins."""
+
+    OK = 0
+    WRONG = 1
+    BAD_INPUT = 2
+    COULD_NOT_RUN = 3
+    BUG = 70
+    INTERRUPTED = 130
+
+    @staticmethod
+    def combine(codes: Iterable["Exit"]) -> "Exit":
+        return min((code for code in codes if code), default=Exit.OK)
+
+
+class DriverError(Exception):
+    exit = Exit.BUG
+
+
+class InputError(DriverError):
+    """A flag, a file or a kernel that cannot be understood."""
+
+    exit = Exit.BAD_INPUT
+
+
+class CompileError(InputError):
+    """The compiler refused the kernel."""
+
+
+class UnavailableError(DriverError):
+    """The machine lacks something: a device, a compiler, memory, or anything to do."""
+
+    exit = Exit.COULD_NOT_RUN
+
+
+class UnsupportedError(UnavailableError):
+    """This kernel cannot take this problem on this device."""
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """A sentence to append to a message, or nothing."""
+    close = difflib.get_close_matches(word.lower(), list(choices), n=1)
+    return f" Did you mean '{close[0]}'?" if close else ""

@@ -1,0 +1,83 @@
+"""What a kernel is compiled for and runs on."""
+
+import math
+from dataclasses import dataclass
+
+MAX_BLOCK_THREADS = 1024
+MAX_BLOCK = (1024, 1024, 64)
+MAX_GRID = (2**31 - 1, 65535, 65535)
+
+
+@dataclass(frozen=True)
+class Target:
+    backend: str
+    """cpu, cuda or hip."""
+    arch: str
+    """sm_90, gfx942 and the like, or cpu."""
+    wave: int
+    index: int = 0
+    model: str = ""
+    shared_limit: int = 227 * 1024
+    """Bytes of shared memory for one block."""
+    processors: int = 4
+    """Multiprocessors or compute units. The emulator claims a few, so that grids sized by them stay small."""
+    memory: int = 0
+
+    @property
+    def is_gpu(self) -> bool:
+        return self.backend != "cpu"
+
+    @property
+    def name(self) -> str:
+        """As --device takes it."""
+        return f"{self.backend}:{self.index}" if self.is_gpu else "cpu"
+
+    @property
+    def vendor(self) -> str:
+        """Whose macros a kernel sees. The emulator poses as AMD at 64 lanes and as NVIDIA at 32."""
+        return "amd" if self.backend == "hip" or self.wave == 64 else "nvidia"
+
+    @property
+    def sm(self) -> int:
+        """NVIDIA's compute capability times ten, or 0."""
+        return int(self.arch.removeprefix("sm_").rstrip("af")) if self.backend == "cuda" else 0
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.model}, {self.arch})" if self.is_gpu else f"cpu (emulated, wave {self.wave})"
+
+    def macros(self) -> dict[str, str]:
+        """The macros by which code tells targets apart, whether the compiler or we define them."""
+        macros = {"HIPDRIVER": "1", "HIPDRIVER_WAVE": str(self.wave), "__HIPCC__": "1", "__HIP_DEVICE_COMPILE__": "1"}
+        if self.vendor == "amd":
+            macros |= {"__HIP_PLATFORM_AMD__": "1", "__AMDGCN_WAVEFRONT_SIZE": str(self.wave)}
+            macros |= {"__AMDGCN_WAVEFRONT_SIZE__": str(self.wave)}
+        else:
+            macros |= {"__HIP_PLATFORM_NVIDIA__": "1", "__CUDACC__": "1"}
+        if self.backend == "cuda":
+            macros |= {"__CUDA_ARCH__": str(self.sm * 10), "__CUDACC_RTC__": "1", "__CUDACC_VER_MAJOR__": "13"}
+        elif self.backend == "hip":
+            family = self.arch.split(":")[0]
+            macros |= {f"__{family}__": "1", f"__{family[:-2].upper()}__": "1", "__AMDGCN__": "1", "__HIPCC_RTC__": "1"}
+        else:
+            macros |= {"HIPDRIVER_CPU": "1"}
+        return macros
+
+    def refuses(self, grid: tuple[int, ...], block: tuple[int, ...], shared: int) -> str:
+        """Why this launch is impossible here, or nothing."""
+        if math.prod(block) > MAX_BLOCK_THREADS or any(map(int.__gt__, block, MAX_BLOCK)):
+            return f"a block of {_shape(block)} threads is past the limit of {MAX_BLOCK_THREADS} (64 along z)"
+        if any(map(int.__gt__, grid, MAX_GRID)):
+            return f"a grid of {_shape(grid)} blocks is past the limit of {_shape(MAX_GRID)}"
+        if self.backend == "hip" and grid[0] * block[0] >= 2**32:
+            return f"{grid[0]} blocks of {block[0]} threads along x are past AMD's limit of 2^32 threads"
+        if shared > self.shared_limit:
+            return f"{shared} bytes of shared memory are past this device's {self.shared_limit}"
+        return ""
+
+
+def cpu_target(wave: int = 64, model: str = "") -> Target:
+    return Target("cpu", "cpu", wave, model=model)
+
+
+def _shape(sizes: tuple[int, ...]) -> str:
+    return " x ".join(map(str, sizes))

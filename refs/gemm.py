@@ -1,0 +1,51 @@
+"""D = alpha A B + beta C. docs/numerics.md derives the bound."""
+
+import numpy as np
+
+from .accuracy import Expected, exact_limit, quantum
+from .dtypes import F32, TF32, Array, DType, widen
+
+
+def reference(
+    a: Array, b: Array, c: Array | None, alpha: complex, beta: complex, compute: DType, *, integers: bool = False
+) -> Expected:
+    """a is [..., m, k] and b is [..., k, n], transposed already. c is not read at beta 0, nor a and b at alpha 0.
+
+    `integers` says that all three hold whole numbers, so that the result is exact if no sum can grow too large.
+    """
+    if alpha == 0:
+        a, b = a[..., :0], b[..., :0, :]
+    kept = beta * widen(c) if beta != 0 and c is not None else np.zeros(())
+    if compute.kind == "int" or (integers and _is_exact(a, b, kept, alpha, beta, compute)):
+        return Expected(alpha * _exact_product(a, b, compute) + kept, 0.0)
+
+    a, b = widen(a), widen(b)
+    products = abs(alpha) * (np.abs(a) @ np.abs(b))
+    terms = np.minimum(np.count_nonzero(a, axis=-1)[..., :, None], np.count_nonzero(b, axis=-2)[..., None, :])
+    if a.dtype.kind == "c":
+        terms = 3 * terms  # Each part is a sum of twice the terms, and alpha mixes the two: 2 sqrt(2) < 3.
+    summed = F32 if compute == TF32 else compute
+    bound = (terms + 16) * (2 * summed.roundoff * (products + np.abs(kept)) + summed.tiny * max(1, abs(alpha)))
+    if compute == TF32:
+        bound += 2.0**-9 * products  # Both factors may be cut off to 10 fraction bits.
+    return Expected(alpha * (a @ b) + kept, bound)
+
+
+def _is_exact(a: Array, b: Array, kept: Array, alpha: complex, beta: complex, compute: DType) -> bool:
+    step = quantum(alpha, beta)
+    if step is None:
+        return False
+    left, right = np.abs(a), np.abs(b)
+    largest_left, largest_right = float(left.max(initial=0)), float(right.max(initial=0))
+    if max(largest_left, largest_right) > 2**compute.precision:
+        return False
+    summed = F32 if compute == TF32 else compute
+    total = float(left.sum(axis=-1, dtype=np.float64).max(initial=0)) * largest_right
+    scaled = abs(alpha) * total + float(np.abs(kept).max(initial=0))
+    return max(total, scaled / step) <= exact_limit(summed) and step >= summed.tiny and scaled <= summed.largest
+
+
+def _exact_product(a: Array, b: Array, compute: DType) -> Array:
+    if compute.precision <= 24 and a.dtype.kind != "c":  # What is exact for the kernel is exact for sgemm.
+        return widen(a.astype(np.float32, copy=False) @ b.astype(np.float32, copy=False))
+    return widen(a) @ widen(b)

@@ -1,0 +1,60 @@
+"""The gradient of y = x[slices][..., i0, ..., i1, ...]: dy is added into dx where the indices point."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .accuracy import Expected, exact_limit
+from .dtypes import F64, Array, DType, widen
+
+
+def index_axis(dims: Sequence[int]) -> int:
+    """The axis of dy that runs along the indices. As in NumPy, it comes first if the indexed axes are not adjacent."""
+    return min(dims) if max(dims) - min(dims) + 1 == len(dims) else 0
+
+
+def errors(index: Array, sizes: Sequence[int]) -> Array:
+    """For each index tensor, -1 if any of its values is out of range, and otherwise 0."""
+    return np.where(_in_range(index, sizes).all(axis=1), 0, -1).astype(np.int32)
+
+
+def reference(
+    dy: Array,
+    index: Array,
+    dx: Array,
+    dims: Sequence[int],
+    slices: Sequence[slice],
+    compute: DType,
+    *,
+    integers: bool = False,
+) -> Expected:
+    """index is [tensors, rows]. A row with an index out of range is skipped. dy may be narrower than dx's view."""
+    value = widen(dx).copy()
+    magnitude = np.abs(value)
+    count = np.zeros(dx.shape, np.int32)
+    dy = np.moveaxis(dy, index_axis(dims), 0)
+
+    def view(array: Array) -> Array:
+        moved = np.moveaxis(array[tuple(slices)], list(dims), list(range(len(dims))))
+        return moved[(slice(None),) * len(dims) + tuple(slice(size) for size in dy.shape[1:])]
+
+    sizes = view(value).shape[: len(dims)]
+    rows = np.flatnonzero(_in_range(index, sizes).all(axis=0))
+    if rows.size:
+        targets = np.ravel_multi_index(tuple(index[:, rows].astype(np.int64)), sizes, mode="wrap")
+        order = np.argsort(targets, kind="stable")
+        distinct, starts, repeats = np.unique(targets[order], return_index=True, return_counts=True)
+        where, terms = np.unravel_index(distinct, sizes), widen(dy[rows[order]])
+        view(value)[where] += np.add.reduceat(terms, starts)
+        view(magnitude)[where] += np.add.reduceat(np.abs(terms), starts)
+        view(count)[where] = repeats.reshape(-1, *[1] * (dy.ndim - 1))
+    if integers and magnitude.max(initial=0) <= exact_limit(compute):
+        return Expected(value, 0.0)
+    # A term is rounded once on its way in and once in each addition; this reference rounds too, in f64.
+    bound = (count + 1) * ((compute.roundoff + F64.roundoff) * magnitude + compute.tiny)
+    return Expected(value, np.where(count > 0, bound, 0))
+
+
+def _in_range(index: Array, sizes: Sequence[int]) -> Array:
+    limits = np.array(sizes, np.int64)[:, None]
+    return (index >= -limits) & (index < limits)
