@@ -1,0 +1,35 @@
+"""Compile, allocate, copy, launch, wait. Knows no operator, and imports a back end only when it is wanted."""
+
+from ..core.target import Target, cpu_target
+from .base import Device
+from .gpu import Gpu, Runtime
+
+BACKENDS = ("hip", "cuda", "cpu")
+"""In the order that `--device auto` tries them."""
+
+
+def discover(backend: str) -> list[Target]:
+    """The back end's devices. Raises UnavailableError with the reason if it has none."""
+    if backend == "cpu":
+        from .host_compiler import host_compiler
+
+        return [cpu_target(model=host_compiler().version)]
+    return _runtime(backend).targets()
+
+
+def open_device(target: Target) -> Device:
+    if target.is_gpu:
+        return Gpu(_runtime(target.backend), target)
+    from .cpu import Cpu
+
+    return Cpu(target)
+
+
+def _runtime(backend: str) -> Runtime:
+    if backend == "hip":
+        from .hip import HipRuntime
+
+        return HipRuntime()
+    from .cuda import CudaRuntime
+
+    return CudaRuntime()

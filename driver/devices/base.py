@@ -1,0 +1,99 @@
+"""What every back end offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from ..core.buffer import Buffer
+from ..core.plan import Launch, Program
+from ..core.result import NO_WORK, Finding, Work
+from ..core.target import Target
+from ..refs.dtypes import Array, DType
+
+
+class KernelFailure(Exception):
+    """The kernel faulted, raced or hung."""
+
+    def __init__(self, finding: Finding) -> None:
+        super().__init__(finding.reason)
+        self.finding = finding
+
+
+@dataclass(frozen=True)
+class Module:
+    """A program, compiled and loaded."""
+
+    parameters: tuple[tuple[str, ...], ...]
+    """For each entry, its parameters' types as `arguments` spells them."""
+
+
+@dataclass(frozen=True)
+class Extent:
+    """Where a buffer lies on the device."""
+
+    buffer: Buffer
+    address: int
+
+
+@dataclass(frozen=True)
+class Job:
+    """Launches that run one after another."""
+
+    module: Module
+    launches: Sequence[tuple[Launch, Sequence[bytes]]]
+    """Each with its packed arguments."""
+    extents: Sequence[Extent]
+    timeout: float
+    threads: int = 1
+    shared_poison: int = 0xFF
+    progress: Callable[[float], None] = lambda fraction: None
+
+
+@dataclass(frozen=True)
+class Report:
+    seconds: float = 0.0
+    work: Work = NO_WORK
+    unset_read: str | None = None
+    """Where the sanitizer first saw a read of shared memory that was never written."""
+
+
+class Device(ABC):
+    target: Target
+    granule: int
+    """The unit in which memory is mapped, or 0 if this device cannot leave pages unmapped."""
+
+    @abstractmethod
+    def load(self, program: Program, *, sanitize: bool = False) -> Module: ...
+
+    @abstractmethod
+    def allocate(self, size: int) -> int:
+        """Ordinary memory, aligned to 256 bytes."""
+
+    @abstractmethod
+    def reserve(self, size: int, mapped: Sequence[range]) -> int:
+        """`size` addresses with unmapped ones on both sides, and memory behind the `mapped` offsets. All in granules."""
+
+    @abstractmethod
+    def release(self) -> None:
+        """Give back all that was allocated or reserved."""
+
+    @abstractmethod
+    def write(self, address: int, data: Array) -> None: ...
+
+    @abstractmethod
+    def read(self, address: int, data: Array) -> None: ...
+
+    @abstractmethod
+    def copy(self, destination: int, source: int, size: int) -> None: ...
+
+    @abstractmethod
+    def run(self, job: Job) -> Report:
+        """Launch and wait. Raises KernelFailure."""
+
+    @abstractmethod
+    def time(self, job: Job, *, cold: bool) -> float:
+        """One sample, in microseconds."""
+
+    def ceilings(self, dtype: DType) -> tuple[float | None, float | None]:
+        """The GB/s of a plain copy and the TFLOP/s of bare arithmetic on `dtype`, as measured here."""
+        return None, None

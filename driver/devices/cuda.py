@@ -1,0 +1,203 @@
+"""NVIDIA's driver and NVRTC, through cuda-bindings."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import Any
+
+from ..core.errors import UnavailableError
+from ..core.plan import Dim3, Program
+from ..core.result import Finding, Verdict
+from ..core.target import Target
+from .base import KernelFailure
+from .cache import own_headers
+from .diagnostics import compile_error
+from .gpu import Runtime
+
+try:
+    from cuda import pathfinder
+    from cuda.bindings import driver, nvrtc
+except ImportError as error:
+    raise UnavailableError(
+        f"cuda-bindings is not installed; it comes with hipdriver's 'cuda' extra ({error})"
+    ) from None
+
+_FAULTS = {
+    "CUDA_ERROR_ILLEGAL_ADDRESS": "an access outside every buffer",
+    "CUDA_ERROR_MISALIGNED_ADDRESS": "a misaligned access",
+    "CUDA_ERROR_INVALID_ADDRESS_SPACE": "an access to the wrong kind of memory",
+    "CUDA_ERROR_ILLEGAL_INSTRUCTION": "an illegal instruction",
+    "CUDA_ERROR_HARDWARE_STACK_ERROR": "a damaged stack",
+    "CUDA_ERROR_INVALID_PC": "a jump to a bad address",
+    "CUDA_ERROR_ASSERT": "an assertion failed",
+    "CUDA_ERROR_LAUNCH_FAILED": "the kernel trapped",
+}
+
+
+def _call(function: Any, *arguments: Any) -> Any:
+    """Returns the call's one output, or a list of them."""
+    try:
+        status, *outputs = function(*arguments)
+    except RuntimeError as error:  # Raised when the library behind the bindings is missing.
+        raise UnavailableError(str(error).splitlines()[0]) from None
+    _check(status, function.__name__)
+    return outputs[0] if len(outputs) == 1 else outputs
+
+
+def _check(status: Any, call: str) -> None:
+    if status.name in _FAULTS:
+        hint = "This device does not tell where. With --device cpu --sanitize, the buffer and the line are named."
+        raise KernelFailure(Finding(Verdict.FAULT, f"{_FAULTS[status.name]} ({status.name})", (hint,)))
+    if status.name == "CUDA_ERROR_OUT_OF_MEMORY":
+        raise UnavailableError("the GPU has too little free memory for this problem")
+    if status.value:
+        raise UnavailableError(f"{call} failed with {status.name}")
+
+
+def _attribute(name: str, device: Any) -> int:
+    return _call(driver.cuDeviceGetAttribute, getattr(driver.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}"), device)
+
+
+class CudaRuntime(Runtime):
+    def targets(self) -> list[Target]:
+        _call(driver.cuInit, 0)
+        targets = []
+        for index in range(_call(driver.cuDeviceGetCount)):
+            device = _call(driver.cuDeviceGet, index)
+            major, minor = (_attribute(f"COMPUTE_CAPABILITY_{part}", device) for part in ("MAJOR", "MINOR"))
+            target = Target(
+                "cuda",
+                f"sm_{major}{minor}",
+                _attribute("WARP_SIZE", device),
+                index,
+                model=_call(driver.cuDeviceGetName, 128, device).split(b"\0")[0].decode(),
+                shared_limit=_attribute("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN", device),
+                processors=_attribute("MULTIPROCESSOR_COUNT", device),
+                memory=_call(driver.cuDeviceTotalMem, device),
+            )
+            targets.append(target)
+        if not targets:
+            raise UnavailableError("the driver finds no GPU")
+        return targets
+
+    def compiler(self) -> str:
+        return "NVRTC {}.{}".format(*_call(nvrtc.nvrtcVersion))
+
+    def compile(self, source: str, program: Program, target: Target) -> tuple[bytes, list[str]]:
+        folders = [pathfinder.find_nvidia_header_directory(name) for name in ("cudart", "cccl")]
+        if not folders[0]:
+            raise UnavailableError("CUDA's headers were not found; they come with hipdriver's 'cuda' extra")
+        if target.sm not in _call(nvrtc.nvrtcGetSupportedArchs):
+            raise UnavailableError(f"{self.compiler()} cannot compile for {target.arch}")
+        arch = f"sm_{target.sm}{'a' * (target.sm == 90)}"  # Hopper's own instructions need the suffix.
+        options = [f"--gpu-architecture={arch}", "-std=c++17", "-default-device", "-w"]
+        options += [f"-I{folder}" for folder in folders if folder]
+        names, texts = ([part.encode() for part in parts] for parts in (own_headers(), own_headers().values()))
+        entries = [entry.encode() for entry in program.entries]
+        unit = _call(nvrtc.nvrtcCreateProgram, source.encode(errors="replace"), b"kernel.hip", len(names), texts, names)
+        try:
+            for entry in entries:
+                _call(nvrtc.nvrtcAddNameExpression, unit, entry)
+            (status,) = nvrtc.nvrtcCompileProgram(unit, len(options), [option.encode() for option in options])
+            if status.value:
+                log = _fetch(unit, "ProgramLog").rstrip(b"\0").decode(errors="replace")
+                raise compile_error(program, self.compiler(), log or status.name)
+            symbols = [_call(nvrtc.nvrtcGetLoweredName, unit, entry).decode() for entry in entries]
+            return _fetch(unit, "CUBIN"), symbols
+        finally:
+            nvrtc.nvrtcDestroyProgram(unit)
+
+    def select(self, index: int) -> None:
+        _call(driver.cuInit, 0)
+        self._index, self._device = index, _call(driver.cuDeviceGet, index)
+        _call(driver.cuCtxSetCurrent, _call(driver.cuDevicePrimaryCtxRetain, self._device))
+
+    def l2_size(self) -> int:
+        return _attribute("L2_CACHE_SIZE", self._device)
+
+    def load(self, binary: bytes, symbols: Sequence[str]) -> list[Any]:
+        module = _call(driver.cuModuleLoadData, binary)
+        return [_call(driver.cuModuleGetFunction, module, symbol.encode()) for symbol in symbols]
+
+    def limits(self, function: Any) -> tuple[int, int]:
+        names = driver.CUfunction_attribute
+        return (
+            _call(driver.cuFuncGetAttribute, names.CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, function),
+            _call(driver.cuFuncGetAttribute, names.CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, function),
+        )
+
+    def allow_shared(self, function: Any, size: int) -> None:
+        limit = driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+        _call(driver.cuFuncSetAttribute, function, limit, size)
+
+    def launch(self, function: Any, grid: Dim3, block: Dim3, shared: int, arguments: int) -> None:
+        _call(driver.cuLaunchKernel, function, *grid, *block, shared, 0, arguments, 0)
+
+    def is_idle(self) -> bool:
+        (status,) = driver.cuStreamQuery(0)
+        if status.name == "CUDA_ERROR_NOT_READY":
+            return False
+        _check(status, "cuStreamQuery")
+        return True
+
+    def allocate(self, size: int) -> int:
+        return int(_call(driver.cuMemAlloc, size))
+
+    def free(self, address: int) -> None:
+        _call(driver.cuMemFree, address)
+
+    def allocate_pinned(self, size: int) -> int:
+        return int(_call(driver.cuMemHostAlloc, size, driver.CU_MEMHOSTALLOC_DEVICEMAP))
+
+    def to_device(self, address: int, host: int, size: int) -> None:
+        _call(driver.cuMemcpyHtoD, address, host, size)
+
+    def to_host(self, host: int, address: int, size: int) -> None:
+        _call(driver.cuMemcpyDtoH, host, address, size)
+
+    def copy(self, destination: int, source: int, size: int) -> None:
+        _call(driver.cuMemcpyDtoDAsync, destination, source, size, 0)
+
+    def granule(self) -> int:
+        if not _attribute("VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED", self._device):
+            return 0
+        minimum = driver.CUmemAllocationGranularity_flags.CU_MEM_ALLOC_GRANULARITY_MINIMUM
+        return _call(driver.cuMemGetAllocationGranularity, self._properties(), minimum)
+
+    def reserve(self, size: int, cleanup: ExitStack) -> int:
+        address = int(_call(driver.cuMemAddressReserve, size, 0, 0, 0))
+        cleanup.callback(_call, driver.cuMemAddressFree, address, size)
+        return address
+
+    def map(self, address: int, size: int, cleanup: ExitStack) -> None:
+        handle = _call(driver.cuMemCreate, size, self._properties(), 0)
+        cleanup.callback(_call, driver.cuMemRelease, handle)
+        _call(driver.cuMemMap, address, size, 0, handle, 0)
+        cleanup.callback(_call, driver.cuMemUnmap, address, size)
+        access = self._located(driver.CUmemAccessDesc())
+        access.flags = driver.CUmemAccess_flags.CU_MEM_ACCESS_FLAGS_PROT_READWRITE
+        _call(driver.cuMemSetAccess, address, size, [access], 1)
+
+    def _properties(self) -> Any:
+        properties = self._located(driver.CUmemAllocationProp())
+        properties.type = driver.CUmemAllocationType.CU_MEM_ALLOCATION_TYPE_PINNED
+        return properties
+
+    def _located(self, structure: Any) -> Any:
+        structure.location.type = driver.CUmemLocationType.CU_MEM_LOCATION_TYPE_DEVICE
+        structure.location.id = self._index
+        return structure
+
+    def event(self) -> Any:
+        return _call(driver.cuEventCreate, 0)
+
+    def record(self, event: Any) -> None:
+        _call(driver.cuEventRecord, event, 0)
+
+    def elapsed_ms(self, start: Any, end: Any) -> float:
+        return _call(driver.cuEventElapsedTime, start, end)
+
+
+def _fetch(unit: Any, what: str) -> bytes:
+    data = bytearray(_call(getattr(nvrtc, f"nvrtcGet{what}Size"), unit))
+    _call(getattr(nvrtc, f"nvrtcGet{what}"), unit, data)
+    return bytes(data)

@@ -1,0 +1,183 @@
+"""Building the emulator, and kernels for it, with the host's g++ or clang++."""
+
+import hashlib
+import os
+import platform
+import re
+import shlex
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from ..core.errors import UnavailableError
+from ..core.paths import INCLUDES
+from ..core.plan import Program
+from ..core.target import Target
+from . import elf
+from .arguments import translation_unit
+from .cache import cached
+from .diagnostics import compile_error
+
+SHARED_SPACING = 131072  # As in emulator/interface.h.
+WORKING_FOLDER = "/proc/self/cwd"
+INDICES, DYNAMIC_SHARED = "threadIdx", "hipdriver_dynamic_shared"
+
+_KERNEL_FLAGS = (
+    *("-std=c++17", "-nostdinc", "-fPIC", "-w", "-fno-exceptions", "-fno-rtti", "-fno-math-errno"),
+    "-fvisibility=hidden",  # Or g++ merges the shared arrays of same-named templates across libraries.
+    "-fno-strict-aliasing",
+    "-fwrapv",  # An int offset must overflow as it would on a GPU, not be widened by the optimiser.
+    "-fno-finite-loops",
+    "-gdwarf-4",
+)
+# Optimising would delete the very accesses that the sanitizer is there to see.
+_SANITIZER_FLAGS = ("-O0", "-fno-builtin", "-fsanitize=thread,alignment")
+_GCC_SANITIZER_FLAGS = ("--param=tsan-distinguish-volatile=1", "--param=tsan-instrument-func-entry-exit=0")
+_CLANG_SANITIZER_OPTIONS = ("distinguish-volatile", "instrument-read-before-write", "instrument-func-entry-exit=0")
+
+
+@dataclass(frozen=True)
+class HostCompiler:
+    command: tuple[str, ...]
+    is_clang: bool
+    major: int
+    identity: str
+    """Covers the version, and the processor features that -march=native turns on."""
+
+    @property
+    def version(self) -> str:
+        return f"{'clang++' if self.is_clang else 'g++'} {self.major}"
+
+    def build_emulator(self) -> Path:
+        source = INCLUDES / "hipdriver/emulator/main.cpp"
+        flags = ("-std=c++17", "-O2", "-w", "-fno-exceptions", "-pthread", "-rdynamic", str(source), "-ldl")
+
+        def build() -> bytes:
+            with _scratch() as folder:
+                if log := self._run([*flags, "-o", f"{folder}/emulator"]):
+                    raise UnavailableError(f"{self.version} cannot build the emulator:\n{log[:2000]}")
+                return Path(folder, "emulator").read_bytes()
+
+        return cached((self.identity, "emulator"), build)[1]
+
+    def build_kernel(self, program: Program, target: Target, *, instrumented: bool) -> tuple[bytes, Path]:
+        source = translation_unit(program, target, "HIPDRIVER_ENTRY")
+        flags = [*_KERNEL_FLAGS, *_native(), *self._own_flags(instrumented), "-I", str(INCLUDES)]
+
+        def build() -> bytes:
+            with _scratch() as folder:
+                text, compiled, storage, library = (Path(folder, name) for name in ("k.cpp", "k.o", "tls.s", "k.so"))
+                text.write_text(source, errors="replace")
+                log = self._run([*flags, "-c", str(text), "-o", str(compiled)])
+                if not log:
+                    storage.write_text(_storage(elf.thread_locals(compiled.read_bytes())))
+                    wraps = ["-Wl,--wrap=memcpy,--wrap=memset"] * instrumented
+                    log = self._run(
+                        [
+                            "-shared",
+                            "-nodefaultlibs",
+                            *wraps,
+                            str(compiled),
+                            str(storage),
+                            "-lm",
+                            "-lc",
+                            "-lgcc",
+                            "-o",
+                            str(library),
+                        ]
+                    )
+                if log:
+                    raise compile_error(program, self.version, log)
+                return library.read_bytes()
+
+        return cached((self.identity, flags, source), build)
+
+    def _own_flags(self, instrumented: bool) -> list[str]:
+        if self.is_clang:
+            flags = ["-gline-tables-only", "-Wno-c++11-narrowing", "-ferror-limit=5"]
+            options = [word for option in _CLANG_SANITIZER_OPTIONS for word in ("-mllvm", f"-tsan-{option}")]
+        else:
+            flags = ["-g1", "-fno-extern-tls-init", "-fpermissive", "-Wno-narrowing", "-fmax-errors=5"]
+            options = list(_GCC_SANITIZER_FLAGS)
+        if not instrumented:
+            return [*flags, "-O2"]
+        # An unset local variable then holds nonsense every time, not whatever was left on the stack.
+        return [*flags, *_SANITIZER_FLAGS, *options, *["-ftrivial-auto-var-init=pattern"] * (self.major >= 12)]
+
+    def _run(self, arguments: Sequence[str]) -> str:
+        """The compiler's complaint, or nothing if it succeeded."""
+        done = _call([*self.command, *arguments])
+        if done.returncode < 0 or re.search(
+            r"internal compiler error|signal terminated|PLEASE submit a bug", done.stderr
+        ):
+            raise UnavailableError(f"{self.version} crashed (status {done.returncode}):\n{done.stderr[:1000]}".strip())
+        if trouble := re.search(r"No space left on device|out of memory|Cannot allocate memory", done.stderr):
+            raise UnavailableError(f"{self.version} failed: {trouble[0]}")
+        return done.stderr or f"exit status {done.returncode}" if done.returncode else ""
+
+
+@cache
+def host_compiler() -> HostCompiler:
+    chosen = os.environ.get("CXX") or next(filter(shutil.which, ("g++", "clang++", "c++")), None)
+    if chosen is None:
+        raise UnavailableError(
+            "no C++ compiler was found, and the cpu device needs one: install g++ or clang++, or set CXX"
+        )
+    command = tuple(shlex.split(chosen))
+    done = _call([*command, *_native(), "-dM", "-E", "-x", "c++", os.devnull])
+    macros = dict(re.findall(r"#define (\w+) (.*)", done.stdout))
+    is_clang = "__clang_major__" in macros
+    major = int(macros.get("__clang_major__" if is_clang else "__GNUC__", 0))
+    if done.returncode or not major:
+        raise UnavailableError(
+            f"the C++ compiler '{chosen}' does not work (status {done.returncode}) {done.stderr[:300]}".strip()
+        )
+    compiler = HostCompiler(
+        command, is_clang, major, hashlib.sha256(repr((command, sorted(macros.items()))).encode()).hexdigest()
+    )
+    if major < (13 if is_clang else 11):
+        raise UnavailableError(
+            f"the C++ compiler is {compiler.version}; the cpu device needs g++ 11 or clang++ 13, or newer"
+        )
+    return compiler
+
+
+def _native() -> list[str]:
+    return ["-march=native"] if platform.machine() == "x86_64" else []
+
+
+def _call(command: Sequence[str]) -> subprocess.CompletedProcess[str]:
+    try:
+        # With this PWD, line tables keep relative paths relative, and a cached library suits any working folder.
+        environment = {**os.environ, "LC_ALL": "C", "PWD": WORKING_FOLDER}
+        return subprocess.run(command, capture_output=True, text=True, errors="replace", env=environment, check=False)
+    except OSError as error:
+        raise UnavailableError(f"cannot run the C++ compiler '{command[0]}': {error.strerror}") from None
+
+
+def _scratch() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="build-")
+
+
+def _storage(symbols: Sequence[elf.Symbol]) -> str:
+    """Assembly for the thread-local storage around the kernel's own: the indices first, dynamic shared memory last.
+
+    Every `extern __shared__` array is an undefined symbol, and becomes another name for the latter.
+    """
+    indices = (INDICES, "blockIdx", "blockDim", "gridDim")
+    aliases = [symbol.name for symbol in symbols if not symbol.is_defined and symbol.name not in indices]
+
+    def label(name: str) -> str:
+        return f".globl {name}\n.hidden {name}\n.type {name}, %tls_object\n{name}:\n"
+
+    return (
+        f'.section .tdata, "awT", %progbits\n.balign {SHARED_SPACING}\n'
+        + "".join(label(name) + ".zero 12\n" for name in indices)
+        + f'.section .tbss, "awT", %nobits\n.balign {SHARED_SPACING}\n'
+        + "".join(map(label, [DYNAMIC_SHARED, *aliases]))
+        + f'.zero {2 * SHARED_SPACING}\n.section .note.GNU-stack, "", %progbits\n'
+    )

@@ -1,0 +1,112 @@
+// The part of the subset that is written once, on top of what each back end provides.
+#pragma once
+
+typedef __nv_bfloat16 nv_bfloat16;
+typedef __nv_bfloat162 nv_bfloat162;
+
+namespace hipdriver::standard {
+using ::abs;
+using ::ceil;
+using ::exp;
+using ::exp2;
+using ::expf;
+using ::fabs;
+using ::floor;
+using ::fma;
+using ::fmaf;
+using ::fmax;
+using ::fmaxf;
+using ::fmin;
+using ::fminf;
+using ::isfinite;
+using ::isinf;
+using ::isnan;
+using ::log;
+using ::log1p;
+using ::log2;
+using ::logf;
+using ::max;
+using ::min;
+using ::pow;
+using ::sqrt;
+using ::tanh;
+}  // namespace hipdriver::standard
+
+// The functions below are templates so that a kernel file's own versions take precedence.
+
+#define HIPDRIVER_COMPLEX(Complex, Real, Pair, make, f, prefix)                                                      \
+    typedef Pair Complex;                                                                                            \
+    template <int = 0> HIPDRIVER_INLINE Complex make(Real re, Real im) { return make_##Pair(re, im); }               \
+    template <int = 0> HIPDRIVER_INLINE Real prefix##Creal##f(Complex z) { return z.x; }                             \
+    template <int = 0> HIPDRIVER_INLINE Real prefix##Cimag##f(Complex z) { return z.y; }                             \
+    template <int = 0> HIPDRIVER_INLINE Complex prefix##Conj##f(Complex z) { return make(z.x, -z.y); }               \
+    template <int = 0> HIPDRIVER_INLINE Complex prefix##Cadd##f(Complex p, Complex q) { return make(p.x + q.x, p.y + q.y); } \
+    template <int = 0> HIPDRIVER_INLINE Complex prefix##Csub##f(Complex p, Complex q) { return make(p.x - q.x, p.y - q.y); } \
+    template <int = 0> HIPDRIVER_INLINE Complex prefix##Cmul##f(Complex p, Complex q) {                              \
+        return make(p.x * q.x - p.y * q.y, p.x * q.y + p.y * q.x);                                                   \
+    }                                                                                                                \
+    template <int = 0> HIPDRIVER_INLINE Complex prefix##Cfma##f(Complex p, Complex q, Complex r) {                   \
+        return prefix##Cadd##f(prefix##Cmul##f(p, q), r);                                                            \
+    }
+HIPDRIVER_COMPLEX(hipFloatComplex, float, float2, make_hipFloatComplex, f, hip)
+HIPDRIVER_COMPLEX(hipDoubleComplex, double, double2, make_hipDoubleComplex, , hip)
+HIPDRIVER_COMPLEX(cuFloatComplex, float, float2, make_cuFloatComplex, f, cu)
+HIPDRIVER_COMPLEX(cuDoubleComplex, double, double2, make_cuDoubleComplex, , cu)
+#undef HIPDRIVER_COMPLEX
+typedef float2 hipComplex;
+typedef float2 cuComplex;
+
+#if defined(HIPDRIVER_CPU) || !defined(__HIP_PLATFORM_AMD__)
+// HIP's vector types have arithmetic, element by element. CUDA's have none.
+#define HIPDRIVER_VECTOR_OPERATOR(Vector, Element, op, ...)                                                      \
+    template <int = 0> HIPDRIVER_INLINE Vector operator op(Vector p, Vector q) { return {__VA_ARGS__}; }          \
+    template <int = 0> HIPDRIVER_INLINE Vector operator op(Vector p, Element s) { return p op hipdriver::splat(p, s); } \
+    template <int = 0> HIPDRIVER_INLINE Vector operator op(Element s, Vector q) { return hipdriver::splat(q, s) op q; } \
+    template <int = 0> HIPDRIVER_INLINE Vector& operator op##=(Vector& p, Vector q) { return p = p op q; }        \
+    template <int = 0> HIPDRIVER_INLINE Vector& operator op##=(Vector& p, Element s) { return p = p op s; }
+#define HIPDRIVER_VECTOR_OPERATORS(op)                                                         \
+    HIPDRIVER_VECTOR_OPERATOR(float2, float, op, p.x op q.x, p.y op q.y)                       \
+    HIPDRIVER_VECTOR_OPERATOR(double2, double, op, p.x op q.x, p.y op q.y)                     \
+    HIPDRIVER_VECTOR_OPERATOR(float4, float, op, p.x op q.x, p.y op q.y, p.z op q.z, p.w op q.w)
+namespace hipdriver {
+HIPDRIVER_INLINE float2 splat(float2, float s) { return {s, s}; }
+HIPDRIVER_INLINE double2 splat(double2, double s) { return {s, s}; }
+HIPDRIVER_INLINE float4 splat(float4, float s) { return {s, s, s, s}; }
+}  // namespace hipdriver
+HIPDRIVER_VECTOR_OPERATORS(+)
+HIPDRIVER_VECTOR_OPERATORS(-)
+HIPDRIVER_VECTOR_OPERATORS(*)
+HIPDRIVER_VECTOR_OPERATORS(/)
+#undef HIPDRIVER_VECTOR_OPERATORS
+#undef HIPDRIVER_VECTOR_OPERATOR
+#endif
+
+#if defined(HIPDRIVER_CPU) || defined(__HIP_PLATFORM_AMD__)
+// CUDA's loads and stores with cache hints.
+#define HIPDRIVER_HINTED(load, store)                                                    \
+    template <typename T> HIPDRIVER_INLINE T load(const T* address) { return *address; } \
+    template <typename T> HIPDRIVER_INLINE void store(T* address, hipdriver::Same<T> value) { *address = value; }
+HIPDRIVER_HINTED(__ldca, __stwb)
+HIPDRIVER_HINTED(__ldcg, __stcg)
+HIPDRIVER_HINTED(__ldcs, __stcs)
+HIPDRIVER_HINTED(__ldcv, __stwt)
+#undef HIPDRIVER_HINTED
+template <typename T> HIPDRIVER_INLINE T __ldlu(const T* address) { return *address; }
+#endif
+template <typename T> HIPDRIVER_INLINE T __ldg(const T* address) { return *address; }
+
+#define hipThreadIdx_x threadIdx.x
+#define hipThreadIdx_y threadIdx.y
+#define hipThreadIdx_z threadIdx.z
+#define hipBlockIdx_x blockIdx.x
+#define hipBlockIdx_y blockIdx.y
+#define hipBlockIdx_z blockIdx.z
+#define hipBlockDim_x blockDim.x
+#define hipBlockDim_y blockDim.y
+#define hipBlockDim_z blockDim.z
+#define hipGridDim_x gridDim.x
+#define hipGridDim_y gridDim.y
+#define hipGridDim_z gridDim.z
+#ifndef HIP_DYNAMIC_SHARED
+#define HIP_DYNAMIC_SHARED(type, name) extern __shared__ type name[];
+#endif

@@ -1,0 +1,97 @@
+// HIP's keywords, built-in variables and vector types, for the host's compiler.
+#pragma once
+
+#include "hipdriver/emulator/interface.h"
+
+#define __global__
+#define __constant__
+#define __managed__
+#define __grid_constant__
+#define __forceinline__ inline
+#define __noinline__
+#define __launch_bounds__(...)
+#define __align__(bytes) __attribute__((aligned(bytes)))
+// A barrier is a function call here, and a restricted pointer would let the compiler keep memory in registers across it.
+#define __restrict__
+#define __restrict
+// One block runs at a time on each host thread. The alignment keeps arrays far apart, so an overrun hits no neighbour.
+#define __shared__ __attribute__((aligned(HIPDRIVER_SHARED_SPACING))) thread_local
+// The standard form may not stand between other specifiers, as it does after __shared__.
+#define alignas(...) __attribute__((aligned(hipdriver::alignment<__VA_ARGS__>())))
+#ifndef __clang__
+// g++ would only warn, and make a scalar.
+#define ext_vector_type(count) vector_size(hipdriver::ext_vector_type_needs_clang<count>())
+#endif
+
+namespace hipdriver {
+template <size_t Bytes> constexpr size_t alignment() { return Bytes; }
+template <typename T> constexpr size_t alignment() { return alignof(T); }
+template <int Count> constexpr int ext_vector_type_needs_clang() {
+    static_assert(Count < 0, "g++ has no ext_vector_type: use vector_size, or set CXX=clang++");
+    return 4 * Count;
+}
+}  // namespace hipdriver
+
+#define HIPDRIVER_VECTORS(name, T)                                                                       \
+    struct name##1 { T x; };                                                                             \
+    struct __align__(2 * sizeof(T)) name##2 { T x, y; };                                                 \
+    struct name##3 { T x, y, z; };                                                                       \
+    struct __align__(sizeof(T) < 4 ? 4 * sizeof(T) : 16) name##4 { T x, y, z, w; };                      \
+    HIPDRIVER_INLINE name##2 make_##name##2(T x, T y) { return {x, y}; }                                 \
+    HIPDRIVER_INLINE name##3 make_##name##3(T x, T y, T z) { return {x, y, z}; }                         \
+    HIPDRIVER_INLINE name##4 make_##name##4(T x, T y, T z, T w) { return {x, y, z, w}; }
+HIPDRIVER_VECTORS(char, signed char)
+HIPDRIVER_VECTORS(uchar, unsigned char)
+HIPDRIVER_VECTORS(short, short)
+HIPDRIVER_VECTORS(ushort, unsigned short)
+HIPDRIVER_VECTORS(int, int)
+HIPDRIVER_VECTORS(uint, unsigned)
+HIPDRIVER_VECTORS(long, long)
+HIPDRIVER_VECTORS(ulong, unsigned long)
+HIPDRIVER_VECTORS(longlong, long long)
+HIPDRIVER_VECTORS(ulonglong, unsigned long long)
+HIPDRIVER_VECTORS(float, float)
+HIPDRIVER_VECTORS(double, double)
+#undef HIPDRIVER_VECTORS
+
+struct dim3 {
+    unsigned x, y, z;
+    constexpr dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : x(x), y(y), z(z) {}
+    constexpr dim3(uint3 from) : x(from.x), y(from.y), z(from.z) {}
+};
+
+// The emulator changes these at every switch, but to any one GPU thread they are constants.
+extern "C" const __thread uint3 threadIdx, blockIdx, blockDim, gridDim;
+constexpr int warpSize = HIPDRIVER_WAVE;
+
+extern "C" int printf(const char*, ...);
+extern "C" void* memcpy(void*, const void*, size_t) noexcept;
+extern "C" void* memset(void*, int, size_t) noexcept;
+
+#define assert(condition) ((condition) ? void() : hipdriver_abort("assert(" #condition ") failed"))
+HIPDRIVER_INLINE void __trap() { hipdriver_abort("the kernel trapped"); }
+HIPDRIVER_INLINE void abort() { hipdriver_abort("the kernel called abort()"); }
+
+#ifndef __clang__
+#define __builtin_assume(condition) void()
+#define __builtin_nontemporal_load(address) (*(address))
+#define __builtin_nontemporal_store(value, address) void(*(address) = (value))
+#endif
+
+namespace hipdriver {
+
+// Each argument is at the start of a slot of its own.
+template <typename... Done, typename Kernel> HIPDRIVER_INLINE void unpack(Kernel kernel, void (*)(), const Slot*, Done... done) { kernel(done...); }
+template <typename... Done, typename Kernel, typename Next, typename... Rest>
+HIPDRIVER_INLINE void unpack(Kernel kernel, void (*)(Next, Rest...), const Slot* slot, Done... done) {
+    unpack(kernel, static_cast<void (*)(Rest...)>(nullptr), slot + 1, done..., *reinterpret_cast<const Next*>(slot));
+}
+
+}  // namespace hipdriver
+
+#define HIPDRIVER_ENTRY(entry, ...)                                                                               \
+    extern "C" __attribute__((visibility("default"))) void hipdriver_entry_##entry(const hipdriver::Slot* slots) { \
+        hipdriver::unpack(&__VA_ARGS__, &__VA_ARGS__, slots);                                                     \
+    }
+
+extern "C" __attribute__((visibility("default"))) void* hipdriver_indices() { return const_cast<uint3*>(&threadIdx); }

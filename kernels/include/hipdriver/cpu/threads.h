@@ -1,0 +1,134 @@
+// Barriers, wave operations, fences and atomics, as calls into the emulator.
+#pragma once
+
+HIPDRIVER_INLINE int __syncthreads_count(int vote) { return hipdriver_barrier(vote != 0); }
+HIPDRIVER_INLINE int __syncthreads_or(int vote) { return hipdriver_barrier(vote != 0) != 0; }
+HIPDRIVER_INLINE int __syncthreads_and(int vote) { return hipdriver_barrier(vote == 0) == 0; }
+HIPDRIVER_INLINE void __syncthreads() { hipdriver_barrier(0); }
+HIPDRIVER_INLINE void __threadfence() { hipdriver_fence(); }
+HIPDRIVER_INLINE void __threadfence_block() { hipdriver_fence(); }
+HIPDRIVER_INLINE void __threadfence_system() { hipdriver_fence(); }
+HIPDRIVER_INLINE void __nanosleep(unsigned) { hipdriver_yield(); }
+HIPDRIVER_INLINE unsigned __lane_id() { return (threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z)) % warpSize; }
+
+namespace hipdriver {
+
+// A 32-bit mask cannot name half of a wave of 64, so it counts as no mask.
+template <typename Mask> HIPDRIVER_INLINE uint64_t lanes(Mask mask) { return sizeof(Mask) * 8 < warpSize ? 0 : uint64_t(mask); }
+
+// A lane whose source is outside its segment of `width` keeps its own value.
+HIPDRIVER_INLINE int source(int lane, int source, int width) { return source < 0 || source / width != lane / width ? lane : source; }
+
+template <typename T> HIPDRIVER_INLINE auto shuffle(uint64_t mask, T value, int from, int line) {
+    static_assert(sizeof(T) <= 8, "a shuffle moves at most 8 bytes");
+    using Bits = std::conditional_t<sizeof(T) == 8, uint64_t, std::conditional_t<sizeof(T) == 4, uint32_t, std::conditional_t<sizeof(T) == 2, uint16_t, uint8_t>>>;
+    return bit_cast<T>(Bits(hipdriver_wave(mask, line, bit_cast<Bits>(value), from & (warpSize - 1))));
+}
+
+HIPDRIVER_INLINE uint64_t ballot(uint64_t mask, bool vote, int line) { return hipdriver_wave(mask, line, vote, BALLOT); }
+
+}  // namespace hipdriver
+
+// The caller's line tells the emulator which lanes of a divergent wave belong together.
+#define HIPDRIVER_LINE int line = __builtin_LINE()
+#define HIPDRIVER_SHUFFLE(name, from)                                                                            \
+    template <typename Mask, typename T> HIPDRIVER_INLINE T name##_sync(Mask mask, T value, int by, int width = warpSize, HIPDRIVER_LINE) { \
+        const int lane = __lane_id();                                                                            \
+        return hipdriver::shuffle(hipdriver::lanes(mask), value, from, line);                                    \
+    }                                                                                                            \
+    template <typename T> HIPDRIVER_INLINE T name(T value, int by, int width = warpSize, HIPDRIVER_LINE) {       \
+        return name##_sync(0, value, by, width, line);                                                           \
+    }
+HIPDRIVER_SHUFFLE(__shfl, (lane & -width) + (by & (width - 1)))
+HIPDRIVER_SHUFFLE(__shfl_up, hipdriver::source(lane, lane - by, width))
+HIPDRIVER_SHUFFLE(__shfl_down, hipdriver::source(lane, lane + by, width))
+HIPDRIVER_SHUFFLE(__shfl_xor, (lane ^ by) >= (lane & -width) + width ? lane : lane ^ by)
+#undef HIPDRIVER_SHUFFLE
+
+template <typename Mask> HIPDRIVER_INLINE auto __ballot_sync(Mask mask, int vote, HIPDRIVER_LINE) {
+    return std::conditional_t<warpSize == 64, uint64_t, uint32_t>(hipdriver::ballot(hipdriver::lanes(mask), vote, line));
+}
+template <typename Mask> HIPDRIVER_INLINE int __any_sync(Mask mask, int vote, HIPDRIVER_LINE) { return __ballot_sync(mask, vote, line) != 0; }
+template <typename Mask> HIPDRIVER_INLINE int __all_sync(Mask mask, int vote, HIPDRIVER_LINE) { return __ballot_sync(mask, !vote, line) == 0; }
+template <typename Mask = uint64_t> HIPDRIVER_INLINE void __syncwarp(Mask mask = ~0ull, HIPDRIVER_LINE) { __ballot_sync(mask, 0, line); }
+HIPDRIVER_INLINE uint64_t __ballot(int vote, HIPDRIVER_LINE) { return __ballot_sync(0, vote, line); }
+HIPDRIVER_INLINE int __any(int vote, HIPDRIVER_LINE) { return __any_sync(0, vote, line); }
+HIPDRIVER_INLINE int __all(int vote, HIPDRIVER_LINE) { return __all_sync(0, vote, line); }
+HIPDRIVER_INLINE auto __activemask(HIPDRIVER_LINE) { return __ballot_sync(0, 1, line); }
+
+template <typename Mask, typename T> HIPDRIVER_INLINE auto __match_any_sync(Mask mask, T value, HIPDRIVER_LINE) {
+    const auto present = __ballot_sync(mask, 1, line);
+    decltype(+present) equal = 0;
+    for (int lane = 0; lane < warpSize; ++lane)
+        if (present >> lane & 1) equal |= decltype(equal)(__shfl_sync(mask, value, lane, warpSize, line) == value) << lane;
+    return equal;
+}
+
+template <typename T> HIPDRIVER_INLINE T __builtin_amdgcn_readlane(T value, int lane, HIPDRIVER_LINE) { return __shfl(value, lane, warpSize, line); }
+template <typename T> HIPDRIVER_INLINE T __builtin_amdgcn_readfirstlane(T value, HIPDRIVER_LINE) {
+    return __shfl(value, __builtin_ctzll(__ballot(1, line)), warpSize, line);
+}
+HIPDRIVER_INLINE int __builtin_amdgcn_ds_bpermute(int address, int value, HIPDRIVER_LINE) { return __shfl(value, address / 4, warpSize, line); }
+HIPDRIVER_INLINE void __builtin_amdgcn_wave_barrier(HIPDRIVER_LINE) { __syncwarp(0, line); }
+HIPDRIVER_INLINE void __builtin_amdgcn_s_barrier() { __syncthreads(); }
+HIPDRIVER_INLINE void __builtin_amdgcn_fence(int, const char*) { hipdriver_fence(); }
+HIPDRIVER_INLINE void __builtin_amdgcn_s_sleep(int) { hipdriver_yield(); }
+HIPDRIVER_INLINE void __builtin_amdgcn_s_setprio(int) {}
+HIPDRIVER_INLINE void __builtin_amdgcn_sched_barrier(int) {}
+#undef HIPDRIVER_LINE
+
+namespace hipdriver {
+
+// Replaces *address by change(*address), and returns the old value. The sanitizer hears of it once, as an atomic.
+template <typename T, typename Change> __attribute__((no_sanitize("thread", "alignment"))) T exchange(T* address, Change change) {
+    using Bits = std::conditional_t<sizeof(T) == 8, uint64_t, std::conditional_t<sizeof(T) == 4, uint32_t, uint16_t>>;
+    Bits* word = reinterpret_cast<Bits*>(address);
+    for (uint64_t seen = hipdriver_load(word, sizeof(T));;) {
+        const T old = bit_cast<T>(Bits(seen));
+        if (hipdriver_swap(word, sizeof(T), &seen, bit_cast<Bits>(T(change(old))))) return old;
+    }
+}
+
+template <typename T, typename Change> HIPDRIVER_INLINE T atomic(T* address, Change change, bool compares = false) {
+    hipdriver_atomic(address, sizeof(T), compares);
+    return exchange(address, change);
+}
+
+}  // namespace hipdriver
+
+#define HIPDRIVER_ATOMIC(name, result)                                                       \
+    template <typename T> HIPDRIVER_INLINE T name(T* address, hipdriver::Same<T> value) {    \
+        return hipdriver::atomic(address, [value](T old) { return result; });                \
+    }                                                                                        \
+    template <typename T> HIPDRIVER_INLINE T name##_block(T* address, hipdriver::Same<T> value) { return name(address, value); } \
+    template <typename T> HIPDRIVER_INLINE T name##_system(T* address, hipdriver::Same<T> value) { return name(address, value); }
+HIPDRIVER_ATOMIC(atomicAdd, old + value)
+HIPDRIVER_ATOMIC(unsafeAtomicAdd, old + value)
+HIPDRIVER_ATOMIC(safeAtomicAdd, old + value)
+HIPDRIVER_ATOMIC(atomicSub, old - value)
+HIPDRIVER_ATOMIC(atomicExch, value)
+HIPDRIVER_ATOMIC(atomicMin, min(old, value))
+HIPDRIVER_ATOMIC(atomicMax, max(old, value))
+HIPDRIVER_ATOMIC(atomicAnd, old & value)
+HIPDRIVER_ATOMIC(atomicOr, old | value)
+HIPDRIVER_ATOMIC(atomicXor, old ^ value)
+HIPDRIVER_ATOMIC(atomicInc, old >= value ? 0 : old + 1)
+HIPDRIVER_ATOMIC(atomicDec, old == 0 || old > value ? value : old - 1)
+#undef HIPDRIVER_ATOMIC
+
+template <typename T> HIPDRIVER_INLINE T atomicCAS(T* address, hipdriver::Same<T> expected, hipdriver::Same<T> value) {
+    return hipdriver::atomic(address, [expected, value](T old) { return old == expected ? value : old; }, true);
+}
+
+// clang's scoped atomics. Any order but relaxed is taken as a fence.
+#undef __HIP_MEMORY_SCOPE_WORKGROUP
+#undef __HIP_MEMORY_SCOPE_AGENT
+#undef __HIP_MEMORY_SCOPE_SYSTEM
+#define __HIP_MEMORY_SCOPE_WORKGROUP 3
+#define __HIP_MEMORY_SCOPE_AGENT 4
+#define __HIP_MEMORY_SCOPE_SYSTEM 5
+#define HIPDRIVER_ORDERED(order, operation) ((order) == __ATOMIC_RELAXED ? void() : hipdriver_fence(), operation)
+#define __hip_atomic_fetch_add(address, value, order, scope) HIPDRIVER_ORDERED(order, atomicAdd(address, value))
+#define __hip_atomic_exchange(address, value, order, scope) HIPDRIVER_ORDERED(order, atomicExch(address, value))
+#define __hip_atomic_store(address, value, order, scope) HIPDRIVER_ORDERED(order, void(atomicExch(address, value)))
+#define __hip_atomic_load(address, order, scope) HIPDRIVER_ORDERED(order, atomicAdd(address, 0))

@@ -1,0 +1,144 @@
+// Everything that a kernel's library calls: interface.h, and the hooks that -fsanitize compiles in.
+#pragma once
+
+#include "sanitizer.h"
+
+#define CALLER (reinterpret_cast<uintptr_t>(__builtin_return_address(0)) - 1)
+
+namespace emulator {
+
+inline __attribute__((always_inline)) void observe(const volatile void* pointer, size_t size, Kind kind, uintptr_t pc) {
+    const auto address = reinterpret_cast<uintptr_t>(pointer);
+    scheduler->last_pc = pc;
+    ++scheduler->accesses;
+    if (launch.mode == SANITIZE && sanitizer.watches(address) && size) sanitizer.access(address, size, kind, pc);
+}
+
+inline void observe_atomic(const volatile void* pointer, size_t size, Kind kind, uintptr_t pc) {
+    const auto address = reinterpret_cast<uintptr_t>(pointer);
+    if (kind >= ATOMIC) scheduler->note_atomic(pointer);
+    if (launch.mode != SANITIZE) return;
+    if (address % size) sanitizer.check_alignment(address, size, pc);
+    sanitizer.ordering.acquire(address);
+    observe(pointer, size, kind, pc);
+    if (kind >= ATOMIC) sanitizer.ordering.release(address);
+}
+
+inline void observe_volatile(void* pointer, size_t size, Kind kind, uintptr_t pc) {
+    scheduler->last_pc = pc;
+    if (uintptr_t(scheduler->current->stack - static_cast<char*>(pointer)) < STACK_SIZE) return;
+    scheduler->volatile_step(pc);
+    // After a fence, a volatile store raises a flag, as an atomic would.
+    const bool raises_flag = kind == VOLATILE_WRITE && launch.mode == SANITIZE && sanitizer.ordering.block_has_fenced();
+    if (kind == VOLATILE_READ || raises_flag) observe_atomic(pointer, size, raises_flag ? ATOMIC : kind, pc);
+    else observe(pointer, size, kind, pc);
+}
+
+template <typename T> bool swap(void* address, unsigned long long* seen, unsigned long long next) {
+    T expected = *seen;
+    const bool swapped = __atomic_compare_exchange_n(static_cast<T*>(address), &expected, T(next), false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
+    *seen = expected;
+    return swapped;
+}
+
+}  // namespace emulator
+
+#pragma GCC visibility push(default)
+extern "C" {
+
+using namespace emulator;
+
+int hipdriver_barrier(int vote) {
+    scheduler->last_pc = CALLER;
+    return scheduler->barrier(vote);
+}
+
+unsigned long long hipdriver_wave(unsigned long long mask, int line, unsigned long long value, int source) {
+    scheduler->last_pc = CALLER;
+    return scheduler->wave_operation(mask, line, value, source);
+}
+
+void hipdriver_fence() {
+    __atomic_thread_fence(__ATOMIC_SEQ_CST);
+    if (launch.mode == SANITIZE) sanitizer.ordering.fence();
+}
+
+void hipdriver_yield() { scheduler->yield(); }
+
+void hipdriver_atomic(const volatile void* address, int size, bool compares) {
+    observe_atomic(address, size, compares ? COMPARE_AND_SWAP : ATOMIC, scheduler->last_pc = CALLER);
+}
+
+unsigned long long hipdriver_load(void* address, int size) {
+    return size == 8 ? *static_cast<volatile uint64_t*>(address) : size == 4 ? *static_cast<volatile uint32_t*>(address) : *static_cast<volatile uint16_t*>(address);
+}
+
+bool hipdriver_swap(void* address, int size, unsigned long long* seen, unsigned long long next) {
+    return (size == 8 ? swap<uint64_t> : size == 4 ? swap<uint32_t> : swap<uint16_t>)(address, seen, next);
+}
+
+void hipdriver_abort(const char* why) {
+    char more[256];
+    int length = snprintf(more, sizeof more, R"(, "text": ")");
+    for (; *why && length < 240; ++why) more[length++] = *why == '"' || *why == '\\' || *why < ' ' ? '\'' : *why;
+    more[length] = '"', more[length + 1] = 0;
+    accuse("abort", CALLER, more);
+}
+
+#define ACCESS_HOOKS(size, unaligned)                                                                               \
+    void __tsan_##unaligned##read##size(void* address) { observe(address, size, READ, CALLER); }                    \
+    void __tsan_##unaligned##write##size(void* address) { observe(address, size, WRITE, CALLER); }                  \
+    void __tsan_##unaligned##volatile_read##size(void* address) { observe_volatile(address, size, VOLATILE_READ, CALLER); } \
+    void __tsan_##unaligned##volatile_write##size(void* address) { observe_volatile(address, size, VOLATILE_WRITE, CALLER); }
+#define HOOKS(size) ACCESS_HOOKS(size, ) ACCESS_HOOKS(size, unaligned_)
+HOOKS(1) HOOKS(2) HOOKS(4) HOOKS(8) HOOKS(16)
+
+// For kernels that use the compiler's own __atomic functions.
+#define ATOMIC_HOOK(bits, T, name, kind, parameters, operation)                        \
+    T __tsan_atomic##bits##_##name parameters {                                        \
+        if (order != __ATOMIC_RELAXED) hipdriver_fence();                              \
+        observe_atomic(address, bits / 8, kind, CALLER);                               \
+        return operation;                                                              \
+    }
+#define ATOMIC_HOOKS(bits, T)                                                                                              \
+    ATOMIC_HOOK(bits, T, load, ATOMIC, (T* address, int order), __atomic_load_n(address, __ATOMIC_SEQ_CST))                \
+    ATOMIC_HOOK(bits, T, store, ATOMIC, (T* address, T value, int order), __atomic_exchange_n(address, value, __ATOMIC_SEQ_CST)) \
+    ATOMIC_HOOK(bits, T, exchange, ATOMIC, (T* address, T value, int order), __atomic_exchange_n(address, value, __ATOMIC_SEQ_CST)) \
+    ATOMIC_HOOK(bits, T, fetch_add, ATOMIC, (T* address, T value, int order), __atomic_fetch_add(address, value, __ATOMIC_SEQ_CST))
+ATOMIC_HOOKS(32, uint32_t)
+ATOMIC_HOOKS(64, uint64_t)
+
+void __tsan_atomic_thread_fence(int) { hipdriver_fence(); }
+void __tsan_read_range(void* address, size_t size) { observe(address, size, READ, CALLER); }
+void __tsan_write_range(void* address, size_t size) { observe(address, size, WRITE, CALLER); }
+void __tsan_init() {}
+void __tsan_func_entry(void*) {}
+void __tsan_func_exit() {}
+void __tsan_vptr_read(void*) {}
+void __tsan_vptr_update(void*, void*) {}
+
+void* __wrap_memcpy(void* to, const void* from, size_t size) {
+    observe(from, size, READ, CALLER);
+    observe(to, size, WRITE, CALLER);
+    return memmove(to, from, size);
+}
+void* __wrap_memset(void* to, int value, size_t size) {
+    observe(to, size, WRITE, CALLER);
+    return memset(to, value, size);
+}
+void* __tsan_memcpy(void*, const void*, size_t) __attribute__((alias("__wrap_memcpy")));
+void* __tsan_memmove(void*, const void*, size_t) __attribute__((alias("__wrap_memcpy")));
+void* __tsan_memset(void*, int, size_t) __attribute__((alias("__wrap_memset")));
+
+struct TypeMismatch {
+    const char* file;
+    unsigned line, column;
+    const void* type;
+    unsigned char log_alignment;
+};
+void __ubsan_handle_type_mismatch_v1(const TypeMismatch* data, uintptr_t address) {
+    if (launch.mode == SANITIZE) sanitizer.check_alignment(address, size_t(1) << data->log_alignment, CALLER);
+}
+
+}
+#pragma GCC visibility pop

@@ -1,0 +1,31 @@
+// What a kernel compiled for the CPU calls in the emulator. docs/architecture.md has the whole picture.
+#pragma once
+
+#define HIPDRIVER_SHARED_SPACING 131072
+
+namespace hipdriver {
+
+struct Slot { unsigned long long words[2]; } __attribute__((aligned(16)));
+
+constexpr int BALLOT = -1;
+
+}  // namespace hipdriver
+
+#pragma GCC visibility push(default)
+extern "C" {
+
+// Waits for the block, and returns how many of its threads voted.
+int hipdriver_barrier(int vote);
+// Waits for the lanes in `mask` or, if that is 0, for those that reach the same line. Returns the value that lane
+// `source` gave, or for BALLOT a bit for each lane whose value is not 0.
+unsigned long long hipdriver_wave(unsigned long long mask, int line, unsigned long long value, int source);
+void hipdriver_fence();
+void hipdriver_yield();
+// Announces an atomic operation, which hipdriver_load and hipdriver_swap then carry out.
+void hipdriver_atomic(const volatile void* address, int size, bool compares);
+unsigned long long hipdriver_load(void* address, int size);
+bool hipdriver_swap(void* address, int size, unsigned long long* seen, unsigned long long next);
+[[noreturn]] void hipdriver_abort(const char* why);
+
+}
+#pragma GCC visibility pop

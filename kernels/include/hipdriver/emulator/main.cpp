@@ -1,0 +1,182 @@
+// The emulated device: a process of its own, so that nothing a kernel does can reach the driver or its references.
+//
+// Usage: emulator MEMORY_FD REPLY_FD. Launches arrive on standard input; see launch.h.
+#include <dlfcn.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <time.h>
+#include <ucontext.h>
+
+#include "callbacks.h"
+
+namespace emulator {
+namespace {
+
+constexpr unsigned MAX_RUNNERS = 256;
+
+Scheduler* runners[MAX_RUNNERS];
+unsigned runner_count, tickets, working;
+uint64_t next_block, blocks;
+pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
+
+double seconds(clockid_t clock) {
+    timespec now;
+    clock_gettime(clock, &now);
+    return now.tv_sec + now.tv_nsec * 1e-9;
+}
+
+// SIGUSR1 is the watchdog's.
+void on_signal(int number, siginfo_t* info, void* raw) {
+    if (!scheduler || !scheduler->busy) stop("crash", strsignal(number));
+    uintptr_t pc = 0;
+    Kind kind = READ;
+#if defined(__x86_64__)
+    const greg_t* registers = static_cast<ucontext_t*>(raw)->uc_mcontext.gregs;
+    pc = registers[REG_RIP], kind = registers[REG_ERR] & 2 ? WRITE : READ;
+#elif defined(__aarch64__)
+    pc = static_cast<ucontext_t*>(raw)->uc_mcontext.pc;
+#endif
+    Dl_info found;
+    if (!dladdr(reinterpret_cast<void*>(pc), &found) || uintptr_t(found.dli_fbase) != launch.library) pc = scheduler->last_pc;
+    if (number == SIGUSR1) accuse("hang", pc);
+    if (number == SIGBUS && uintptr_t(info->si_addr) - MEMORY_BASE < MEMORY_SIZE) stop("unavailable", "the host is out of memory");
+    if (number != SIGSEGV && number != SIGBUS) accuse(number == SIGFPE ? "division" : "trap", pc);
+    if (info->si_code == SI_KERNEL) accuse("protection", pc);
+    char more[64];
+    snprintf(more, sizeof more, R"(, "address": %lu, "kind": %u)", uintptr_t(info->si_addr), kind);
+    accuse("unmapped", pc, more);
+}
+
+void become_runner() {
+    scheduler = static_cast<Scheduler*>(calloc(1, sizeof(Scheduler)));
+    if (!scheduler) stop("unavailable", "no memory for the emulator");
+    scheduler->thread = pthread_self();
+    stack_t handler_stack{};
+    handler_stack.ss_size = 256 << 10;
+    handler_stack.ss_sp = new_stack(0) - handler_stack.ss_size;
+    sigaltstack(&handler_stack, nullptr);
+    pthread_mutex_lock(&lock);
+    runners[runner_count++] = scheduler;
+    pthread_mutex_unlock(&lock);
+}
+
+// Blocks start in order, as on a GPU, so one may wait for those before it.
+void run_blocks() {
+    const bool sanitizing = launch.mode == SANITIZE;
+    scheduler->begin_launch();
+    if (sanitizing) sanitizer.begin_launch();
+    __atomic_store_n(&scheduler->busy, true, __ATOMIC_RELAXED);
+    for (uint64_t block; (block = __atomic_fetch_add(&next_block, 1, __ATOMIC_RELAXED)) < blocks;) {
+        scheduler->block = block;
+        if (sanitizing) sanitizer.ordering.begin_block();
+        scheduler->run_block(block);
+        if (sanitizing) sanitizer.settle_overhang();
+    }
+    __atomic_store_n(&scheduler->busy, false, __ATOMIC_RELAXED);
+    if (sanitizing) sanitizer.end_launch();
+}
+
+void* help(void*) {
+    become_runner();
+    for (pthread_mutex_lock(&lock);; pthread_cond_broadcast(&changed)) {
+        while (!tickets) pthread_cond_wait(&changed, &lock);
+        --tickets, ++working;
+        pthread_mutex_unlock(&lock);
+        run_blocks();
+        pthread_mutex_lock(&lock);
+        --working;
+    }
+}
+
+// A hang is a host thread that spends the timeout without one GPU thread finishing. It is counted in processor time,
+// so a busy machine cannot make a slow kernel look endless.
+void* watch(void*) {
+    static struct { uint64_t finished; double since; } seen[MAX_RUNNERS];
+    for (unsigned tick = 1;; ++tick) {
+        usleep(50'000);
+        bool any_busy = false;
+        pthread_mutex_lock(&lock);
+        for (unsigned at = 0; at < runner_count; ++at) {
+            clockid_t clock;
+            pthread_getcpuclockid(runners[at]->thread, &clock);
+            const uint64_t finished = __atomic_load_n(&runners[at]->threads_finished, __ATOMIC_RELAXED);
+            const bool busy = __atomic_load_n(&runners[at]->busy, __ATOMIC_RELAXED);
+            if (!busy || finished != seen[at].finished) seen[at] = {finished, seconds(clock)};
+            else if ((seconds(clock) - seen[at].since) * 1000 > launch.timeout_ms) pthread_kill(runners[at]->thread, SIGUSR1);
+            any_busy |= busy;
+        }
+        if (any_busy && tick % 5 == 0) reply(R"({"event": "progress", "blocks": %lu})", __atomic_load_n(&next_block, __ATOMIC_RELAXED));
+        pthread_mutex_unlock(&lock);
+    }
+}
+
+template <typename T> bool receive(T* into, size_t count = 1) { return fread(into, sizeof(T), count, stdin) == count; }
+template <typename T> bool receive(List<T>& list) { return receive(&list.count) && list.count <= MAX_ITEMS && receive(list.items, list.count); }
+
+bool receive_launch() {
+    static List<char> path;
+    if (!receive(&launch.mode, 13) || !receive(launch.mapped) || !receive(launch.shared) || !receive(launch.buffers) ||
+        !receive(launch.arguments) || !receive(path))
+        return false;
+    void* library = dlopen(path.items, RTLD_NOW);
+    if (!library) stop("unloadable", dlerror());
+    char entry[40];
+    snprintf(entry, sizeof entry, "hipdriver_entry_%lu", launch.entry);
+    launch.kernel = reinterpret_cast<decltype(launch.kernel)>(dlsym(library, entry));
+    launch.indices = reinterpret_cast<decltype(launch.indices)>(dlsym(library, "hipdriver_indices"));
+    Dl_info found;
+    if (!launch.kernel || !dladdr(reinterpret_cast<void*>(launch.kernel), &found)) stop("unloadable", "it has no entry");
+    launch.library = uintptr_t(found.dli_fbase);
+    return true;
+}
+
+void run_launch() {
+    static unsigned helpers;
+    blocks = launch.grid[0] * launch.grid[1] * launch.grid[2];
+    unsigned wanted = launch.mode == SANITIZE ? 1 : launch.host_threads < blocks ? launch.host_threads : blocks;
+    for (pthread_t thread; helpers + 1 < wanted && helpers + 1 < MAX_RUNNERS && !pthread_create(&thread, nullptr, help, nullptr);) ++helpers;
+    pthread_mutex_lock(&lock);
+    next_block = 0, tickets = wanted - 1;
+    pthread_cond_broadcast(&changed);
+    pthread_mutex_unlock(&lock);
+
+    const double start = seconds(CLOCK_MONOTONIC);
+    run_blocks();
+    pthread_mutex_lock(&lock);
+    for (tickets = 0; working;) pthread_cond_wait(&changed, &lock);
+    fflush(stdout);
+    reply(R"({"event": "done", "seconds": %.9f, "accesses": %lu, "switches": %lu, "unset_read": %lu})",
+          seconds(CLOCK_MONOTONIC) - start, scheduler->accesses, scheduler->switches, launch.mode == SANITIZE ? sanitizer.unset_read_pc : 0);
+    pthread_mutex_unlock(&lock);
+}
+
+}  // namespace
+}  // namespace emulator
+
+int main(int count, char** arguments) {
+    if (count != 3) return 2;
+    const int memory_fd = atoi(arguments[1]);
+    reply_fd = atoi(arguments[2]);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    become_runner();
+    struct sigaction action{};
+    action.sa_sigaction = on_signal;
+    action.sa_flags = SA_SIGINFO | SA_ONSTACK;
+    const int signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT, SIGUSR1};
+    for (int number : signals) sigaction(number, &action, nullptr);
+    pthread_t watchdog;
+    if (pthread_create(&watchdog, nullptr, watch, nullptr)) stop("unavailable", "no thread for the emulator's watchdog");
+
+    while (receive_launch()) {
+        for (Range range : launch.mapped) {
+            void* start = reinterpret_cast<void*>(range.start);
+            const int flags = MAP_SHARED | MAP_FIXED_NOREPLACE | MAP_POPULATE;
+            if (mmap(start, range.size, PROT_READ | PROT_WRITE, flags, memory_fd, range.start - MEMORY_BASE) != start)
+                stop("unavailable", "the emulator cannot map the buffers");
+        }
+        run_launch();
+        for (Range range : launch.mapped) munmap(reinterpret_cast<void*>(range.start), range.size);
+    }
+    _exit(0);
+}

@@ -1,0 +1,194 @@
+// Sees every memory access of a kernel built with -fsanitize=thread, and stops at the first that is not allowed.
+#pragma once
+
+#include "ordering.h"
+
+namespace emulator {
+
+// Accesses that do not conflict among themselves. Two are enough to keep: whoever comes next, if any of them all is
+// unordered with it, one of these is.
+typedef Access Crowd[2];
+struct Cell {
+    Access write;
+    Crowd reads, atomics;
+};
+
+struct Region {
+    uintptr_t start, size;
+    const uint8_t* elements;
+    unsigned element_shift;
+    bool writable, is_shared;
+    Cell* cells;
+    unsigned cell_shift;  // Cells start wide, and are split when a narrower access comes.
+};
+
+class Sanitizer {
+public:
+    Ordering ordering;
+    uintptr_t unset_read_pc;  // The first read of shared memory that its block had not written.
+
+    void begin_launch() {
+        shared_base = reinterpret_cast<uintptr_t>(scheduler->indices);
+        regions.count = 0, unset_read_pc = 0, pending.size = 0, overhang.thread = 0;
+        for (Range array : launch.shared) add({shared_base + array.start, array.size, nullptr, 0, true, true, nullptr, 3});
+        first_global = regions.count;
+        for (const Buffer& buffer : launch.buffers) {
+            const auto elements = reinterpret_cast<const uint8_t*>(buffer.elements);
+            add({buffer.start, buffer.size, elements, unsigned(__builtin_ctzll(buffer.element_size)), buffer.writable != 0, false, nullptr, 3});
+        }
+        ordering.begin_launch();
+    }
+
+    void end_launch() {
+        for (Region& region : regions) free(region.cells);
+    }
+
+    // Stacks, constants and the built-in indices are of no interest.
+    bool watches(uintptr_t address) const {
+        return address - MEMORY_BASE < MEMORY_SIZE || address - shared_base - sizeof(Indices) < launch.shared_span - sizeof(Indices);
+    }
+
+    void access(uintptr_t address, size_t size, Kind kind, uintptr_t pc) {
+        if (kind >= WRITE) settle_write();
+        if (kind == COMPARE_AND_SWAP && overhang.thread == ordering.self() && overhang_address == address) overhang.thread = 0;
+        const Access now{ordering.self(), scheduler->clock, uint32_t(pc - launch.library), kind};
+        Region& region = locate(address, size, now);
+        if (!region.writable) {
+            if (kind >= WRITE) report("input", address, size, now);
+            return;
+        }
+        const uintptr_t offset = address - region.start;
+        if (size > region.size - offset) size = region.size - offset;
+        if (!region.cells || (offset | size) & ((1u << region.cell_shift) - 1)) split_cells(region, offset | size);
+        for (uintptr_t at = offset >> region.cell_shift; at <= (offset + size - 1) >> region.cell_shift; ++at)
+            visit(region.cells[at], region.is_shared, address, size, now);
+    }
+
+    void check_alignment(uintptr_t address, size_t alignment, uintptr_t pc) {
+        if (watches(address)) report("misaligned", address, alignment, {0, 0, uint32_t(pc - launch.library), READ});
+    }
+
+    // Callbacks come before the store itself, so whether it changed anything is known only later.
+    void settle_write() {
+        if (!pending.size) return;
+        if (memcmp(pending.old, reinterpret_cast<void*>(pending.address), pending.size))
+            report("race", pending.address, pending.size, pending.now, pending.other);
+        pending.size = 0;
+    }
+
+    void settle_overhang() {
+        if (overhang.thread) report("outside", overhang_address, 4, overhang);
+    }
+
+private:
+    void add(const Region& region) { regions.items[regions.count++] = region; }
+
+    Region& locate(uintptr_t address, size_t size, const Access& now) {
+        const bool is_global = address - MEMORY_BASE < MEMORY_SIZE;
+        for (size_t at = is_global ? first_global : 0, end = is_global ? regions.count : first_global; at < end; ++at) {
+            Region& region = regions.items[at];
+            const uintptr_t offset = address - region.start;
+            if (offset >= region.size) continue;
+            if (size <= region.size - offset && !has_gap(region, offset, size)) return region;
+            // A 16-bit atomic is built from a read and a compare-and-swap of the whole word, which may overhang.
+            const bool in_word = size == 4 && address % 4 == 0 && region.writable && !(has_gap(region, offset, 1) && has_gap(region, offset + 2, 1));
+            if (in_word && now.kind <= VOLATILE_READ) {
+                settle_overhang();
+                overhang = now, overhang_address = address;
+            }
+            if (in_word && (now.kind <= VOLATILE_READ || now.kind == COMPARE_AND_SWAP)) return region;
+        }
+        report("outside", address, size, now);
+    }
+
+    static bool has_gap(const Region& region, uintptr_t offset, size_t size) {
+        if (!region.elements) return false;
+        for (size_t at = offset >> region.element_shift; at <= (offset + size - 1) >> region.element_shift; ++at)
+            if (!region.elements[at]) return true;
+        return false;
+    }
+
+    __attribute__((noinline)) static void split_cells(Region& region, uintptr_t bits) {
+        const unsigned shift = __builtin_ctzll(bits | 1u << region.cell_shift);
+        const size_t count = (region.size >> shift) + 1;
+        Cell* cells = static_cast<Cell*>(calloc(count, sizeof(Cell)));
+        if (!cells) stop("unavailable", "no memory for the sanitizer");
+        if (region.cells)
+            for (size_t at = 0; at < count; ++at) cells[at] = region.cells[at >> (region.cell_shift - shift)];
+        free(region.cells);
+        region.cells = cells, region.cell_shift = shift;
+    }
+
+    void visit(Cell& cell, bool is_shared, uintptr_t address, size_t size, Access now) {
+        const Kind kind = Kind(now.kind);
+        const bool writes = kind == WRITE || kind == VOLATILE_WRITE;
+        if (is_shared && !ordering.in_this_block(cell.write) && !ordering.in_this_block(cell.atomics[0])) {
+            if (!ordering.in_this_block(cell.reads[0])) cell = {};  // An earlier block's history is not this one's.
+            if (!writes && !unset_read_pc) unset_read_pc = now.pc;
+        }
+        const Access* other = conflict(cell, now);
+        if (other && (!writes || size > sizeof pending.old)) report("race", address, size, now, *other);
+        if (other && !pending.size) {
+            pending = {address, size, now, *other, {}};
+            memcpy(pending.old, reinterpret_cast<void*>(address), size);
+        }
+        if (other && cell.write.thread) now.kind = SAME_VALUE_WRITE;
+        if (writes) cell.write = now;
+        else join(kind <= VOLATILE_READ ? cell.reads : cell.atomics, now);
+    }
+
+    const Access* conflict(const Cell& cell, const Access& now) const {
+        const bool reads = now.kind <= VOLATILE_READ, is_atomic = now.kind >= ATOMIC;
+        if (!(reads && cell.write.kind == SAME_VALUE_WRITE) && is_unordered(cell.write, now)) return &cell.write;
+        // A plain read may begin a compare-and-swap loop, and a volatile one may watch a flag.
+        const auto tolerate = [](const Access& read, const Access& atomic) { return read.kind == VOLATILE_READ || atomic.kind == COMPARE_AND_SWAP; };
+        if (!reads)
+            for (const Access& read : cell.reads)
+                if (!(is_atomic && tolerate(read, now)) && is_unordered(read, now)) return &read;
+        if (!is_atomic && cell.atomics[0].thread)
+            for (const Access& atomic : cell.atomics)
+                if (!(reads && tolerate(now, atomic)) && is_unordered(atomic, now)) return &atomic;
+        return nullptr;
+    }
+
+    bool is_unordered(const Access& earlier, const Access& now) const {
+        if (ordering.is_before(earlier)) return false;
+        const auto is_volatile = [](const Access& access) { return access.kind == VOLATILE_READ || access.kind == VOLATILE_WRITE; };
+        return !((is_volatile(earlier) || is_volatile(now)) && ordering.in_one_wave(earlier.thread, now.thread));
+    }
+
+    void join(Crowd& crowd, const Access& now) const {
+        if (ordering.is_before(crowd[0])) crowd[0] = now;
+        else if (ordering.is_before(crowd[1]) || ordering.in_one_wave(crowd[0].thread, crowd[1].thread)) crowd[1] = now;
+    }
+
+    [[noreturn]] __attribute__((noinline)) void report(const char* event, uintptr_t address, size_t size, Access now, Access other = {}) const {
+        const bool is_shared = address - MEMORY_BASE >= MEMORY_SIZE;
+        const unsigned threads = scheduler->threads, rank = other.thread ? other.thread - 1 : 0;
+        if (now.thread) scheduler->current = &scheduler->fibers[(now.thread - 1) % threads];
+        char more[256];
+        snprintf(more, sizeof more,
+                 R"(, "%s": %lu, "size": %zu, "kind": %u, "other": {"block": %u, "thread": %u, "pc": %d, "kind": %u})",
+                 is_shared ? "shared" : "address", is_shared ? address - shared_base : address, size, unsigned(now.kind),
+                 rank / threads, rank % threads, int(other.pc), unsigned(other.kind));
+        accuse(event, launch.library + now.pc, more);
+    }
+
+    List<Region> regions;
+    size_t first_global;
+    uintptr_t shared_base;
+    struct {
+        uintptr_t address;
+        size_t size;
+        Access now, other;
+        char old[64];
+    } pending;
+    Access overhang;
+    uintptr_t overhang_address;
+};
+
+inline Sanitizer sanitizer;
+
+inline void settle_pending_write() { sanitizer.settle_write(); }
+
+}  // namespace emulator

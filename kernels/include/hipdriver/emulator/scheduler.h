@@ -1,0 +1,256 @@
+// Runs one block at a time, with a fiber for each GPU thread.
+//
+// A wave runs alone until all its lanes are at a barrier or done, which is as far as it may run ahead on a GPU.
+#pragma once
+
+#include <pthread.h>
+#include <string.h>
+
+#include "context.h"
+
+namespace emulator {
+
+inline void settle_pending_write();  // The sanitizer's.
+
+struct Fiber {
+    Context context;
+    char* stack;  // Null until it starts.
+    Index index;
+    unsigned rank;
+    // The wave operation that it waits in.
+    uint64_t mask, site, value;
+    int source;
+    // For telling a spin from other uses of atomics.
+    const volatile void* last_atomic;
+    unsigned repeats;
+};
+
+// Each member but the times is a set of lanes.
+struct Wave {
+    uint64_t live, ready, yielded, in_operation, at_volatile;
+    uint32_t sync_time, steps;
+};
+
+#define FOR_LANES(lane, set) \
+    for (uint64_t rest = (set), lane; rest && (lane = __builtin_ctzll(rest), true); rest &= rest - 1)
+
+struct Scheduler {
+    Fiber fibers[MAX_THREADS], *current;
+    Wave waves[MAX_THREADS / 32];
+    Context host;
+    char* spare_stacks[MAX_THREADS];
+    unsigned spare_count, stacks_made;
+    Indices* indices;
+    unsigned threads, wave_count, wave_shift, turn;
+    int votes, tally;
+    uint64_t block;
+
+    // The clock ticks at every synchronisation. The sanitizer orders accesses by it.
+    uint32_t clock, barrier_time;
+    uint64_t accesses, switches;
+    uintptr_t last_pc;
+
+    pthread_t thread;
+    uint64_t threads_finished;  // With `busy`, what the watchdog reads.
+    bool busy;
+
+    void begin_launch() {
+        indices = launch.indices();
+        indices->block_size = {unsigned(launch.block[0]), unsigned(launch.block[1]), unsigned(launch.block[2])};
+        indices->grid_size = {unsigned(launch.grid[0]), unsigned(launch.grid[1]), unsigned(launch.grid[2])};
+        const Index size = indices->block_size;
+        threads = size.x * size.y * size.z;
+        wave_shift = __builtin_ctzll(launch.wave);
+        wave_count = (threads + launch.wave - 1) >> wave_shift;
+        for (unsigned rank = 0; rank < threads; ++rank) {
+            fibers[rank].rank = rank;
+            fibers[rank].index = {rank % size.x, rank / size.x % size.y, rank / size.x / size.y};
+        }
+        clock = 0, accesses = switches = 0;
+    }
+
+    void run_block(uint64_t number) {
+        block = number;
+        const Index grid = indices->grid_size;
+        indices->block = {unsigned(number % grid.x), unsigned(number / grid.x % grid.y), unsigned(number / grid.x / grid.y)};
+        for (Range array : launch.shared) memset(reinterpret_cast<char*>(indices) + array.start, launch.poison, array.size);
+        for (unsigned at = 0; at < wave_count; ++at) {
+            const unsigned left = threads - (at << wave_shift);
+            const uint64_t lanes = ~0ull >> (64 - (left < launch.wave ? left : launch.wave));
+            waves[at] = {lanes, lanes, 0, 0, 0, 0, 0};
+        }
+        barrier_time = ++clock, turn = 0, votes = 0;
+        enter(host, next());
+    }
+
+    int barrier(int vote) {
+        votes += vote;
+        pause();
+        return tally;
+    }
+
+    uint64_t wave_operation(uint64_t mask, int line, uint64_t value, int source) {
+        Fiber& fiber = *current;
+        // Lanes that name the same mask meet wherever they are, as on NVIDIA.
+        fiber.mask = mask, fiber.site = line, fiber.value = value, fiber.source = source;
+        wave().in_operation |= own_lane();
+        pause();
+        return fiber.value;
+    }
+
+    // Holds each lane until the rest of its wave has caught up, which is what wave-synchronous code relies on.
+    void volatile_step(uintptr_t pc) {
+        current->site = pc;
+        wave().at_volatile |= own_lane();
+        pause();
+    }
+
+    void yield() {
+        wave().yielded |= own_lane();
+        pause();
+    }
+
+    void note_atomic(const volatile void* address) {
+        current->repeats = address == current->last_atomic ? current->repeats + 1 : 0;
+        current->last_atomic = address;
+        if (current->repeats % 32 == 31) yield();
+    }
+
+    Wave& wave() { return waves[current->rank >> wave_shift]; }
+
+private:
+    uint64_t own_lane() const { return 1ull << (current->rank & (launch.wave - 1)); }
+
+    // A lane that is live but in none of its wave's other sets is at the barrier.
+    void pause() {
+        if (launch.mode == SANITIZE) settle_pending_write();
+        Fiber* self = current;
+        Fiber* chosen = next();
+        if (chosen != self) enter(self->context, chosen);
+    }
+
+    void select(Fiber* fiber) {
+        current = fiber;
+        indices->thread = fiber->index;
+        ++switches;
+    }
+
+    void enter(Context& from, Fiber* fiber) {
+        if (!fiber) return from.switch_to(host);
+        select(fiber);
+        if (!fiber->stack) {
+            fiber->stack = spare_count ? spare_stacks[--spare_count] : new_stack(stacks_made++);
+            fiber->context.prepare(fiber->stack, start);
+        }
+        from.switch_to(fiber->context);
+    }
+
+    static void start();
+
+    // Runs threads on this stack for as long as the next one has not started, so a kernel with no barrier never switches.
+    void run_threads() {
+        for (;;) {
+            current->last_atomic = nullptr;
+            launch.kernel(launch.arguments.items);
+            if (launch.mode == SANITIZE) settle_pending_write();
+            __atomic_store_n(&threads_finished, threads_finished + 1, __ATOMIC_RELAXED);
+            wave().live &= ~own_lane();
+            Fiber* done = current;
+            char* stack = done->stack;
+            done->stack = nullptr;
+            Fiber* chosen = next();
+            if (!chosen || chosen->stack) {
+                spare_stacks[spare_count++] = stack;
+                enter(done->context, chosen);
+            }
+            chosen->stack = stack;
+            select(chosen);
+        }
+    }
+
+    Fiber* next() {
+        Wave* wave = &waves[turn];
+        if (__builtin_expect(!wave->ready, 0) && !(wave = next_wave())) return nullptr;
+        const unsigned lane = __builtin_ctzll(wave->ready);
+        wave->ready &= wave->ready - 1;
+        return &fibers[(turn << wave_shift) + lane];
+    }
+
+    __attribute__((noinline)) Wave* next_wave() {
+        Wave& wave = waves[turn];
+        Fiber* lanes = &fibers[turn << wave_shift];
+        bool may_be_spinning = wave.yielded;
+        if (wave.at_volatile) {
+            release_volatile(wave, lanes);
+            may_be_spinning |= ++wave.steps % 64 == 0;
+        } else if (wave.in_operation && !wave.yielded) {
+            release_operation(wave, lanes);
+        }
+        wave.ready |= wave.yielded, wave.yielded = 0;
+        if (wave.ready && !may_be_spinning) return &wave;
+        for (unsigned tried = 0; tried < wave_count; ++tried) {
+            turn = turn + 1 == wave_count ? 0 : turn + 1;
+            if (waves[turn].ready) return &waves[turn];
+        }
+        // All are at the barrier or done. Those that are done count as arrived, as in hardware.
+        tally = votes, votes = 0, barrier_time = ++clock;
+        Wave* first = nullptr;
+        for (unsigned at = wave_count; at-- > 0;)
+            if ((waves[at].ready = waves[at].live)) first = &waves[turn = at];
+        return first;
+    }
+
+    // The lanes that are furthest behind go first. Unoptimised code lies in the order of its source.
+    void release_volatile(Wave& wave, Fiber* lanes) {
+        uint64_t earliest = ~0ull, group = 0;
+        FOR_LANES(lane, wave.at_volatile) {
+            if (lanes[lane].site < earliest) earliest = lanes[lane].site, group = 0;
+            if (lanes[lane].site == earliest) group |= 1ull << lane;
+        }
+        wave.at_volatile &= ~group, wave.ready = group, wave.sync_time = ++clock;
+    }
+
+    void release_operation(Wave& wave, Fiber* lanes) {
+        const uint64_t group = choose_group(wave, lanes);
+        uint64_t values[64], ballot = 0;
+        FOR_LANES(lane, group) ballot |= uint64_t((values[lane] = lanes[lane].value) != 0) << lane;
+        FOR_LANES(lane, group) {
+            const int source = lanes[lane].source;
+            lanes[lane].value = source == hipdriver::BALLOT ? ballot : group >> source & 1 ? values[source] : 0;
+        }
+        wave.in_operation &= ~group, wave.ready = group, wave.sync_time = ++clock;
+    }
+
+    // In a divergent wave, the earliest operation that needs no lane still on its way; failing that, the earliest.
+    static uint64_t choose_group(const Wave& wave, const Fiber* lanes) {
+        uint64_t best = 0, best_rank = ~0ull;
+        for (uint64_t left = wave.in_operation; left;) {
+            const Fiber& leader = lanes[__builtin_ctzll(left)];
+            uint64_t group = 0, needed = leader.mask;
+            FOR_LANES(lane, left) {
+                const Fiber& fiber = lanes[lane];
+                if (fiber.mask != leader.mask || (!leader.mask && fiber.site != leader.site)) continue;
+                group |= 1ull << lane;
+                if (!leader.mask && fiber.source != hipdriver::BALLOT) needed |= 1ull << fiber.source;
+            }
+            const uint64_t rank = uint64_t((needed & wave.in_operation & ~group) != 0) << 32 | leader.site;
+            if (rank < best_rank) best = group, best_rank = rank;
+            left &= ~group;
+        }
+        return best;
+    }
+};
+
+inline thread_local Scheduler* scheduler;
+
+inline void Scheduler::start() { scheduler->run_threads(); }
+
+// Reports what the running GPU thread did, and ends the process. `more` is further JSON members, each after a comma.
+[[noreturn]] inline void accuse(const char* event, uintptr_t pc, const char* more = "") {
+    claim_report();
+    reply(R"({"event": "%s", "block": %lu, "thread": %u, "pc": %ld%s})", event, scheduler->block, scheduler->current->rank,
+          long(pc - launch.library), more);
+    _exit(0);
+}
+
+}  // namespace emulator

@@ -1,0 +1,109 @@
+// A 16-bit float and a pair of them, given only the conversions. For back ends that have no such types of their own.
+#pragma once
+
+namespace hipdriver {
+
+// Rounding to odd first makes the rounding that follows, to fewer bits, as good as the only one.
+HIPDRIVER_INLINE float round_to_odd(double value) {
+    const float nearest = float(value);
+    if (double(nearest) == value || value != value) return nearest;
+    const bool grew = __builtin_fabs(double(nearest)) > __builtin_fabs(value);
+    return bit_cast<float>((bit_cast<uint32_t>(nearest) - grew) | 1);
+}
+
+template <typename Format> struct Narrow {
+    uint16_t bits;
+
+    Narrow() = default;
+    HIPDRIVER_INLINE Narrow(float value) : bits(Format::pack(value)) {}
+    HIPDRIVER_INLINE Narrow(double value) : bits(Format::pack(round_to_odd(value))) {}
+    template <typename T, typename = std::enable_if_t<std::is_integral_v<T>>> HIPDRIVER_INLINE Narrow(T value) : Narrow(double(value)) {}
+    template <typename Other> HIPDRIVER_INLINE explicit Narrow(Narrow<Other> other) : Narrow(float(other)) {}
+    HIPDRIVER_INLINE operator float() const { return Format::unpack(bits); }
+    HIPDRIVER_INLINE Narrow operator-() const { return bit_cast<Narrow>(uint16_t(bits ^ 0x8000)); }
+};
+
+template <typename Format> struct alignas(4) NarrowPair {
+    Narrow<Format> x, y;
+
+    NarrowPair() = default;
+    HIPDRIVER_INLINE NarrowPair(Narrow<Format> low, Narrow<Format> high) : x(low), y(high) {}
+};
+
+// Two of a kind give their own type, rounded. A mixed pair converts to float.
+#define HIPDRIVER_NARROW_OPERATOR(op, name)                                                                              \
+    template <typename F> HIPDRIVER_INLINE Narrow<F> operator op(Narrow<F> p, Narrow<F> q) { return float(p) op float(q); } \
+    template <typename F> HIPDRIVER_INLINE NarrowPair<F> operator op(NarrowPair<F> p, NarrowPair<F> q) {                  \
+        return {p.x op q.x, p.y op q.y};                                                                                  \
+    }                                                                                                                     \
+    template <typename F> HIPDRIVER_INLINE Narrow<F>& operator op##=(Narrow<F>& p, Same<Narrow<F>> q) { return p = p op q; } \
+    template <typename F> HIPDRIVER_INLINE NarrowPair<F>& operator op##=(NarrowPair<F>& p, NarrowPair<F> q) { return p = p op q; } \
+    template <typename F> HIPDRIVER_INLINE Narrow<F> __h##name(Narrow<F> p, Same<Narrow<F>> q) { return p op q; }         \
+    template <typename F> HIPDRIVER_INLINE NarrowPair<F> __h##name##2(NarrowPair<F> p, NarrowPair<F> q) { return p op q; }
+HIPDRIVER_NARROW_OPERATOR(+, add)
+HIPDRIVER_NARROW_OPERATOR(-, sub)
+HIPDRIVER_NARROW_OPERATOR(*, mul)
+HIPDRIVER_NARROW_OPERATOR(/, div)
+#undef HIPDRIVER_NARROW_OPERATOR
+
+// These are found through their arguments' namespace.
+#define HIPDRIVER_NARROW(Result, name, parameters, value) \
+    template <typename F> HIPDRIVER_INLINE Result name parameters { return value; }
+HIPDRIVER_NARROW(Narrow<F>, __hfma, (Narrow<F> p, Narrow<F> q, Narrow<F> r), double(p) * double(q) + double(r))
+HIPDRIVER_NARROW(Narrow<F>, __hmax, (Narrow<F> p, Narrow<F> q), __builtin_fmaxf(p, q))
+HIPDRIVER_NARROW(Narrow<F>, __hmin, (Narrow<F> p, Narrow<F> q), __builtin_fminf(p, q))
+HIPDRIVER_NARROW(Narrow<F>, __hneg, (Narrow<F> p), -p)
+HIPDRIVER_NARROW(Narrow<F>, __habs, (Narrow<F> p), __builtin_fabsf(p))
+HIPDRIVER_NARROW(Narrow<F>, hexp, (Narrow<F> p), expf(p))
+HIPDRIVER_NARROW(Narrow<F>, hexp2, (Narrow<F> p), exp2f(p))
+HIPDRIVER_NARROW(Narrow<F>, hlog, (Narrow<F> p), logf(p))
+HIPDRIVER_NARROW(Narrow<F>, hsqrt, (Narrow<F> p), sqrtf(p))
+HIPDRIVER_NARROW(Narrow<F>, hrcp, (Narrow<F> p), 1.0f / float(p))
+HIPDRIVER_NARROW(bool, __heq, (Narrow<F> p, Narrow<F> q), float(p) == float(q))
+HIPDRIVER_NARROW(bool, __hne, (Narrow<F> p, Narrow<F> q), float(p) < float(q) || float(p) > float(q))
+HIPDRIVER_NARROW(bool, __hlt, (Narrow<F> p, Narrow<F> q), float(p) < float(q))
+HIPDRIVER_NARROW(bool, __hle, (Narrow<F> p, Narrow<F> q), float(p) <= float(q))
+HIPDRIVER_NARROW(bool, __hgt, (Narrow<F> p, Narrow<F> q), float(p) > float(q))
+HIPDRIVER_NARROW(bool, __hge, (Narrow<F> p, Narrow<F> q), float(p) >= float(q))
+HIPDRIVER_NARROW(bool, __hisnan, (Narrow<F> p), __builtin_isnan(float(p)))
+HIPDRIVER_NARROW(float, __low2float, (NarrowPair<F> p), p.x)
+HIPDRIVER_NARROW(float, __high2float, (NarrowPair<F> p), p.y)
+HIPDRIVER_NARROW(NarrowPair<F>, __hfma2, (NarrowPair<F> p, NarrowPair<F> q, NarrowPair<F> r), NarrowPair<F>(__hfma(p.x, q.x, r.x), __hfma(p.y, q.y, r.y)))
+HIPDRIVER_NARROW(NarrowPair<F>, __hmax2, (NarrowPair<F> p, NarrowPair<F> q), NarrowPair<F>(__hmax(p.x, q.x), __hmax(p.y, q.y)))
+HIPDRIVER_NARROW(NarrowPair<F>, h2exp, (NarrowPair<F> p), NarrowPair<F>(hexp(p.x), hexp(p.y)))
+#undef HIPDRIVER_NARROW
+
+// From the nearest value, steps to the neighbour if the rounding went the way that `wrong` names.
+template <typename T> HIPDRIVER_INLINE T round_directed(float value, int wrong) {
+    const T nearest(value);
+    const float error = float(nearest) - value;
+    if (!(error * float(wrong) > 0)) return nearest;
+    const bool is_negative = nearest.bits >> 15;
+    return bit_cast<T>(uint16_t(nearest.bits + (is_negative == (wrong > 0) ? 1 : -1)));
+}
+
+}  // namespace hipdriver
+
+// CUDA's conversion functions for a type and its pair. `word` is half or bfloat16.
+#define HIPDRIVER_CONVERSIONS(T, Pair, word)                                                                       \
+    HIPDRIVER_INLINE float __##word##2float(T value) { return value; }                                             \
+    HIPDRIVER_INLINE T __float2##word(float value) { return value; }                                               \
+    HIPDRIVER_INLINE T __float2##word##_rn(float value) { return value; }                                          \
+    HIPDRIVER_INLINE T __float2##word##_rd(float value) { return hipdriver::round_directed<T>(value, 1); }         \
+    HIPDRIVER_INLINE T __float2##word##_ru(float value) { return hipdriver::round_directed<T>(value, -1); }        \
+    HIPDRIVER_INLINE T __float2##word##_rz(float value) { return hipdriver::round_directed<T>(value, value < 0 ? -1 : 1); } \
+    HIPDRIVER_INLINE T __double2##word(double value) { return value; }                                             \
+    HIPDRIVER_INLINE T __int2##word##_rn(int value) { return value; }                                              \
+    HIPDRIVER_INLINE unsigned short __##word##_as_ushort(T value) { return value.bits; }                           \
+    HIPDRIVER_INLINE short __##word##_as_short(T value) { return value.bits; }                                     \
+    HIPDRIVER_INLINE T __ushort_as_##word(unsigned short bits) { return hipdriver::bit_cast<T>(bits); }            \
+    HIPDRIVER_INLINE T __short_as_##word(short bits) { return hipdriver::bit_cast<T>(bits); }                      \
+    HIPDRIVER_INLINE T __low2##word(Pair pair) { return pair.x; }                                                  \
+    HIPDRIVER_INLINE T __high2##word(Pair pair) { return pair.y; }                                                 \
+    HIPDRIVER_INLINE Pair make_##word##2(T low, T high) { return {low, high}; }                                    \
+    HIPDRIVER_INLINE Pair __halves2##word##2(T low, T high) { return {low, high}; }                                \
+    HIPDRIVER_INLINE Pair __##word##2##word##2(T value) { return {value, value}; }                                 \
+    HIPDRIVER_INLINE Pair __float2##word##2_rn(float value) { return {value, value}; }                             \
+    HIPDRIVER_INLINE Pair __floats2##word##2_rn(float low, float high) { return {low, high}; }                     \
+    HIPDRIVER_INLINE Pair __float22##word##2_rn(float2 pair) { return {float(pair.x), float(pair.y)}; }            \
+    HIPDRIVER_INLINE float2 __##word##22float2(Pair pair) { return make_float2(pair.x, pair.y); }

@@ -1,0 +1,19 @@
+// Comes before every kernel, and gives it the same subset of HIP, CUDA and the standard library on every back end.
+#pragma once
+
+#include "hipdriver/standard.h"
+
+#if defined(HIPDRIVER_CPU)
+#include "hipdriver/cpu/language.h"
+#include "hipdriver/cpu/math.h"
+#include "hipdriver/cpu/narrow.h"
+#include "hipdriver/cpu/threads.h"
+#elif defined(__HIP_PLATFORM_AMD__)
+#include "hipdriver/amd.h"
+#else
+#include "hipdriver/nvidia.h"
+#endif
+
+#include "hipdriver/common.h"
+#include "hipdriver/groups.h"
+#include "hipdriver/describe.h"
