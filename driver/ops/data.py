@@ -1,0 +1,102 @@
+"""Random numbers of the kinds that every operator's data sets are made from."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+
+from ..core.problem import Problem
+from ..core.trial import Block, Contract, split
+from ..refs.dtypes import Array, DType
+
+T = TypeVar("T")
+Shape: TypeAlias = tuple[int, ...]
+Rng: TypeAlias = np.random.Generator
+
+SMALLEST = 2.0**-6
+"""Inputs stay above this, so that no product of two f16 values is subnormal: some matrix units flush those."""
+BLOCK_ELEMENTS = 2**18
+"""References are worked out in blocks of about this size, which stay in a processor's cache."""
+
+
+def pick(rng: Rng, choices: Sequence[T]) -> T:
+    return choices[int(rng.integers(len(choices)))]
+
+
+def uniform(rng: Rng, shape: Shape, dtype: DType) -> Array:
+    """Full precision, both signs, magnitudes from SMALLEST to 1. In f32 or f64 (or complex), not yet in `dtype`."""
+    if dtype.kind == "complex":
+        return uniform(rng, shape, dtype.part) + 1j * uniform(rng, shape, dtype.part)
+    values = rng.random(shape, np.float64 if dtype.size == 8 else np.float32)
+    values -= 0.5
+    values *= 2 * (1 - SMALLEST)
+    values += np.copysign(values.dtype.type(SMALLEST), values)
+    return values
+
+
+def whole(rng: Rng, shape: Shape, dtype: DType, largest: int, *, signed: bool = True) -> Array:
+    """Integers from 1 to `largest` in magnitude, never 0, so that every term counts."""
+    if dtype.kind == "complex":
+        real, imaginary = (whole(rng, shape, dtype.part, largest, signed=signed) for _ in range(2))
+        return real + 1j * imaginary
+    values = rng.integers(-largest if signed else 0, largest, shape, np.int16)
+    values += values >= 0
+    return values.astype(np.float32)
+
+
+def old_output(
+    shape: Shape, dtype: DType, beta: complex, contract: Contract, make: Callable[[], Array]
+) -> Array | None:
+    """What an output holds before the launch. None, for poison, unless the kernel has a right to read it."""
+    if "zero-output" in contract.assume:
+        return np.zeros(shape, dtype.numpy)
+    return make().astype(dtype.numpy) if beta != 0 or "finite-output" in contract.assume else None
+
+
+def row_blocks(shape: Shape) -> list[Block]:
+    return [(rows,) for rows in split(shape[0], BLOCK_ELEMENTS // max(math.prod(shape[1:]), 1))]
+
+
+def setting(**values: Any) -> Callable[[Problem], Problem]:
+    """A change for a Wish."""
+    return lambda problem: problem.with_scalars(**values)
+
+
+def ragged(tile: int, rest: int) -> int:
+    """Two tiles and a part of a third."""
+    return 2 * max(tile, 8) + rest
+
+
+def aligned(tile: int, tiles: int = 2) -> int:
+    """Whole tiles and whole vectors, which is what fast paths wait for."""
+    return tiles * math.lcm(tile, 16)
+
+
+SCALES = (
+    (1, 1),
+    (2, 0),
+    (-0.5, 2),
+    (0.1, 0),
+    (-1.3, 0.7),
+    (1, -1),
+    (0.001, 0.5),
+    (2**-7, 0),
+    (0, 1),
+    (0, 0),
+    (0, -1.5),
+)
+"""alpha and beta: exact and inexact, negative and zero, and small enough to bring an overflowing sum back in range."""
+
+
+def scaling(alpha: complex, beta: complex) -> tuple[Callable[[Problem], Problem], ...]:
+    """Two changes, since a kernel may take only one of them."""
+    return setting(alpha=alpha), setting(beta=beta)
+
+
+def scale_text(alpha: complex, beta: complex) -> list[str]:
+    return [f"{name}={value:g}" for name, value, usual in (("alpha", alpha, 1), ("beta", beta, 0)) if value != usual]
+
+
+def scale_needs(alpha: complex, beta: complex) -> dict[str, str]:
+    return {word.split("=")[0]: word.replace("=", " is ") for word in scale_text(alpha, beta)}

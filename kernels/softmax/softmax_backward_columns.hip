@@ -1,0 +1,16 @@
+// The gradient of softmax along a middle axis, as over the channels of NCHW. See columns in strategies.h.
+
+// op: softmax
+// types: f32 f64 f16 bf16
+// algorithm: accurate log
+// define: IS_LOG = algorithm == 2, N = inner % 4 == 0 and itemsize <= 4 ? 4 : 1
+// define: DOWN = min(1 << clog2(cdiv(length, 8)), 32), ACROSS = max(128 / DOWN, 16)
+// grid: cdiv(outer * inner / N, ACROSS)
+// block: ACROSS, DOWN
+#include "strategies.h"
+
+template <typename T, bool IS_LOG, int N>
+__global__ void __launch_bounds__(512)
+softmax_backward_columns(const T* __restrict__ y, const T* __restrict__ dy, T* __restrict__ dx, Size outer, Size length, Size inner, Wide<T> alpha, Wide<T> beta) {
+    columns<N>(Backward<T, IS_LOG>{y, dy, dx, alpha, beta}, outer, length, inner);
+}

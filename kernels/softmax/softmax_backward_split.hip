@@ -1,0 +1,17 @@
+// The gradient of softmax of contiguous rows of any length, each shared among blocks. See split_rows in strategies.h.
+
+// op: softmax
+// types: f32 f64 f16 bf16
+// algorithm: accurate log
+// define: IS_LOG = algorithm == 2, ALIGNED = length * itemsize % 16 == 0, STRETCHES = outer * cdiv(length * itemsize, 16384)
+// workspace: STRETCHES * 16
+// repeat: 2
+// grid: STRETCHES
+// block: 256
+#include "strategies.h"
+
+template <typename T, bool IS_LOG, bool ALIGNED>
+__global__ void __launch_bounds__(256)
+softmax_backward_split(const T* __restrict__ y, const T* __restrict__ dy, T* __restrict__ dx, void* workspace, Size length, int step, Wide<T> alpha, Wide<T> beta) {
+    split_rows<ALIGNED>(Backward<T, IS_LOG>{y, dy, dx, alpha, beta}, workspace, length, step);
+}

@@ -1,0 +1,17 @@
+// Softmax of contiguous rows that fit in one block's registers. See whole_rows in strategies.h.
+
+// op: softmax
+// types: f32 f64 f16 bf16
+// algorithm: accurate log
+// define: IS_LOG = algorithm == 2, ALIGNED = length * itemsize % 16 == 0, PACKS = cdiv(length * itemsize, 16)
+// requires: PACKS <= 8 * 1024
+// define: SHARE = PACKS > 4096 ? 8 : 4, THREADS = 1 << clog2(max(cdiv(PACKS, SHARE), min(PACKS, 8))), ROWS = max(128 / THREADS, 1)
+// grid: cdiv(outer, ROWS)
+// block: THREADS, ROWS
+#include "strategies.h"
+
+template <typename T, bool IS_LOG, bool ALIGNED, int SHARE>
+__global__ void __launch_bounds__(1024)
+softmax_rows(const T* __restrict__ x, T* __restrict__ y, Size outer, int length, Wide<T> alpha, Wide<T> beta) {
+    whole_rows<SHARE, ALIGNED>(Forward<T, IS_LOG>{x, y, alpha, beta}, outer, length);
+}
