@@ -1,0 +1,86 @@
+"""hipdriver check."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ..core.case import KernelFile
+from ..core.errors import Exit, InputError, did_you_mean
+from ..core.fields import parse_dtype
+from ..core.result import Result, Verdict
+from ..engine import selection
+from ..engine.binding import kernel_for
+from ..engine.check import Checker
+from ..ops import OPERATORS
+from ..output.writer import Context
+from .options import SECONDS, Parsed, common_options, option, run_options
+from .reporting import reporting
+
+
+@click.command(
+    "check",
+    params=[
+        click.Argument(["files"], nargs=-1, metavar="FILE[:NAME]..."),
+        option("--solution", "Check a built-in kernel too: a name, or all. Repeatable.", multiple=True, metavar="NAME"),
+        option("--dtype", "Only this one of the kernel's types.", type=Parsed("type", parse_dtype)),
+        option("--out-dtype", "Only this output type.", type=Parsed("type", parse_dtype)),
+        option("--thorough", "Then keep drawing random problems for this long, for each kernel.", type=SECONDS),
+        *common_options(),
+    ],
+)
+def command(**flags: Any) -> Exit:
+    """Try to break each kernel with its operator's whole battery of shapes and data. A FILE may be a folder.
+
+    \b
+    Examples:
+      hipdriver check mine.hip
+      hipdriver check kernels.cu:sgemm -I include --strict --thorough 60
+      hipdriver check t.cu --header 'op: transpose; grid: cdiv(cols, 32), rows; block: 32'
+    """
+    files = _files(flags)
+    data_sets = list({name: None for operator in OPERATORS.values() for name in operator.data_sets})
+    options = run_options(flags, data_sets)
+    said = {name: flags[name] for name in ("dtype", "out_dtype") if flags[name]}
+    keys = [key for operator in OPERATORS.values() for key in operator.record_keys()]
+    with reporting(flags, Context(keys, many=flags["dry_run"])) as reporter:
+        checker = Checker(reporter.runner, reporter.targets, options, flags["thorough"] or 0, reporter.progress.task)
+        for file in files:
+            try:
+                run_options(flags, kernel_for(file, reporter.targets[0]).operator.data_sets)
+                if flags["dry_run"]:
+                    results = (
+                        Result(case, Verdict.UNVERIFIED if case.plan else Verdict.UNSUPPORTED, case.refusal)
+                        for case in checker.cases(file, said)
+                    )
+                else:
+                    results = (result for result in checker.check(file, said))
+                for result in results:
+                    # Of all the built-in kernels, only those that apply here are asked for.
+                    if not (result.case.plan is None and file.builtin and "all" in flags["solution"]):
+                        reporter.add([result])
+            except InputError as error:
+                if len(files) == 1:
+                    raise
+                reporter.fail(error)
+    return reporter.exit
+
+
+def _files(flags: Mapping[str, Any]) -> list[KernelFile]:
+    files: list[KernelFile] = []
+    for text in flags["files"]:
+        if text and Path(text).is_dir():
+            files += selection.require_kernels(
+                [*selection.kernels_in(Path(text), flags["header"], flags["include_dirs"])], Path(text), "kernel"
+            )
+        else:
+            files.append(selection.kernel_file(text, flags["header"], flags["include_dirs"]))
+    builtin = {name: op for op in OPERATORS for name in selection.solutions(op)}
+    for name in builtin if "all" in flags["solution"] else flags["solution"]:
+        if name not in builtin:
+            raise InputError(f"there is no solution '{name}'.{did_you_mean(name, builtin)}")
+        files.append(selection.solution(builtin[name], name, () if flags["files"] else flags["header"]))
+    if not files:
+        raise click.UsageError("Name a kernel file to check.", click.get_current_context())
+    return list(dict.fromkeys(files))

@@ -1,0 +1,116 @@
+"""The program itself: it finds the command, and turns every way of ending into one message and an exit code."""
+
+import os
+import re
+import sys
+import traceback
+from collections.abc import Sequence
+from importlib import import_module
+
+import click
+
+from .. import __version__
+from ..core.errors import DriverError, Exit, did_you_mean
+from ..core.text import printable
+
+_SUMMARIES = {
+    "gemm": "Verify and time a matrix product.",
+    "transpose": "Verify and time a change of layout.",
+    "softmax": "Verify and time softmax, forward and backward.",
+    "getitem": "Verify and time the gradient of indexing.",
+    "check": "Try to break a kernel with a battery of shapes and data.",
+    "devices": "List what can run here, and say why the rest cannot.",
+}
+"""Here, so that --help need import none of them."""
+_OPERATOR = re.compile(r"(gemm|transpose|softmax|getitem)(fp16|bfp16|fp32|fp64)?")
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_SUMMARIES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if match := _OPERATOR.fullmatch(cmd_name):
+            return import_module(".operator", __package__).make_command(cmd_name, match[1], match[2])
+        return import_module(f".{cmd_name}", __package__).command if cmd_name in _SUMMARIES else None
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if not args[0].startswith("-") and not ctx.resilient_parsing and self.get_command(ctx, args[0]) is None:
+            raise click.UsageError(f"there is no command '{args[0]}'.{did_you_mean(args[0], _SUMMARIES)}", ctx)
+        return super().resolve_command(ctx, args)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(_SUMMARIES.items()))
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help", "-?"], "max_content_width": 110})
+@click.version_option(__version__, message="hipdriver %(version)s")
+def cli() -> None:
+    """Verify and time HIP kernels on an AMD GPU, an NVIDIA GPU, or no GPU.
+
+    \b
+    Examples:
+      hipdriver gemm -m 512 -n 512 -k 512
+      hipdriver softmaxfp16 -n 1024 -c 32000 -H 1 -W 1
+      hipdriver check mine.hip
+
+    \b
+    Exit codes: 0 passed, 1 a kernel is wrong, 2 bad input, 3 could not run.
+    MIOpenDriver's names, such as gemmfp16 and getitembfp16, work too.
+    """
+
+
+def run(arguments: Sequence[str]) -> int:
+    """click's own `main` would give 1 for an interruption or a closed pipe, and 1 must only mean a wrong kernel."""
+    try:
+        with cli.make_context("hipdriver", list(arguments), obj=list(arguments)) as context:
+            return int(cli.invoke(context))
+    except click.exceptions.Exit as done:
+        return done.exit_code
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        return Exit.BAD_INPUT
+    except click.ClickException as error:
+        context_ = getattr(error, "ctx", None)
+        return _fail(
+            f"{error.format_message()} See '{context_.command_path if context_ else 'hipdriver'} --help'.",
+            Exit.BAD_INPUT,
+        )
+    except KeyboardInterrupt:
+        return _fail("interrupted", Exit.INTERRUPTED)
+    except BrokenPipeError:
+        return Exit.COULD_NOT_RUN
+    except DriverError as error:
+        return _fail(str(error), error.exit)
+    except MemoryError:
+        return _fail("the host ran out of memory", Exit.COULD_NOT_RUN)
+    except OSError as error:
+        return _fail(str(error), Exit.COULD_NOT_RUN)
+    except Exception:
+        return _fail(traceback.format_exc(), Exit.BUG)
+
+
+def _fail(message: str, code: Exit) -> int:
+    if code is Exit.BUG:
+        message = f"this is a bug in hipdriver, not in the kernel. Please report it with what follows.\n{message}"
+    click.echo(f"hipdriver: {printable(message)}", err=True)
+    return code
+
+
+def main() -> None:
+    os.environ.setdefault(
+        "OPENBLAS_NUM_THREADS", "1"
+    )  # This process does no arithmetic, and starting threads takes time.
+    if "_HIPDRIVER_COMPLETE" in os.environ:
+        cli.main(prog_name="hipdriver")
+    for stream in (sys.stdout, sys.stderr):
+        getattr(stream, "reconfigure", dict)(errors="backslashreplace")
+    code = run(sys.argv[1:])
+    try:
+        sys.stdout.flush()
+    except OSError:  # Python would try again as it ends, and complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    sys.exit(code)

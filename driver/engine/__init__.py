@@ -1,0 +1,1 @@
+"""Running cases: matching kernels to problems, workers, judging, timing and checking. Prints nothing."""

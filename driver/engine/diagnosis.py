@@ -1,0 +1,226 @@
+"""Making a failure useful: the smallest problem that shows it, and a declaration that would make the kernel right."""
+
+import itertools
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from ..core.case import Case, Options
+from ..core.errors import InputError
+from ..core.problem import Problem, Wish
+from ..core.result import Result, Verdict
+from ..refs.dtypes import BF16, F16, F32, TF32
+from ..source.kernel import Kernel
+from .battery import random_wishes
+from .binding import kernel_for, make_case
+from .costs import CostModel
+from .fitting import adjustable, changed, fit, repair
+from .runner import Runner
+from .selection import forms
+
+SECONDS = 5
+"""For each of the two searches."""
+_GPU_FAULTS = 5
+"""Each costs a new worker."""
+_CONFIRMING_CASES = 40
+
+
+class Diagnosis:
+    def __init__(self, runner: Runner, failure: Result) -> None:
+        assert failure.case.kernel
+        self.runner, self.failure, self.file = runner, failure, failure.case.kernel
+        self.kernel = kernel_for(self.file, failure.case.target)
+        self.options = replace(failure.case.options, time=False, verify=True, save=None, share_reference=False)
+        self.deadline, self.gpu_faults = 0.0, 0
+
+    def smallest(self, save: Path | None) -> Result:
+        """For `check`: the shrunk failure in the place of the one found."""
+        result = self._sharpen(self._shrink())
+        if save:
+            again = self.runner.run(replace(result.case, options=replace(result.case.options, save=save)))
+            result = again if again.verdict.blames_kernel or again.verdict is Verdict.ERROR else result
+        details = result.details
+        if result.case.problem != self.failure.case.problem:
+            details += (f"Shrunk from {self.failure.case.problem.shape_text()}.",)
+        return self._advised(replace(result, details=details), result)
+
+    def annotated(self) -> Result:
+        """For a problem that the user chose: its own failure, with what was found out."""
+        small, details = self._shrink(), self.failure.details
+        if small.case.problem != self.failure.case.problem:
+            details += (f"Smallest that still fails: {small.case.problem.shape_text()}.",)
+        return self._advised(replace(self.failure, details=details), small)
+
+    # Shrinking
+
+    def _shrink(self) -> Result:
+        self.deadline, best = time.monotonic() + SECONDS, self.failure
+        for _ in range(3):
+            before = best
+            for name in best.case.problem.size_names:
+                best = self._first_failing(self._smaller(best.case.problem, name)) or best
+            for values in best.case.problem.simplifications():
+                if (simpler := changed(best.case.problem, **values)) and simpler != best.case.problem:
+                    best = self._first_failing(iter([simpler])) or best
+            if best is before:
+                break
+        return best
+
+    def _smaller(self, problem: Problem, name: str) -> Iterator[Problem]:
+        """Faults begin at small sizes, at a power of two, or just past one."""
+        current = int(problem.scalars()[name].real)
+        seen = {problem}
+        for size in sorted({1, *(2**power + step for power in range(current.bit_length()) for step in (0, 1))}):
+            start = changed(problem, **{name: size}) if size < current else None
+            candidate = start and repair(self.kernel, start, adjustable(start), keep=name)
+            if candidate and candidate not in seen and _volume(candidate) < _volume(problem):
+                seen.add(candidate)
+                yield candidate
+
+    def _first_failing(self, problems: Iterator[Problem]) -> Result | None:
+        for problem in problems:
+            if not self._may_go_on():
+                break
+            if (result := self._run(make_case(self.kernel, problem, self.options))).verdict is self.failure.verdict:
+                return result
+        return None
+
+    def _sharpen(self, result: Result) -> Result:
+        """Behind a wrong value or a page fault, the sanitizer may see the access itself."""
+        case = replace(result.case, options=replace(result.case.options, sanitize=True))
+        if (
+            result.case.options.sanitize
+            or case.target.is_gpu
+            or result.verdict is Verdict.HANG
+            or CostModel(case.problem).trial_seconds(case) > 1
+        ):
+            return result
+        seen = self.runner.run(case)
+        return seen if seen.verdict.blames_kernel else result
+
+    def _may_go_on(self) -> bool:
+        return (
+            self.failure.verdict is not Verdict.HANG
+            and self.gpu_faults < _GPU_FAULTS
+            and time.monotonic() < self.deadline
+        )
+
+    def _run(self, case: Case) -> Result:
+        result = self.runner.run(case)
+        self.gpu_faults += case.target.is_gpu and result.verdict in (Verdict.FAULT, Verdict.HANG)
+        return result
+
+    # Declarations
+
+    def _advised(self, result: Result, small: Result) -> Result:
+        self.deadline = time.monotonic() + SECONDS
+        if not self.file.builtin and (declaration := self._declaration(small.case.problem)):
+            return replace(result, reason=f"{result.reason}. It passes with '{declaration}' in its header")
+        return result
+
+    def _declaration(self, small: Problem) -> str:
+        """Each is tried, not guessed: on the failures, and on a sample of the battery."""
+        problem, target, contract = self.failure.case.problem, self.kernel.target, self.kernel.contract
+        lines = [f"assume: {name}" for name in problem.assumptions if name not in contract.assume]
+        if self.failure.verdict is Verdict.WRONG:
+            compute = problem.compute_type(contract)
+            narrower = [
+                dtype
+                for dtype in (F32, TF32, F16, BF16)
+                if dtype.precision < compute.precision and compute.kind == "float"
+            ]
+            lines += [f"compute: {dtype}" for dtype in narrower if dtype != TF32 or problem.op == "gemm"]
+            lines += [
+                f"algorithm: {name}" for name in problem.algorithms if name not in self.kernel.variants[0].algorithms
+            ]
+        lines += [
+            f"layout: {name}"
+            for name in ("row", "col")
+            if name != getattr(problem, "layout", name) and problem.op == "gemm"
+        ]
+        lines += [f"requires: wave == {96 - target.wave}"] * (not target.is_gpu)
+        lines += ["align: 256"] * ("misaligned" in self.failure.reason)
+        if found := next((line for line in lines if self._mends(line, small)), ""):
+            return found
+        sizes = [name for name in problem.size_names if name != problem.optional_size]
+        for names in (*([name] for name in sizes), *itertools.combinations(sizes, 2), *[sizes] * (len(sizes) > 2)):
+            multiples = [
+                "requires: " + " and ".join(f"{name} % {2**power} == 0" for name in names) for power in range(1, 9)
+            ]
+            if self._mends(multiples[-1], small, quickly=True) and (
+                found := next((line for line in multiples if self._mends(line, small)), "")
+            ):
+                return found
+        limits = {name: 2 ** (int(small.scalars()[name].real) - 1).bit_length() // 2 for name in sizes}
+        lines = [f"requires: {name} <= {limit}" for name, limit in limits.items() if limit >= 32]
+        lines += [
+            f"requires: {first} == {second}"
+            for first, second in itertools.combinations(sizes, 2)
+            if problem.op == "transpose"
+        ]
+        return next((line for line in lines if self._mends(line, small)), "")
+
+    def _mends(self, line: str, small: Problem, *, quickly: bool = False) -> bool:
+        target = self.kernel.target
+        if line.startswith("requires: wave"):
+            target = replace(target, wave=96 - target.wave)
+        try:
+            kernel = kernel_for(replace(self.file, header=(*self.file.header, line)), target)
+        except InputError:
+            return False
+        everything = replace(self.options, data=("all",), page_align="both")
+        failures = [_restated(kernel, problem) for problem in dict.fromkeys((small, self.failure.case.problem))]
+        if None in failures:
+            return False
+        known = [
+            (problem, self.options if quickly else everything)
+            for problem in failures[: 1 if quickly else None]
+            if problem
+        ]
+        return self._all_pass(kernel, iter(known)) and (
+            quickly or self._all_pass(kernel, self._sample(kernel, known[0][0], everything))
+        )
+
+    def _sample(self, kernel: Kernel, base: Problem, options: Options) -> Iterator[tuple[Problem, Options]]:
+        wishes = random_wishes(kernel.operator, np.random.default_rng(options.seed), 100)
+        rng = np.random.default_rng(options.seed)
+        for wish in itertools.islice(wishes, _CONFIRMING_CASES):
+            if problem := fit(kernel, base, wish if rng.random() < 0.5 else Wish(wish.sizes)):
+                yield (
+                    problem,
+                    replace(
+                        options,
+                        sanitize=options.sanitize
+                        and self.failure.verdict is not Verdict.WRONG
+                        and problem.cost().flops < 10**5,
+                    ),
+                )
+
+    def _all_pass(self, kernel: Kernel, runs: Iterator[tuple[Problem, Options]]) -> bool:
+        passed = 0
+        for problem, options in runs:
+            case = make_case(kernel, problem, options)
+            if case.plan and options.sanitize and CostModel(problem).trial_seconds(case) > 0.05:
+                case = replace(case, options=replace(options, sanitize=False))
+            if (
+                not self._may_go_on()
+                or (result := self._run(case)).verdict.blames_kernel
+                or result.verdict is Verdict.ERROR
+            ):
+                return False
+            passed += result.verdict is Verdict.PASS
+        return passed > 0
+
+
+def _restated(kernel: Kernel, problem: Problem) -> Problem | None:
+    """The nearest problem that the kernel takes under its new header."""
+    form = next((form for form in forms(kernel) if form["dtype"] == problem.dtype), {})
+    start = changed(problem, **{name: value for name, value in form.items() if name == "algorithm"})
+    return start and repair(kernel, start, adjustable(start))
+
+
+def _volume(problem: Problem) -> int:
+    return sum(int(problem.scalars()[name].real) for name in problem.size_names)

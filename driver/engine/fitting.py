@@ -1,0 +1,155 @@
+"""Bending a problem to the nearest one that a kernel accepts, whatever its `requires` say."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+
+from ..core.errors import InputError
+from ..core.fields import fields_of
+from ..core.problem import Problem, Wish
+from ..source.kernel import Kernel
+from .binding import Refusal, refusals
+
+_MAX_STEPS = 12
+_MAX_CANDIDATES = 150
+
+
+def changed(problem: Problem, **values: Any) -> Problem | None:
+    try:
+        return problem.with_scalars(**values)
+    except InputError:
+        return None
+
+
+def adjustable(problem: Problem) -> list[str]:
+    """The scalars that can be set, sizes first."""
+    fields = fields_of(type(problem))
+    others = [name for name in problem.scalars() if name in fields and not isinstance(getattr(problem, name), str)]
+    return list(dict.fromkeys([*problem.size_names, *others]))
+
+
+def repair(kernel: Kernel | None, problem: Problem, free: Collection[str], keep: str = "") -> Problem | None:
+    """The problem itself if the kernel takes it. Only `free` scalars change, and `keep` only if nothing else helps.
+
+    Each step mends the first objection, by the smallest change that leaves the fewest others.
+    """
+    if kernel is None:
+        return problem
+    seen = {problem}
+    objections = refusals(kernel, problem)
+    for _ in range(_MAX_STEPS):
+        if not objections:
+            return problem
+        best: tuple[tuple[int, bool, float], Problem, list[Refusal]] | None = None
+        for name, distance, candidate in _mends(kernel, problem, objections[0], free):
+            if candidate not in seen:
+                left = refusals(kernel, candidate)
+                mended = all(
+                    other.clause is not objections[0].clause or other.missing != objections[0].missing for other in left
+                )
+                score = (len(left) - (name != keep), name == keep, distance)
+                if mended and (best is None or score < best[0]):
+                    best = score, candidate, left
+        if best is None:
+            return None
+        _, problem, objections = best
+        seen.add(problem)
+    return None if objections else problem
+
+
+def fit(kernel: Kernel | None, base: Problem, wish: Wish, keep: str = "") -> Problem | None:
+    """`base` is a problem that the kernel takes; it gives the types and all that the wish leaves open."""
+    start = changed(base, **wish.sizes)
+    free = adjustable(base)
+    problem = start and repair(kernel, start, free, keep)
+    for change in wish.changes if problem else ():
+        assert problem
+        try:
+            candidate = change(problem)
+        except InputError:
+            continue
+        if candidate != problem:
+            before, after = problem.scalars(), candidate.scalars()
+            mended = repair(kernel, candidate, [name for name in free if before[name] != after[name]])
+            if wish.purpose and mended in (None, problem):
+                return None
+            problem = mended or problem
+    return problem
+
+
+def _mends(
+    kernel: Kernel, problem: Problem, objection: Refusal, free: Collection[str]
+) -> Iterator[tuple[str, float, Problem]]:
+    """Changes of one scalar that may meet the objection, each with how far it goes."""
+    scalars = problem.scalars()
+    if objection.missing == problem.optional_size != "" and objection.missing in free:
+        if candidate := changed(problem, **{objection.missing: 1}):
+            yield objection.missing, 0, candidate
+    if objection.clause is None:
+        return
+    for seen_as in objection.clause.names():
+        current = objection.values[seen_as]
+        if seen_as not in scalars:
+            continue
+        values = _meeting(objection, seen_as)
+        # The kernel may know a scalar by another name (m for n, in the other layout), or it may follow from a size (lda).
+        for name in free:
+            if name == seen_as or (
+                name in problem.size_names
+                and scalars[name] == current
+                and (seen_as not in problem.size_names or scalars[seen_as] != current)
+            ):
+                for value in values:
+                    if (value or name not in problem.size_names) and (candidate := changed(problem, **{name: value})):
+                        yield name, _distance(current, value), candidate
+
+
+def _meeting(objection: Refusal, name: str) -> list[Any]:
+    """The nearest few values of one name that make the clause true."""
+    assert objection.clause
+    values, current = dict(objection.values), objection.values[name]
+    hints = set()
+    for part in objection.clause.walk():
+        try:
+            hint = part.evaluate(values)
+        except ArithmeticError:
+            continue
+        if isinstance(hint, int | float) and not isinstance(hint, bool):
+            hints.add(hint)
+    found = []
+    for values[name] in sorted(_candidates(current, sorted(hints)), key=lambda value: _distance(current, value))[
+        :_MAX_CANDIDATES
+    ]:
+        try:
+            if objection.clause.evaluate(values):
+                found.append(values[name])
+        except ArithmeticError:
+            continue
+    # The nearest below matters too, where the ones above break an upper limit.
+    return list(dict.fromkeys([*found[:2], *[value for value in found if value.real < current.real][:1]]))
+
+
+def _candidates(current: Any, hints: Sequence[float]) -> set[Any]:
+    if isinstance(current, bool):
+        return {not current}
+    if not isinstance(current, int):
+        return {0.0, 1.0, -1.0, 2.0, *map(float, hints)}
+    whole = [int(hint) for hint in hints]
+    near = {1, 2, *(hint + step for hint in whole for step in (-1, 0, 1)), *range(current - 4, current + 17)}
+    powers = {2**power for power in range(max(current, 1).bit_length() + 12)}
+    multiples = {
+        (current // hint + step) * hint + rest
+        for hint in whole
+        if hint > 0
+        for step in (0, 1, 2)
+        for rest in (0, *whole)
+        if rest < hint
+    }
+    ratios = {
+        ratio for top in whole for bottom in whole if bottom > 0 for ratio in (top // bottom, top * current // bottom)
+    }
+    return {value for value in near | powers | multiples | ratios if value >= 0}
+
+
+def _distance(current: Any, value: Any) -> float:
+    """Growing is preferred, so that a size meant to pass some limit still does."""
+    return abs(value - current) / (abs(current) + 1) * (1 if value.real > current.real else 1000)

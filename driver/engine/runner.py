@@ -1,0 +1,136 @@
+"""A case goes in and a result comes out. Workers stay warm between cases, and are replaced when they are spoiled."""
+
+import signal
+import threading
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+from typing import Self
+
+from ..core.case import Case
+from ..core.errors import DriverError, Exit, InputError, UnavailableError, UnsupportedError
+from ..core.result import Result, Verdict
+from ..core.target import Target
+from ..devices import discover
+from ..devices.diagnostics import describe_address, fault_address
+from .execute import all_threads, execute
+from .status import COMPILE_SECONDS, Status
+from .worker import Worker, WorkerLost
+
+MAX_JOBS = 8
+"""Workers for the emulator, which only `check` uses side by side."""
+_DISCOVERY_SECONDS = 120
+
+
+class Runner:
+    def __init__(self, watch: Callable[[Status], None] = lambda status: None) -> None:
+        self.watch = watch
+        self.jobs = min(all_threads(), MAX_JOBS)
+        self._changed = threading.Condition()
+        self._workers: dict[str, list[Worker]] = defaultdict(list)
+        """By device. Those under "" have not been used for one yet."""
+        self._busy: set[Worker] = set()
+        self._threads = ThreadPoolExecutor(self.jobs)
+        self._is_closed = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        with self._changed:
+            self._is_closed = True
+            for worker in (worker for workers in self._workers.values() for worker in workers):
+                worker.close()
+            self._changed.notify_all()
+        self._threads.shutdown(cancel_futures=True)
+
+    def discover(self, backend: str) -> list[Target]:
+        """Raises UnavailableError with the reason if there is no such device. A vendor's library may crash even at this."""
+        worker = self._take("", 1)
+        try:
+            return worker.call(discover, backend, self.watch, _DISCOVERY_SECONDS)
+        except WorkerLost as lost:
+            what = "does not answer" if lost.code is None else f"crashed ({lost.how})"
+            raise UnavailableError(f"looking for devices {what}. {lost.last_words[-300:]}".strip()) from None
+        finally:
+            self._give_back(worker)
+
+    def run(self, case: Case) -> Result:
+        if case.plan is None:
+            return Result(case, Verdict.UNSUPPORTED, case.refusal)
+        worker = self._take(case.target.name, 1 if case.target.is_gpu else self.jobs)
+        try:
+            result = worker.call(execute, case, self.watch)
+            if case.target.is_gpu and result.verdict in (Verdict.FAULT, Verdict.HANG):
+                worker.close()  # After a fault, a process has lost the GPU for good.
+        except UnsupportedError as error:
+            result = Result(case, Verdict.UNSUPPORTED, str(error))
+        except (InputError, UnavailableError) as error:
+            if isinstance(error, UnavailableError):
+                worker.close()
+            result = Result(case, Verdict.ERROR, str(error), error_exit=error.exit)
+        except WorkerLost as lost:
+            result = _inquest(case, lost)
+        finally:
+            self._give_back(worker)
+        if case.other_code and (result.verdict.blames_kernel or result.exit is Exit.BAD_INPUT):
+            reason = f"not checked: a GPU would run {case.other_code}, and the emulator does not"
+            return Result(case, Verdict.UNSUPPORTED, reason, (f"Without that code: {result.reason}",))
+        return result
+
+    def map(self, cases: Iterable[Case]) -> Iterator[Result]:
+        """In order, several at a time. Leaving the loop early cancels those that have not begun."""
+        waiting: deque[Future[Result]] = deque()
+        try:
+            for case in cases:
+                waiting.append(self._threads.submit(self.run, case))
+                if len(waiting) > 64 or waiting[0].done():
+                    yield waiting.popleft().result()
+            while waiting:
+                yield waiting.popleft().result()
+        finally:
+            for future in waiting:
+                future.cancel()
+
+    def _take(self, device: str, most: int) -> Worker:
+        with self._changed:
+            while not self._is_closed:
+                workers = self._workers[device] = [worker for worker in self._workers[device] if worker.is_alive]
+                idle = [worker for worker in workers if worker not in self._busy]
+                if not idle and len(workers) < most:
+                    unused = [worker for worker in self._workers.pop("", []) if worker.is_alive] if device else []
+                    idle = unused or [Worker()]
+                    workers += idle
+                if idle:
+                    self._busy.add(idle[0])
+                    return idle[0]
+                self._changed.wait()
+        raise DriverError("the runner is closed")
+
+    def _give_back(self, worker: Worker) -> None:
+        with self._changed:
+            self._busy.discard(worker)
+            self._changed.notify_all()
+
+
+def _inquest(case: Case, lost: WorkerLost) -> Result:
+    """Only a kernel that was running on a GPU can be blamed for a worker's death."""
+    status, details = lost.status, tuple(lost.last_words.splitlines()[-5:])
+    if lost.code in (-signal.SIGKILL, -signal.SIGTERM):
+        reason = "the worker was killed from outside, perhaps for want of memory"
+    elif status.phase == "compiling":
+        reason = (
+            f"the compiler took more than {COMPILE_SECONDS} s"
+            if lost.code is None
+            else f"the compiler crashed ({lost.how})"
+        )
+    elif status.options and lost.code is None:
+        return Result(replace(case, options=status.options), Verdict.HANG, "the GPU stopped answering")
+    elif status.options and lost.code == -signal.SIGABRT:
+        address = fault_address(lost.last_words)
+        reason = "the runtime aborted" if address is None else f"an access {describe_address(address, status.extents)}"
+        return Result(replace(case, options=status.options), Verdict.FAULT, reason, details)
+    else:
+        reason = f"the worker died while {status.phase} ({lost.how})"
+    return Result(case, Verdict.ERROR, reason, details, error_exit=Exit.COULD_NOT_RUN)

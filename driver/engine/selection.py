@@ -1,0 +1,197 @@
+"""From what the user asked for to cases: which kernels run, and what fills in that which was left unsaid."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..core.case import Case, KernelFile, Options
+from ..core.errors import InputError, UnavailableError, did_you_mean
+from ..core.fields import fields_of
+from ..core.paths import KERNELS
+from ..core.problem import Problem
+from ..core.target import Target
+from ..source.header import NoHeaderError
+from ..source.kernel import Kernel, read_file_header
+from .battery import random_wishes
+from .binding import kernel_for, make_case
+from .fitting import adjustable, fit, repair
+
+KERNEL_SUFFIXES = (".hip", ".cu", ".cpp")
+_MOST_MISSES = 200
+
+
+@cache
+def solutions(op: str) -> dict[str, KernelFile]:
+    """The built-in kernels, in the order in which `best` tries them."""
+    names = [
+        line for line in (KERNELS / op / "solutions.txt").read_text().splitlines() if line and not line.startswith("#")
+    ]
+    return {name: KernelFile(KERNELS / op / f"{name}.hip", builtin=True) for name in names}
+
+
+def solution(op: str, name: str, header: Sequence[str] = ()) -> KernelFile:
+    known = solutions(op)
+    if name not in known:
+        raise InputError(f"{op} has no solution '{name}'.{did_you_mean(name, known)} It has: {', '.join(known)}")
+    return replace(known[name], header=tuple(header))
+
+
+def kernel_file(text: str, header: Sequence[str], include_dirs: Sequence[Path]) -> KernelFile:
+    """`text` is FILE or FILE:NAME. A file whose own name has a colon is found as it is."""
+    splits = [(text, ""), *((text[:at], text[at + 1 :]) for at, letter in enumerate(text) if letter == ":")]
+    path, entry = next(((path, entry) for path, entry in splits if _is_file(path)), splits[:2][-1])
+    return KernelFile(Path(path), entry, tuple(header), tuple(include_dirs))
+
+
+def kernels_in(folder: Path, header: Sequence[str], include_dirs: Sequence[Path]) -> dict[KernelFile, str]:
+    """The files that have a header, in the order of their names, each with its operator."""
+    found = {}
+    for path in sorted(path for path in folder.iterdir() if path.suffix in KERNEL_SUFFIXES and path.is_file()):
+        file = KernelFile(path, "", tuple(header), tuple(include_dirs))
+        try:
+            found[file] = read_file_header(file).single["op"].value.lower()
+        except NoHeaderError:
+            continue
+    return found
+
+
+def _is_file(text: str) -> bool:
+    try:
+        return Path(text).is_file()
+    except OSError:
+        return False
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The kernels to run on each problem."""
+
+    operator: type[Problem]
+    targets: Sequence[Target]
+    """A kernel gets the first on which it takes the problem. There are two where the CPU's wave size is left open."""
+    named: Sequence[KernelFile] = ()
+    """Each runs, or is reported as unsupported."""
+    optional: Sequence[KernelFile] = ()
+    """Each runs if it applies."""
+    builtin: str = ""
+    """best, all or nothing."""
+    explain: bool = False
+    """Ask every built-in kernel, even after the best is found."""
+
+    def cases(self, said: Mapping[str, Any], options: Options) -> tuple[list[Case], list[Case]]:
+        """The cases to run, and the refusals of the kernels that were passed over."""
+        chosen: list[Case] = []
+        refused: list[Case] = []
+        problem = None
+        for file in (*self.named, *self.optional):
+            # The first kernel that applies settles what is unsaid, so that all are ranked on one problem if they can be.
+            case = problem and self._first_plan(file, options, problem)
+            if not case or not case.plan:
+                case = self._first_plan(file, options, said)
+            (chosen if case.plan or file in self.named else refused).append(case)
+            problem = problem or (case.problem if case.plan else None)
+        problem = problem or self.operator.from_fields(said)
+        is_wanted = bool(self.builtin)
+        for file in solutions(self.operator.op).values():
+            if is_wanted or (self.explain and self.builtin):
+                case = self._first_plan(file, options, problem)
+                if is_wanted or not case.plan:
+                    (chosen if case.plan else refused).append(case)
+                is_wanted &= not (case.plan and self.builtin == "best")
+        if not chosen:
+            reason = f"no kernel applies; {refused[-1].kernel}, for one: {refused[-1].refusal}"
+            chosen = [Case(problem, None, self.targets[0], options, refusal=reason)]
+        shared = replace(options, share_reference=True)
+        return [*(replace(case, options=shared) for case in chosen[:-1]), chosen[-1]], refused
+
+    def random(self, said: Mapping[str, Any], seed: int, number: int) -> Iterator[dict[str, Any]]:
+        """Field values for `number` problems that differ in all that was not said, and suit the first named kernel."""
+        rng = np.random.default_rng([seed, 4])
+        kernel = kernel_for(self.named[0], self.targets[0]) if self.named else None
+        form = {name: value for name, value in said.items() if fields_of(self.operator)[name].is_choice}
+        wishes, misses = random_wishes(self.operator, rng), 0
+        while number:
+            try:
+                base = (
+                    complete(kernel, form) if kernel else self.operator.from_fields(self.operator.draw_form(rng) | form)
+                )
+                problem = fit(kernel, base, next(wishes)) or base
+                problem = problem.with_scalars(**{name: value for name, value in said.items() if name not in form})
+                problem = self.operator.from_fields(
+                    {name: getattr(problem, name) for name in fields_of(self.operator)} | form
+                )
+            except InputError as error:
+                if (misses := misses + 1) == _MOST_MISSES:
+                    raise InputError(f"--random finds no problem that agrees with the other flags: {error}") from None
+                continue
+            number, misses = number - 1, 0
+            yield {name: getattr(problem, name) for name in fields_of(self.operator)}
+
+    def directions(self) -> list[str]:
+        """Those that the user's kernels take, or all the operator's if there are no such kernels."""
+        kernels = [kernel_for(file, self.targets[0]) for file in (*self.named, *self.optional)]
+        taken = {form.get("direction") for kernel in kernels for form in forms(kernel)}
+        return [name for name in self.operator.directions if name in taken] or list(self.operator.directions)
+
+    def _first_plan(self, file: KernelFile, options: Options, problem: Problem | Mapping[str, Any]) -> Case:
+        cases = []
+        for target in self.targets:
+            kernel = kernel_for(file, target)
+            if kernel.operator is not self.operator:
+                raise InputError(f"{file} is a {kernel.operator.op} kernel, not a {self.operator.op} kernel")
+            cases.append(
+                make_case(kernel, problem if isinstance(problem, Problem) else complete(kernel, problem), options)
+            )
+            if cases[-1].plan:
+                return cases[-1]
+        return cases[0]
+
+
+def forms(kernel: Kernel) -> list[dict[str, Any]]:
+    """Field values for each type, direction and algorithm that the kernel takes."""
+    return [form for traits in kernel.variants for form in kernel.operator.unsaid(traits)]
+
+
+def complete(kernel: Kernel, said: Mapping[str, Any]) -> Problem:
+    """What the user said, with the rest from the kernel: its types and so on, and a shape that it accepts."""
+    operator = kernel.operator
+    first = None
+    for problem in _completions(kernel, said):
+        free = [name for name in adjustable(problem) if operator.spelling(name).isdisjoint(said)]
+        first = first or problem
+        if accepted := repair(kernel, problem, free):
+            return _launchable(kernel, accepted, free)
+    return first or operator.from_fields(said)
+
+
+def _completions(kernel: Kernel, said: Mapping[str, Any]) -> Iterator[Problem]:
+    for form in forms(kernel):
+        if all(said.get(name) in (None, form[name]) for name in form if name.endswith("dtype")):
+            yield kernel.operator.from_fields({**form, **said})
+
+
+def _launchable(kernel: Kernel, problem: Problem, free: Sequence[str]) -> Problem:
+    """A default size can be more than a block holds, or than a parameter's type does."""
+    smaller: Problem | None = problem
+    for _ in range(12):
+        if smaller is None or make_case(kernel, smaller, Options()).plan:
+            break
+        halves = {
+            name: (int(size.real) + 1) // 2
+            for name, size in smaller.scalars().items()
+            if name in free and name in problem.size_names
+        }
+        smaller = repair(kernel, smaller.with_scalars(**halves), free)
+    return smaller if smaller and make_case(kernel, smaller, Options()).plan else problem
+
+
+def require_kernels(found: Sequence[KernelFile], folder: Path, what: str) -> Sequence[KernelFile]:
+    if not found:
+        raise UnavailableError(
+            f"there is nothing to do: {folder} holds no {what} with a header ({', '.join(KERNEL_SUFFIXES)})"
+        )
+    return found

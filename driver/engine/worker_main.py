@@ -1,0 +1,48 @@
+"""A worker's own program: it calls the functions that it is sent, until the driver goes away."""
+
+import os
+import shutil
+import signal
+import sys
+import threading
+import traceback
+from multiprocessing.connection import Connection
+
+from ..core.errors import DriverError, UnavailableError
+from . import execute, status  # noqa: F401  Loaded now, while the driver is still reading kernels.
+
+
+def _follow_driver(lifeline: int) -> None:
+    """The pipe closes however the driver ends. The whole process group goes with it: compilers and the emulator too."""
+    os.read(lifeline, 1)
+    shutil.rmtree(sys.argv[3], ignore_errors=True)
+    os.killpg(0, signal.SIGKILL)
+
+
+def main() -> None:
+    connection = Connection(int(sys.argv[1]))
+    watcher = threading.Thread(target=_follow_driver, args=(int(sys.argv[2]),))
+    watcher.start()
+    try:
+        while True:
+            function, argument = connection.recv()
+            status.connect(connection.send)
+            try:
+                reply = function(argument)
+            except DriverError as error:
+                reply = error
+            except MemoryError:
+                reply = UnavailableError("the host ran out of memory")
+            except Exception as error:
+                is_system = isinstance(error, OSError) and error.strerror
+                reply = UnavailableError(str(error)) if is_system else DriverError(traceback.format_exc())
+            connection.send(reply)
+    except (EOFError, OSError):
+        watcher.join()
+    except BaseException:
+        traceback.print_exc()
+        os._exit(1)
+
+
+if __name__ == "__main__":
+    main()

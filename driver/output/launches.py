@@ -1,0 +1,33 @@
+"""--verbose and --explain: how a case is launched, and why a kernel was passed over."""
+
+from collections.abc import Iterator, Sequence
+
+from ..core.case import Case
+from ..core.fields import show_number
+
+
+def describe_launches(case: Case) -> Iterator[str]:
+    if case.plan is None:
+        return
+    buffers = {
+        buffer.name: f"{buffer.name}: {' x '.join(map(str, buffer.shape))} {buffer.dtype}"
+        for buffer in case.problem.buffers()
+    }
+    buffers["workspace"] = f"workspace: {case.plan.workspace} bytes"
+    for launch in case.plan.launches:
+        yield f"launch {case.plan.program.entries[launch.entry]} of {case.kernel_name}"
+        yield f"  grid {launch.grid}, block {launch.block}, {launch.shared} bytes of dynamic shared memory"
+        for argument in launch.arguments:
+            value = (
+                show_number(argument.value)
+                if argument.value is not None
+                else f"<{buffers[argument.buffer]}>"
+                if argument.buffer
+                else "null"
+            )
+            yield f"  {argument.declared} {argument.name} = {value}"
+
+
+def describe_refusals(refused: Sequence[Case]) -> Iterator[str]:
+    for case in refused:
+        yield f"{case.kernel_name} does not apply to {case.problem}: {case.refusal}"

@@ -1,0 +1,1 @@
+"""Many problems from few words: lists and ranges of sizes."""
