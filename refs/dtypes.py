@@ -1,10 +1,10 @@
 """Number types, and rounding to them."""
 
+import string
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
@@ -19,7 +19,7 @@ class DType:
 
     name: str
     kind: Literal["float", "complex", "int"]
-    storage: type
+    storage: str
     precision: int
     """Significant bits, so that every integer up to 2 ** precision in magnitude is exact."""
     max_exponent: int = 0
@@ -27,13 +27,23 @@ class DType:
     def __str__(self) -> str:
         return self.name
 
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    def __reduce__(self) -> str:
+        return self.name.upper()  # Pickled as this module's constant of that name.
+
     @cached_property
     def numpy(self) -> np.dtype[Any]:
+        if self.storage == "bfloat16":
+            import ml_dtypes  # Only now, since it takes up to half a second.
+
+            return np.dtype(ml_dtypes.bfloat16)
         return np.dtype(self.storage)
 
     @cached_property
     def size(self) -> int:
-        return self.numpy.itemsize
+        return int(self.storage.lstrip(string.ascii_letters)) // 8
 
     @property
     def part(self) -> "DType":
@@ -74,18 +84,18 @@ class DType:
             return np.where(np.abs(rounded) > self.largest, rounded * np.inf, rounded)
 
 
-F16 = DType("f16", "float", np.float16, 11, 15)
-BF16 = DType("bf16", "float", ml_dtypes.bfloat16, 8, 127)
-TF32 = DType("tf32", "float", np.float32, 11, 127)
-F32 = DType("f32", "float", np.float32, 24, 127)
-F64 = DType("f64", "float", np.float64, 53, 1023)
-C64 = DType("c64", "complex", np.complex64, 24, 127)
-C128 = DType("c128", "complex", np.complex128, 53, 1023)
-I8 = DType("i8", "int", np.int8, 7)
-I32 = DType("i32", "int", np.int32, 31)
-I64 = DType("i64", "int", np.int64, 63)
-U8 = DType("u8", "int", np.uint8, 8)
-U16 = DType("u16", "int", np.uint16, 16)
+F16 = DType("f16", "float", "float16", 11, 15)
+BF16 = DType("bf16", "float", "bfloat16", 8, 127)
+TF32 = DType("tf32", "float", "float32", 11, 127)
+F32 = DType("f32", "float", "float32", 24, 127)
+F64 = DType("f64", "float", "float64", 53, 1023)
+C64 = DType("c64", "complex", "complex64", 24, 127)
+C128 = DType("c128", "complex", "complex128", 53, 1023)
+I8 = DType("i8", "int", "int8", 7)
+I32 = DType("i32", "int", "int32", 31)
+I64 = DType("i64", "int", "int64", 63)
+U8 = DType("u8", "int", "uint8", 8)
+U16 = DType("u16", "int", "uint16", 16)
 
 FLOATS = (F32, F64, F16, BF16)
 ELEMENTS = (*FLOATS, C64, C128, I8, I32, U8, U16)

@@ -38,7 +38,8 @@ def _call(function: Any, *arguments: Any) -> Any:
     try:
         status, *outputs = function(*arguments)
     except RuntimeError as error:  # Raised when the library behind the bindings is missing.
-        raise UnavailableError(str(error).splitlines()[0]) from None
+        lacking = "NVRTC" if function.__name__.startswith("nvrtc") else "NVIDIA's driver (libcuda.so.1)"
+        raise UnavailableError(f"{lacking} was not found, or is too old for {function.__name__}") from error
     _check(status, function.__name__)
     return outputs[0] if len(outputs) == 1 else outputs
 

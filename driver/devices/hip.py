@@ -36,6 +36,8 @@ def _call(function: Any, *arguments: Any) -> Any:
         status, *outputs = function(*arguments)
     except RuntimeError as error:
         library = re.search(r"lib\w+\.so", str(error))
+        if "dlopen" in str(error) and not (library and f"{library[0]}: cannot open" in str(error)):
+            raise UnavailableError(f"ROCm does not load: {error}") from None
         if "dlopen" in str(error) and library:
             raise UnavailableError(f"{library[0]} was not found: install ROCm, or set ROCM_PATH") from None
         raise UnavailableError(f"{function.__name__} is missing from this ROCm") from None

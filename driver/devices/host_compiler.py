@@ -104,7 +104,7 @@ class HostCompiler:
             flags = ["-g1", "-fno-extern-tls-init", "-fpermissive", "-Wno-narrowing", "-fmax-errors=5"]
             options = list(_GCC_SANITIZER_FLAGS)
         if not instrumented:
-            return [*flags, "-O2"]
+            return [*flags, "-O2", "-fno-plt", *["-fpeel-loops"] * (not self.is_clang)]
         # An unset local variable then holds nonsense every time, not whatever was left on the stack.
         return [*flags, *_SANITIZER_FLAGS, *options, *["-ftrivial-auto-var-init=pattern"] * (self.major >= 12)]
 

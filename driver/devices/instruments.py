@@ -30,7 +30,7 @@ _COPY_BYTES = 2**29
 
 
 def program() -> Program:
-    return Program("the timing kernels", (KERNELS / "instruments.hip").read_text(), _ENTRIES)
+    return Program("instruments.hip", (KERNELS / "instruments.hip").read_text(), _ENTRIES)
 
 
 class Instruments:

@@ -1,5 +1,7 @@
 """A worker's own program: it calls the functions that it is sent, until the driver goes away."""
 
+import contextlib
+import ctypes
 import os
 import shutil
 import signal
@@ -9,7 +11,6 @@ import traceback
 from multiprocessing.connection import Connection
 
 from ..core.errors import DriverError, UnavailableError
-from . import execute, status  # noqa: F401  Loaded now, while the driver is still reading kernels.
 
 
 def _follow_driver(lifeline: int) -> None:
@@ -19,7 +20,17 @@ def _follow_driver(lifeline: int) -> None:
     os.killpg(0, signal.SIGKILL)
 
 
+def _prefer_rocm_libstdcxx() -> None:
+    """A ROCm that brings its own libstdc++, as conda's does, cannot load once NumPy has brought in an older one."""
+    if root := os.environ.get("ROCM_PATH") or os.environ.get("ROCM_HOME"):
+        with contextlib.suppress(OSError):
+            ctypes.CDLL(os.path.join(root, "lib", "libstdc++.so.6"))
+
+
 def main() -> None:
+    _prefer_rocm_libstdcxx()
+    from . import status
+
     connection = Connection(int(sys.argv[1]))
     watcher = threading.Thread(target=_follow_driver, args=(int(sys.argv[2]),))
     watcher.start()

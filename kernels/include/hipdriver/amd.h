@@ -20,6 +20,8 @@
 #define __syncwarp(...) hipdriver::sync_wave()
 #define __trap() __builtin_trap()
 #define __grid_constant__
+// hiprtc has cooperative groups of its own, but no reduce.
+#define cooperative_groups hipdriver_cooperative_groups
 
 namespace hipdriver {
 

@@ -34,12 +34,10 @@ typedef unsigned long ulong;
 #ifndef NULL
 #define NULL nullptr
 #endif
-#ifndef INFINITY
-#define INFINITY __builtin_huge_valf()
-#endif
-#ifndef NAN
-#define NAN __builtin_nanf("")
-#endif
+#undef INFINITY
+#undef NAN
+#define INFINITY __builtin_bit_cast(float, 0x7f800000)
+#define NAN __builtin_bit_cast(float, 0x7fc00000)
 #define HUGE_VALF INFINITY
 #define HUGE_VAL ((double)INFINITY)
 #define CUDART_INF_F INFINITY
@@ -94,7 +92,6 @@ using ::uint8_t;
 using ::uintptr_t;
 
 #ifdef HIPDRIVER_HIPRTC_6
-using std::conditional;
 using std::enable_if;
 using std::false_type;
 using std::integral_constant;
@@ -117,8 +114,6 @@ template <typename A, typename B> struct is_same : false_type {};
 template <typename A> struct is_same<A, A> : true_type {};
 template <bool Test, typename T = void> struct enable_if {};
 template <typename T> struct enable_if<true, T> { using type = T; };
-template <bool Test, typename A, typename B> struct conditional { using type = A; };
-template <typename A, typename B> struct conditional<false, A, B> { using type = B; };
 template <typename T, typename... Choices> struct is_one_of : integral_constant<bool, (is_same<const T, const Choices>::value || ...)> {};
 template <typename T> struct is_floating_point : is_one_of<T, float, double> {};
 template <typename T> struct is_integral : is_one_of<T, bool, char, int8_t, uint8_t, short, ushort, int, uint, long, ulong, int64_t, uint64_t> {};
@@ -126,6 +121,8 @@ template <typename T> struct is_arithmetic : integral_constant<bool, is_integral
 template <typename T> struct is_signed : is_one_of<T, char, int8_t, short, int, long, int64_t, float, double> {};
 #endif
 
+template <bool Test, typename A, typename B> struct conditional { using type = A; };
+template <typename A, typename B> struct conditional<false, A, B> { using type = B; };
 template <typename T> struct is_pointer : false_type {};
 template <typename T> struct is_pointer<T*> : true_type {};
 template <typename T> struct remove_const { using type = T; };

@@ -11,7 +11,8 @@
 
 namespace emulator {
 
-constexpr size_t STACK_SIZE = 576 << 10, STACK_GUARD = 64 << 10;  // A GPU thread may have 512 KiB of local memory.
+// A GPU thread may have 512 KiB of local memory. An odd number of pages in all spreads the stacks over the TLB.
+constexpr size_t STACK_SIZE = 580 << 10, STACK_GUARD = 64 << 10;
 
 // Returns the top. Tops are staggered, or the live ends of all stacks would compete for the same few cache sets.
 inline char* new_stack(unsigned serial) {
