@@ -35,6 +35,8 @@ class Argument:
     """With neither a buffer nor a value, it is a null pointer."""
     scalar: str | None = None
     """The problem's scalar that it passes unchanged, if any."""
+    box: tuple[int, int] | None = None
+    """With this, the argument is a tensor map of the buffer, for boxes of this width and height."""
 
 
 @dataclass(frozen=True)

@@ -83,6 +83,8 @@ class Problem(ABC):
     """The one among them that is 1 for a kernel that names it nowhere."""
     buffer_types: ClassVar[Mapping[str, str]]
     """Each buffer that a kernel may name, with the member of Traits that gives its type, or else a type's name."""
+    spacing: ClassVar[Mapping[str, tuple[str, ...]]] = {}
+    """The scalars that give each buffer's strides. A tensor map carries them."""
     synonyms: ClassVar[Mapping[str, str]] = {}
     """Names that people give to parameters, for suggesting a `bind`. They never bind by themselves."""
 
@@ -184,6 +186,9 @@ class Problem(ABC):
     @classmethod
     def from_fields(cls, values: Mapping[str, Any]) -> Self:
         return cls(**values)
+
+    def fields(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in fields_of(type(self))}
 
     @classmethod
     def spelling(cls, name: str) -> frozenset[str]:

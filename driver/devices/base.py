@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from ..core.buffer import Buffer
+from ..core.errors import UnsupportedError
 from ..core.plan import Launch, Program
 from ..core.result import NO_WORK, Finding, Work
 from ..core.target import Target
@@ -93,6 +94,10 @@ class Device(ABC):
     @abstractmethod
     def time(self, job: Job, *, cold: bool) -> float:
         """One sample, in microseconds."""
+
+    def tensor_map(self, extent: Extent | None, box: tuple[int, int]) -> bytes:
+        """A descriptor of the buffer for the bulk copy engine, or a blank one."""
+        raise UnsupportedError("tensor maps need an NVIDIA GPU from Hopper on")
 
     def ceilings(self, dtype: DType) -> tuple[float | None, float | None]:
         """The GB/s of a plain copy and the TFLOP/s of bare arithmetic on `dtype`, as measured here."""

@@ -1,10 +1,11 @@
 """NVIDIA's driver and NVRTC, through cuda-bindings."""
 
+import ctypes
 from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any
 
-from ..core.errors import UnavailableError
+from ..core.errors import UnavailableError, UnsupportedError
 from ..core.plan import Dim3, Program
 from ..core.result import Finding, Verdict
 from ..core.target import Target
@@ -187,6 +188,24 @@ class CudaRuntime(Runtime):
         structure.location.type = driver.CUmemLocationType.CU_MEM_LOCATION_TYPE_DEVICE
         structure.location.id = self._index
         return structure
+
+    def tensor_map(self, address: int, itemsize: int, sizes: Sequence[int], strides: Sequence[int], box: Sequence[int]) -> bytes:
+        status, encoded = driver.cuTensorMapEncodeTiled(
+            getattr(driver.CUtensorMapDataType, f"CU_TENSOR_MAP_DATA_TYPE_UINT{8 * min(itemsize, 8)}"),
+            len(sizes),
+            address,
+            [driver.cuuint64_t(size) for size in sizes],
+            [driver.cuuint64_t(stride) for stride in strides],
+            [driver.cuuint32_t(size) for size in box],
+            [driver.cuuint32_t(1) for _ in sizes],
+            driver.CUtensorMapInterleave.CU_TENSOR_MAP_INTERLEAVE_NONE,
+            driver.CUtensorMapSwizzle.CU_TENSOR_MAP_SWIZZLE_128B,
+            driver.CUtensorMapL2promotion.CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
+            driver.CUtensorMapFloatOOBfill.CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
+        )
+        if status.value or itemsize > 8:
+            raise UnsupportedError(f"no tensor map describes sizes {sizes} with byte strides {strides} in boxes of {box}")
+        return ctypes.string_at(encoded.getPtr(), 128)
 
     def event(self) -> Any:
         return _call(driver.cuEventCreate, 0)

@@ -16,7 +16,7 @@ from ..core.result import Finding, Verdict
 from ..core.target import Target
 from ..refs.dtypes import Array, DType
 from .arguments import read_parameters, translation_unit
-from .base import Device, Job, KernelFailure, Module, Report
+from .base import Device, Extent, Job, KernelFailure, Module, Report
 from .cache import cached
 
 GUARD_BYTES = 2**28
@@ -77,6 +77,10 @@ class Runtime(ABC):
     def reserve(self, size: int, cleanup: ExitStack) -> int: ...
     @abstractmethod
     def map(self, address: int, size: int, cleanup: ExitStack) -> None: ...
+
+    def tensor_map(self, address: int, itemsize: int, sizes: Sequence[int], strides: Sequence[int], box: Sequence[int]) -> bytes:
+        """Innermost axis first, with strides in bytes for the others. Only NVIDIA has these."""
+        raise NotImplementedError
 
     @abstractmethod
     def event(self) -> Any: ...
@@ -158,6 +162,18 @@ class Gpu(Device):
     def time(self, job: Job, *, cold: bool) -> float:
         return self.instruments.time(self._enqueuer(job), cold=cold, timeout=job.timeout)
 
+    def tensor_map(self, extent: Extent | None, box: tuple[int, int]) -> bytes:
+        if self.target.sm < 90:
+            return super().tensor_map(extent, box)
+        if extent is None:
+            return bytes(128)
+        buffer = extent.buffer
+        axes = [*zip(reversed(buffer.shape), reversed(buffer.strides), strict=True)]
+        if len(axes) > 1 and axes[0][1] != 1:  # A transposed matrix.
+            axes[:2] = axes[1::-1]
+        sizes, strides = [size for size, _ in axes], [stride * buffer.dtype.size for _, stride in axes[1:]]
+        return self.runtime.tensor_map(extent.address, buffer.dtype.size, sizes, strides, [*box, 1, 1, 1][: len(axes)])
+
     def ceilings(self, dtype: DType) -> tuple[float | None, float | None]:
         return self.instruments.ceilings(dtype)
 
@@ -180,7 +196,7 @@ class Gpu(Device):
     def launcher(
         self, function: Any, grid: Dim3, block: Dim3, shared: int, arguments: Sequence[bytes]
     ) -> Callable[[], None]:
-        values = [ctypes.create_string_buffer(argument, 16) for argument in arguments]
+        values = [ctypes.create_string_buffer(argument, max(len(argument), 16)) for argument in arguments]
         pointers = (ctypes.c_void_p * len(values))(*map(ctypes.addressof, values))
 
         def launch(_alive: object = values) -> None:

@@ -175,7 +175,8 @@ class _Match:
         parameter = binding.parameter
         if binding.value is None:
             buffer = self.call.buffers.get(binding.buffer, binding.buffer) if binding.buffer else None
-            return Argument(parameter.name, parameter.declared, buffer)
+            box = binding.box and (self._count(binding.box[0], "tensor-map"), self._count(binding.box[1], "tensor-map"))
+            return Argument(parameter.name, parameter.declared, buffer, box=box)
         value = self._evaluate(binding.value)
         if isinstance(value, str):
             raise InputError(f"{self.kernel.file}: '{parameter.name}' is bound to {value}, which is not a number")

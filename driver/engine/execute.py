@@ -233,6 +233,8 @@ class _Run:
             if argument.value is not None:
                 return arguments.pack_value(argument, kind)
             extent = extents.get(argument.buffer or "")
+            if argument.box:
+                return self.device.tensor_map(extent if extent and all(argument.box) else None, argument.box)
             is_typed = extent is not None and extent.buffer.role is not Role.SCRATCH
             return arguments.pack_pointer(
                 argument, kind, extent.address if extent else 0, extent.buffer.dtype if extent and is_typed else None

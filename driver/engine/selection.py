@@ -122,14 +122,14 @@ class Selection:
                 problem = fit(kernel, base, next(wishes)) or base
                 problem = problem.with_scalars(**{name: value for name, value in said.items() if name not in form})
                 problem = self.operator.from_fields(
-                    {name: getattr(problem, name) for name in fields_of(self.operator)} | form
+                    problem.fields() | form
                 )
             except InputError as error:
                 if (misses := misses + 1) == _MOST_MISSES:
                     raise InputError(f"--random finds no problem that agrees with the other flags: {error}") from None
                 continue
             number, misses = number - 1, 0
-            yield {name: getattr(problem, name) for name in fields_of(self.operator)}
+            yield problem.fields()
 
     def directions(self) -> list[str]:
         """Those that the user's kernels take, or all the operator's if there are no such kernels."""

@@ -36,6 +36,7 @@ class Gemm(Problem):
     size_names = ("m", "n", "k", "batch")
     optional_size = "batch"
     buffer_types: ClassVar = {"a": "dtype", "b": "dtype", "c": "out_dtype", "d": "out_dtype"}
+    spacing: ClassVar = {matrix: (f"ld{matrix}", f"stride_{matrix}") for matrix in "abcd"}
     synonyms: ClassVar = {
         "a": "lhs left x mata",
         "b": "rhs right w matb",

@@ -12,6 +12,7 @@ from . import declarations, reach
 from .declarations import Declaration
 from .preprocess import Unit, preprocess
 from .signature import Signature, read_signature
+from .tokens import tokenize
 
 _ARCH_MACRO = re.compile(r"__CUDA_ARCH|__gfx|__GFX|__AMDGCN__")
 _SAMPLE_GPUS = {
@@ -29,6 +30,8 @@ class Code:
     source: str
     signatures: tuple[Signature, ...]
     missing_includes: tuple[str, ...]
+    identifiers: frozenset[str]
+    """All that the file and its includes mention, reached or not."""
     uses_volatile: bool
     vendor_code: str
     """What the emulator cannot run, and where, if anything."""
@@ -64,6 +67,7 @@ def read_code(
         source=includes * target.is_gpu + reach.cut(unit, found, kept),
         signatures=signatures,
         missing_includes=tuple(dict.fromkeys(unit.missing)),
+        identifiers=frozenset(token.text for token in tokenize("".join(unit.pieces))),
         uses_volatile="volatile" in _words(kept),
         vendor_code=_vendor_code(unit, kept),
         arch_condition=arch_condition,

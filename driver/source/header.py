@@ -8,7 +8,7 @@ from ..core.errors import InputError, did_you_mean
 
 LAUNCH_KEYS = ("grid", "block", "shared", "repeat")
 SINGLE_KEYS = ("op", "types", "layout", "algorithm", "compute", "align", "workspace")
-ADDING_KEYS = ("requires", "assume", "bind", "define")
+ADDING_KEYS = ("requires", "assume", "bind", "define", "tensor-map")
 KEYS = (*SINGLE_KEYS, *LAUNCH_KEYS, *ADDING_KEYS, "launch")
 
 MAX_LINES = 200

@@ -64,6 +64,7 @@ class Kernel:
         sides = [side for clause in self.requires for side in (clause.operands if clause.kind == "==" else [clause])]
         return frozenset(
             {binding.buffer for binding in bindings if binding.buffer}
+            | {name for binding in bindings if binding.box for name in self.operator.spacing.get(binding.buffer or "", ())}
             | {name for value in values for name in value.names()}
             | {side.value for side in sides if side.kind == "name"}
         )
@@ -135,29 +136,36 @@ def cpp_value(value: object) -> str:
 def _code_and_macros(
     file: KernelFile, entries: Sequence[str], target: Target, names: Names
 ) -> tuple[Code, dict[str, Expression | Verbatim]]:
-    """A define is a macro unless a kernel has a template parameter of its name, which takes a first reading to tell."""
+    """A define is a macro if the code mentions it, and no kernel has a template parameter of its name.
+
+    It takes a reading to tell, and a macro can change what the next one finds.
+    """
     used = [value.text for value in names.defines.values() if isinstance(value, Verbatim)]
+    macros: dict[str, Expression | Verbatim] = {}
+    while True:
+        try:
+            code = read_code(file, entries, target, {name: _macro_text(name, macros[name], target) for name in macros}, used)
+        except InputError:
+            if macros or not names.defines:
+                raise
+            macros = dict(names.defines)
+            continue
+        wanted = code.identifiers - {parameter.name for signature in code.signatures for parameter in signature.template}
+        more = {name: value for name, value in names.defines.items() if name in wanted and name not in macros}
+        if not more:
+            return code, macros
+        macros |= more
+
+
+def _macro_text(name: str, value: Expression | Verbatim, target: Target) -> str:
+    """For reading the code. A macro that varies with the problem stands for itself until then."""
+    if isinstance(value, Verbatim):
+        return value.text
+    known = target_values(target)
     try:
-        code = read_code(file, entries, target, {}, used)
-        templated = {parameter.name for signature in code.signatures for parameter in signature.template}
-    except InputError:
-        if not names.defines:
-            raise
-        templated = set()
-    macros = {name: value for name, value in names.defines.items() if name not in templated}
-    if macros:
-        known = target_values(target)
-        texts = {name: name for name in macros}  # One that varies with the problem stands for itself until then.
-        for name, value in macros.items():
-            if isinstance(value, Verbatim):
-                texts[name] = value.text
-            elif set(value.names()) <= set(known):
-                try:
-                    texts[name] = cpp_value(value.evaluate(known))
-                except ArithmeticError as error:
-                    raise InputError(f"{file.path}: define: {name} = {value}: {error}") from None
-        code = read_code(file, entries, target, texts, used)
-    return code, macros
+        return cpp_value(value.evaluate(known)) if set(value.names()) <= set(known) else name
+    except ArithmeticError as error:
+        raise InputError(f"define: {name} = {value}: {error}") from None
 
 
 def _stage(lines: Mapping[str, Line], signature: Signature, entry: str, names: Names, operator: type[Problem]) -> Stage:

@@ -61,6 +61,8 @@ class Names:
             self.binds[name] = line, None if is_null else buffer or self.parse(line, text)
         bound = {name: value for name, (_, value) in self.binds.items() if isinstance(value, Expression)}
         self._own = bound | self._own
+        self.tensor_maps = dict(map(self._tensor_map, header.all("tensor-map")))
+        """From a parameter's name to a buffer's, and the width and height of a box."""
 
     def parse(self, line: Line, text: str) -> Expression:
         try:
@@ -87,6 +89,13 @@ class Names:
         known = [*self._variables.values(), *self._own]
         hint = did_you_mean(name, known) or f" For a constant, add 'define: {name} = ...'."
         raise InputError(f"'{name}' is not known.{hint} The names are {', '.join(known)}.")
+
+    def _tensor_map(self, line: Line) -> tuple[str, tuple[str, Expression, Expression]]:
+        first, *box = line.items()
+        name, _, buffer = (part.strip() for part in first.partition("="))
+        if buffer not in self.buffers[:-1] or len(box) != 2:
+            raise line.error(f"'{line.value}' is not of the form 'NAME = buffer, width, height'")
+        return name, (buffer, self.parse(line, box[0]), self.parse(line, box[1]))
 
     def _define(self, line: Line, text: str) -> Expression | Verbatim:
         try:

@@ -18,6 +18,8 @@ class Binding:
     buffer: str | None = None
     value: Expression | None = None
     """With neither, the parameter is a null pointer."""
+    box: tuple[Expression, Expression] | None = None
+    """With this, it is a tensor map of the buffer."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,9 @@ def bind_parameters(signature: Signature, names: Names, operator: type[Problem])
 
 
 def _bind(parameter: Parameter, names: Names) -> Binding | None:
+    if parameter.name in names.tensor_maps:
+        buffer, width, height = names.tensor_maps[parameter.name]
+        return Binding(parameter, buffer, box=(width, height))
     alike = [name for name in names.binds if plain(name) == plain(parameter.name)]
     if alike:
         line, value = names.binds[parameter.name if parameter.name in alike else alike[0]]
@@ -57,8 +62,7 @@ def _bind(parameter: Parameter, names: Names) -> Binding | None:
             raise line.error(f"'{parameter.name}' is {wanted}")
         return Binding(parameter, value=value) if isinstance(value, Expression) else Binding(parameter, value)
     if parameter.is_pointer:
-        buffer = next((buffer for buffer in names.buffers if plain(buffer) == plain(parameter.name)), None)
-        return Binding(parameter, buffer) if buffer else None
+        return next((Binding(parameter, name) for name in names.buffers if plain(name) == plain(parameter.name)), None)
     variable = names.variable(parameter.name)
     return Binding(parameter, value=expression.variable(variable)) if variable in (*names.scalars, "step") else None
 
@@ -83,7 +87,7 @@ def template_arguments(
     if len(given) > len(signature.template):
         raise InputError(f"{signature.name} has {len(signature.template)} template parameters, not {len(given)}")
     has_untyped = any(
-        binding.buffer in operator.buffer_types and binding.parameter.base == "void" for binding in bindings
+        binding.buffer in operator.buffer_types and (binding.box or binding.parameter.base == "void") for binding in bindings
     )
     spare_types = [TypeOf("dtype"), TypeOf("out_dtype")] * has_untyped
     arguments: dict[str, TemplateArgument] = {}

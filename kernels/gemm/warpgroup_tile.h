@@ -1,0 +1,163 @@
+// f16 and bf16 tiles on Hopper: wgmma, fed by the bulk copy engine.
+//
+// A block stays on its multiprocessor and takes one tile after another. One thread asks for slices, 64 deep, into a
+// ring of stages; each further warpgroup multiplies 64 rows of the tile. A pair of barriers for each stage says when
+// it is full and when it is free. With PAIRED, two blocks take tiles one above the other, and each fetches half of
+// their common B for both. Every copy is a box of 64 x 64, which the engine fills with zeros outside the matrix.
+#pragma once
+
+#include <hipdriver/hopper.h>
+
+#include "operands.h"
+
+struct __align__(64) TensorMap { char opaque[128]; };
+
+namespace bulk {
+
+__device__ inline void init(unsigned barrier, int arrivals) { asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(barrier), "r"(arrivals)); }
+__device__ inline void expect(unsigned barrier, int bytes) {
+    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier), "r"(bytes) : "memory");
+}
+__device__ inline void arrive(unsigned barrier) { asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barrier) : "memory"); }
+__device__ inline void arrive_in_block(unsigned barrier, int block) {
+    asm volatile("{ .reg .b32 far; mapa.shared::cluster.u32 far, %0, %1; mbarrier.arrive.shared::cluster.b64 _, [far]; }" ::"r"(barrier), "r"(block) : "memory");
+}
+__device__ inline void await(unsigned barrier, int parity) {
+    asm volatile("{ .reg .pred done; AGAIN: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1; @!done bra AGAIN; }" ::"r"(barrier), "r"(parity) : "memory");
+}
+__device__ inline void sync_cluster() { asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory"); }
+
+template <bool ALONG_K, bool TO_BOTH> __device__ inline void load(unsigned to, const TensorMap& map, unsigned barrier, int line, int depth, int z) {
+    const int x = ALONG_K ? depth : line, y = ALONG_K ? line : depth;
+    if constexpr (TO_BOTH)
+        asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster [%0], [%1, {%3, %4, %5}], [%2], %6;"
+                     ::"r"(to), "l"(&map), "r"(barrier), "r"(x), "r"(y), "r"(z), "h"(uint16_t(3)) : "memory");
+    else
+        asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%3, %4, %5}], [%2];"
+                     ::"r"(to), "l"(&map), "r"(barrier), "r"(x), "r"(y), "r"(z) : "memory");
+}
+
+__device__ inline void store(const TensorMap& map, unsigned from, int x, int y, int z) {
+    asm volatile("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%2, %3, %4}], [%1]; cp.async.bulk.commit_group;"
+                 ::"l"(&map), "r"(from), "r"(x), "r"(y), "r"(z) : "memory");
+}
+template <int PENDING> __device__ inline void await_stores() { asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(PENDING) : "memory"); }
+
+}  // namespace bulk
+
+template <typename T, bool A_ALONG_K, bool B_ALONG_K, int HEIGHT, int WIDTH, bool PAIRED> struct WarpgroupTile {
+    // The header's `shared` must be RING + 8 * OUTBOX + 2048, for barriers and alignment.
+    static constexpr int BOX = 8192, RING = 192 * 1024, OUTBOX = 4096;
+    static constexpr int GROUPS = HEIGHT / 64, BLOCKS = PAIRED ? 2 : 1, STAGE = (HEIGHT + WIDTH) / 64 * BOX, STAGES = RING / STAGE;
+    using Sums = float[WIDTH / 2];
+
+    __device__ static unsigned ring() {
+        extern __shared__ char dynamic[];
+        return (hopper::shared_address(dynamic) + 1023) & ~1023u;
+    }
+
+    // Each tile's sum is cut into `parts` of `span` slices. finish(sums, place, part) gets each warpgroup's 64 rows.
+    template <typename Finish>
+    __device__ __forceinline__ static void run(const TensorMap& a, const TensorMap& b, int m, int n, int k, int batch, int parts, int span, Finish finish) {
+        const unsigned stages = ring(), full = stages + RING + 8 * OUTBOX, free = full + 8 * STAGES;
+        const int group = threadIdx.x / 128, own_block = blockIdx.x % BLOCKS, slices = cdiv(k, 64);
+        const unsigned tiles = batch * cdiv(m, HEIGHT * BLOCKS) * cdiv(n, WIDTH);
+        if (threadIdx.x == 0) {
+            asm volatile("prefetch.tensormap [%0]; prefetch.tensormap [%1];" ::"l"(&a), "l"(&b));
+            for (int stage = 0; stage < STAGES; ++stage) bulk::init(full + 8 * stage, 1), bulk::init(free + 8 * stage, GROUPS * BLOCKS);
+            asm volatile("fence.mbarrier_init.release.cluster; fence.proxy.async.shared::cta;" ::: "memory");
+        }
+        if (PAIRED) bulk::sync_cluster();
+        else __syncthreads();
+
+        int stage = 0, parity = 0;
+        const auto advance = [&] {
+            if (++stage == STAGES) stage = 0, parity ^= 1;
+        };
+        const auto for_each_task = [&](auto work) {
+            for (unsigned task = blockIdx.x / BLOCKS; task < tiles * parts; task += gridDim.x / BLOCKS) {
+                TilePlace place = place_tile(task % tiles, m, n, HEIGHT * BLOCKS, WIDTH);
+                place.row += own_block * HEIGHT;
+                const int part = task / tiles;
+                work(place, part, part * span, min(part * span + span, slices));
+            }
+        };
+
+        if (group == 0) {
+            if (WIDTH == 256 && GROUPS == 2) asm volatile("setmaxnreg.dec.sync.aligned.u32 40;");
+            if (threadIdx.x == 0)
+                for_each_task([&](TilePlace place, int, int first, int end) {
+                    for (int slice = first; slice < end; ++slice, advance()) {
+                        const unsigned to = stages + stage * STAGE, filled = full + 8 * stage;
+                        bulk::await(free + 8 * stage, parity ^ 1);
+                        bulk::expect(filled, STAGE);
+#pragma unroll
+                        for (int box = 0; box < GROUPS; ++box) bulk::load<A_ALONG_K, false>(to + box * BOX, a, filled, place.row + 64 * box, slice * 64, place.z);
+#pragma unroll
+                        for (int i = 0; i < WIDTH / 64; i += BLOCKS) {
+                            const int box = i + own_block;
+                            bulk::load<B_ALONG_K, PAIRED>(to + (GROUPS + box) * BOX, b, filled, place.col + 64 * box, slice * 64, place.z);
+                        }
+                    }
+                });
+        } else {
+            if (WIDTH == 256 && GROUPS == 2) asm volatile("setmaxnreg.inc.sync.aligned.u32 232;");
+            const auto release = [&](int done) {
+                if (PAIRED && threadIdx.x % 128 < 2) bulk::arrive_in_block(free + 8 * done, threadIdx.x % 128);
+                if (!PAIRED && threadIdx.x % 128 == 0) bulk::arrive(free + 8 * done);
+            };
+            for_each_task([&](TilePlace place, int part, int first, int end) __attribute__((always_inline)) {
+                Sums sums = {};
+                int previous = 0;
+                hopper::pin(sums);
+                for (int slice = first; slice < end; ++slice, advance()) {
+                    const unsigned from = stages + stage * STAGE;
+                    const uint64_t left = hopper::describe(from + (group - 1) * BOX, 1024, BOX), right = hopper::describe(from + GROUPS * BOX, 1024, BOX);
+                    bulk::await(full + 8 * stage, parity);
+                    hopper::begin_products();
+#pragma unroll
+                    for (int step = 0; step < 4; ++step)  // 16 deeper is 32 bytes along a row, or 16 rows down.
+                        hopper::multiply<T, A_ALONG_K, B_ALONG_K>(sums, left + step * (A_ALONG_K ? 2 : 128), right + step * (B_ALONG_K ? 2 : 128));
+                    hopper::commit_products();
+                    hopper::await_products<1>();
+                    if (slice > first) release(previous);
+                    previous = stage;
+                }
+                hopper::await_products<0>();
+                hopper::pin(sums);
+                release(previous);
+                place.row += (group - 1) * 64;
+                finish(sums, place, part);
+            });
+            bulk::await_stores<0>();
+        }
+        if (PAIRED) bulk::sync_cluster();  // The other block may still signal this one's barriers.
+    }
+
+    // For any output, straight from the registers.
+    template <typename Out> __device__ __forceinline__ static void store(const Output<Out, float>& output, const Sums& sums, TilePlace place) {
+        const Size row = place.row + threadIdx.x % 128 / 32 * 16 + threadIdx.x % 32 / 4, col = place.col + threadIdx.x % 4 * 2;
+#pragma unroll
+        for (int i = 0; i < WIDTH / 2; i += 2) output.template store<2>(row + i / 2 % 2 * 8, col + i / 4 * 8, {sums[i], sums[i + 1]});
+    }
+
+    // For alpha sums in T. Each warp hands 16 x 64 at a time to the copy engine, which writes while the next tile begins.
+    __device__ __forceinline__ static void store_in_bulk(const TensorMap& d, float alpha, const Sums& sums, TilePlace place) {
+        const int warp = threadIdx.x / 32 - 4, lane = threadIdx.x % 32;
+#pragma unroll
+        for (int box = 0; box < WIDTH / 64; ++box) {
+            const unsigned outbox = ring() + RING + warp * OUTBOX + box % 2 * 2048;
+            bulk::await_stores<WIDTH == 64 ? 0 : 1>();
+            __syncwarp();
+#pragma unroll
+            for (int i = 0; i < 32; i += 2) {
+                const Pack<T, 2> pair{{T(alpha * sums[32 * box + i]), T(alpha * sums[32 * box + i + 1])}};
+                const unsigned at = outbox + (lane / 4 + i / 2 % 2 * 8) * 128 + (i / 4 ^ lane / 4) * 16 + lane % 4 * 4;
+                asm volatile("st.shared.b32 [%0], %1;" ::"r"(at), "r"(hipdriver::bit_cast<unsigned>(pair)) : "memory");
+            }
+            asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+            __syncwarp();
+            if (lane == 0) bulk::store(d, outbox, place.col + 64 * box, place.row + warp % 4 * 16, place.z);
+        }
+    }
+};
