@@ -29,7 +29,7 @@ def forward(
 def backward(
     y: Array, dy: Array, old: Array | None, alpha: float, beta: float, compute: DType, *, log: bool, integers: bool
 ) -> Expected:
-    """y is the stored forward output, and need not sum to 1. `integers` says that dy, old and y (or exp y) are whole."""
+    """y is the stored forward output, and need not sum to 1. `integers`: dy, old and y (or exp y) are whole."""
     y, dy, u = widen(y), widen(dy), compute.roundoff
     terms = dy if log else y * dy
     total = terms.sum(axis=1, keepdims=True)

@@ -101,9 +101,8 @@ def _fail(message: str, code: Exit) -> int:
 
 
 def main() -> None:
-    os.environ.setdefault(
-        "OPENBLAS_NUM_THREADS", "1"
-    )  # This process does no arithmetic, and starting threads takes time.
+    # This process does no arithmetic, and starting threads takes time.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if "_HIPDRIVER_COMPLETE" in os.environ:
         cli.main(prog_name="hipdriver")
     for stream in (sys.stdout, sys.stderr):

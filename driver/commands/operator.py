@@ -104,7 +104,8 @@ def _given(operator: type[Problem], suffix: str | None, flags: Mapping[str, Any]
         directions = [[name] for name in operator.directions if name in wanted]
         if not directions:
             raise UnavailableError(
-                f"there is nothing to do: -F {forw} asks for {wanted[0]}, and {operator.op} has only {operator.directions[0]}"
+                f"there is nothing to do: -F {forw} asks for {wanted[0]}, "
+                f"and {operator.op} has only {operator.directions[0]}"
             )
         if len(directions) < len(operator.directions) and given.setdefault("direction", directions) != directions:
             raise InputError(f"-F {forw} and --direction disagree")
@@ -112,7 +113,7 @@ def _given(operator: type[Problem], suffix: str | None, flags: Mapping[str, Any]
 
 
 def _kernels(operator: type[Problem], flags: Mapping[str, Any]) -> tuple[list[KernelFile], list[KernelFile], str]:
-    named, optional = [], []
+    named, optional = list[KernelFile](), list[KernelFile]()
     for text in flags["kernel"]:
         if text and Path(text).is_dir():
             found = selection.kernels_in(Path(text), flags["header"], flags["include_dirs"])

@@ -13,7 +13,7 @@ from ..core.fields import parse_number, parse_size
 from ..output import SUFFIXES, WRITERS
 
 
-class Parsed(click.ParamType):
+class Parsed(click.ParamType):  # type: ignore[type-arg, unused-ignore]  # Generic only in newer click.
     """Lets one of our own parsers read a flag, with click naming the flag if it fails."""
 
     def __init__(self, name: str, parse: Callable[[str], Any]) -> None:

@@ -60,7 +60,7 @@ def switch(flags: str, help: str) -> bool:
 
 def choice(default: T, flags: str, help: str, spellings: Mapping[str, T], *, always_shown: bool = False) -> T:
     """The first spelling of a value is the one that is shown."""
-    shown = {value: word for word, value in reversed(spellings.items())}
+    shown = {value: word for word, value in reversed([*spellings.items()])}
     metavar = "|".join(word for word, value in spellings.items() if shown[value] == word)
     field = Field(
         tuple(flags.split()),

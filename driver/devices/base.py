@@ -72,7 +72,7 @@ class Device(ABC):
 
     @abstractmethod
     def reserve(self, size: int, mapped: Sequence[range]) -> int:
-        """`size` addresses with unmapped ones on both sides, and memory behind the `mapped` offsets. All in granules."""
+        """`size` addresses between unmapped ones, with memory behind the `mapped` offsets. All in whole granules."""
 
     @abstractmethod
     def release(self) -> None:

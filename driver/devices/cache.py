@@ -23,7 +23,7 @@ def own_headers() -> dict[str, str]:
 
 
 def cached(key: object, build: Callable[[], bytes]) -> tuple[bytes, Path]:
-    """The entry's bytes, and a file that starts with them. `key` must hold all that affects them but our own headers."""
+    """The entry's bytes, and a file that starts with them. `key` holds all that affects them but our headers."""
     name = hashlib.sha256(repr((key, _headers_digest())).encode()).hexdigest()[:40]
     path = _folder() / name
     if (data := _read(path)) is not None:

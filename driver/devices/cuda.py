@@ -189,7 +189,9 @@ class CudaRuntime(Runtime):
         structure.location.id = self._index
         return structure
 
-    def tensor_map(self, address: int, itemsize: int, sizes: Sequence[int], strides: Sequence[int], box: Sequence[int]) -> bytes:
+    def tensor_map(
+        self, address: int, itemsize: int, sizes: Sequence[int], strides: Sequence[int], box: Sequence[int]
+    ) -> bytes:
         status, encoded = driver.cuTensorMapEncodeTiled(
             getattr(driver.CUtensorMapDataType, f"CU_TENSOR_MAP_DATA_TYPE_UINT{8 * min(itemsize, 8)}"),
             len(sizes),
@@ -204,7 +206,9 @@ class CudaRuntime(Runtime):
             driver.CUtensorMapFloatOOBfill.CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
         )
         if status.value or itemsize > 8:
-            raise UnsupportedError(f"no tensor map describes sizes {sizes} with byte strides {strides} in boxes of {box}")
+            raise UnsupportedError(
+                f"no tensor map describes sizes {sizes} with byte strides {strides} in boxes of {box}"
+            )
         return ctypes.string_at(encoded.getPtr(), 128)
 
     def event(self) -> Any:

@@ -78,7 +78,9 @@ class Runtime(ABC):
     @abstractmethod
     def map(self, address: int, size: int, cleanup: ExitStack) -> None: ...
 
-    def tensor_map(self, address: int, itemsize: int, sizes: Sequence[int], strides: Sequence[int], box: Sequence[int]) -> bytes:
+    def tensor_map(
+        self, address: int, itemsize: int, sizes: Sequence[int], strides: Sequence[int], box: Sequence[int]
+    ) -> bytes:
         """Innermost axis first, with strides in bytes for the others. Only NVIDIA has these."""
         raise NotImplementedError
 

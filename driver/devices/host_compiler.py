@@ -76,20 +76,8 @@ class HostCompiler:
                 if not log:
                     storage.write_text(_storage(elf.thread_locals(compiled.read_bytes())))
                     wraps = ["-Wl,--wrap=memcpy,--wrap=memset"] * instrumented
-                    log = self._run(
-                        [
-                            "-shared",
-                            "-nodefaultlibs",
-                            *wraps,
-                            str(compiled),
-                            str(storage),
-                            "-lm",
-                            "-lc",
-                            "-lgcc",
-                            "-o",
-                            str(library),
-                        ]
-                    )
+                    inputs = [str(compiled), str(storage), "-lm", "-lc", "-lgcc"]
+                    log = self._run(["-shared", "-nodefaultlibs", *wraps, *inputs, "-o", str(library)])
                 if log:
                     raise compile_error(program, self.version, log)
                 return library.read_bytes()

@@ -62,9 +62,8 @@ class Instruments:
 
     def ceilings(self, dtype: DType) -> tuple[float | None, float | None]:
         rate = _RATES.get(dtype.name)
-        return self._ceiling("copy", self._copy_rate), self._ceiling(
-            rate, lambda: self._arithmetic_rate(rate)
-        ) if rate else None
+        arithmetic = self._ceiling(rate, lambda: self._arithmetic_rate(rate)) if rate else None
+        return self._ceiling("copy", self._copy_rate), arithmetic
 
     def _ceiling(self, name: str, measure: Callable[[], float]) -> float | None:
         if name not in self._ceilings:

@@ -13,40 +13,13 @@ from ..source.kernel import Kernel
 from .binding import count_blocks
 from .fitting import changed, fit
 
-_EDGES = [size + step for size in (96, 128, 192, 256, 384, 512) for step in (-1, 0, 1)] + [
-    65,
-    72,
-    80,
-    100,
-    136,
-    160,
-    264,
-    333,
-    520,
-    768,
-]
+_EDGES = (
+    *(size + step for size in (96, 128, 192, 256, 384, 512) for step in (-1, 0, 1)),
+    *(65, 72, 80, 100, 136, 160, 264, 333, 520, 768),
+)
 _LONG = (
-    1000,
-    1023,
-    1024,
-    1025,
-    1500,
-    2047,
-    2048,
-    2049,
-    3080,
-    4095,
-    4096,
-    4097,
-    8192,
-    8200,
-    12291,
-    16385,
-    32776,
-    65536,
-    65543,
-    131080,
-    2**20 + 3,
+    *(size + step for size in (1024, 2048, 4096) for step in (-1, 0, 1)),
+    *(1000, 1500, 3080, 8192, 8200, 12291, 16385, 32776, 65536, 65543, 131080, 2**20 + 3),
 )
 _ALWAYS = (8197, 33003)
 """Past 8,192, and past what a short holds."""

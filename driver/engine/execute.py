@@ -187,7 +187,7 @@ class _Run:
         announce(self._launching(job), optional=not self.case.target.is_gpu)
         report = self.device.run(job)
         self.work = report.work
-        start, findings, judgements = time.perf_counter(), [], list[Judgement]()
+        start, findings, judgements = time.perf_counter(), list[Finding](), list[Judgement]()
         announce(Status(f"judging {data} data"), optional=not self.case.target.is_gpu)
         for each in placed:
             buffer, image = each.buffer, each.read_back()

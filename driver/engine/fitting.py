@@ -81,9 +81,9 @@ def _mends(
 ) -> Iterator[tuple[str, float, Problem]]:
     """Changes of one scalar that may meet the objection, each with how far it goes."""
     scalars = problem.scalars()
-    if objection.missing == problem.optional_size != "" and objection.missing in free:
-        if candidate := changed(problem, **{objection.missing: 1}):
-            yield objection.missing, 0, candidate
+    is_optional = objection.missing == problem.optional_size != "" and objection.missing in free
+    if is_optional and (candidate := changed(problem, **{objection.missing: 1})):
+        yield objection.missing, 0, candidate
     if objection.clause is None:
         return
     for seen_as in objection.clause.names():
@@ -91,7 +91,7 @@ def _mends(
         if seen_as not in scalars:
             continue
         values = _meeting(objection, seen_as)
-        # The kernel may know a scalar by another name (m for n, in the other layout), or it may follow from a size (lda).
+        # The kernel may know a scalar by another name (m for n, in the other layout), or a size may fix it (lda).
         for name in free:
             if name == seen_as or (
                 name in problem.size_names

@@ -33,7 +33,7 @@ def judge(
     threads: int,
     progress: Callable[[float], None],
 ) -> Judgement:
-    """`idle` is what the output held before, if that was numbers. Otherwise a kernel that writes zeros is the idle one."""
+    """`idle` is what the output held before, if that was numbers. Otherwise the idle kernel writes zeros."""
     is_trivial, rejects_idle = True, False
 
     def one(block: Block) -> Comparison:

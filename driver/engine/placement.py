@@ -16,12 +16,8 @@ _SPARSE_BYTES, _SPARSE_RATIO, _MAX_WINDOWS = 2**25, 64, 1000
 
 def is_sparse(buffer: Buffer) -> bool:
     """Whether its strides are so large that only the pages in use get memory."""
-    lines = (
-        buffer.count
-        // max((size for size, stride in zip(buffer.shape, buffer.strides, strict=True) if stride == 1), default=1)
-        if buffer.count
-        else 0
-    )
+    line = max((size for size, stride in zip(buffer.shape, buffer.strides, strict=True) if stride == 1), default=1)
+    lines = buffer.count // max(line, 1)
     return buffer.nbytes > _SPARSE_BYTES and buffer.span > _SPARSE_RATIO * buffer.count and lines <= _MAX_WINDOWS
 
 
@@ -66,9 +62,8 @@ class Placed:
         self.image = np.empty(count, buffer.dtype.numpy)
         if values is not None and buffer.is_dense:
             lead = -self._windows[0].first
-            self.image[:lead].view(buffer.dtype.bits)[:] = self.image[lead + buffer.span :].view(buffer.dtype.bits)[
-                :
-            ] = fill
+            for margin in (self.image[:lead], self.image[lead + buffer.span :]):
+                margin.view(buffer.dtype.bits)[:] = fill
         else:
             self.image.view(buffer.dtype.bits)[:] = fill
         if values is not None:
@@ -91,7 +86,7 @@ class Placed:
         return self.buffer.within(image[-self._windows[0].first :]) if self._places is None else image[self._places]
 
     def changes(self, image: Array, *, in_elements: bool) -> Array:
-        """The offsets at which an image differs from what was sent. With `in_elements` false, only in gaps and margins."""
+        """The offsets at which an image differs from what was sent; unless `in_elements`, only in gaps and margins."""
         bits, lead = self.buffer.dtype.bits, -self._windows[0].first
         if in_elements:
             stretches = [slice(None)]

@@ -46,7 +46,7 @@ class Runner:
         self._threads.shutdown(cancel_futures=True)
 
     def discover(self, backend: str) -> list[Target]:
-        """Raises UnavailableError with the reason if there is no such device. A vendor's library may crash even at this."""
+        """Raises UnavailableError if there is no such device. A vendor's library may crash even at this."""
         worker = self._take("", 1)
         try:
             return worker.call(discover, backend, self.watch, _DISCOVERY_SECONDS)

@@ -27,7 +27,8 @@ def save(path: Path, buffers: Sequence[Buffer], trial: Trial, outputs: Mapping[s
                 arrays.setdefault(f"{buffer.name}_bound", np.empty(buffer.shape))[block] = expected.bound
     # NumPy's format has no bf16. Every such value is exact in f32.
     arrays = {
-        name: values.astype(np.float32) if values.dtype.name == BF16.storage else values for name, values in arrays.items()
+        name: values.astype(np.float32) if values.dtype.name == BF16.storage else values
+        for name, values in arrays.items()
     }
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

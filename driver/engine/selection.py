@@ -88,7 +88,7 @@ class Selection:
         refused: list[Case] = []
         problem = None
         for file in (*self.named, *self.optional):
-            # The first kernel that applies settles what is unsaid, so that all are ranked on one problem if they can be.
+            # The first kernel that applies settles what is unsaid, so that all are ranked on one problem.
             case = problem and self._first_plan(file, options, problem)
             if not case or not case.plan:
                 case = self._first_plan(file, options, said)
@@ -121,9 +121,7 @@ class Selection:
                 )
                 problem = fit(kernel, base, next(wishes)) or base
                 problem = problem.with_scalars(**{name: value for name, value in said.items() if name not in form})
-                problem = self.operator.from_fields(
-                    problem.fields() | form
-                )
+                problem = self.operator.from_fields(problem.fields() | form)
             except InputError as error:
                 if (misses := misses + 1) == _MOST_MISSES:
                     raise InputError(f"--random finds no problem that agrees with the other flags: {error}") from None

@@ -33,7 +33,7 @@ def is_settled(samples: Sequence[float]) -> bool:
 def measure(
     sample: Callable[[], float], iterations: int | None, cache: str, clock: Callable[[], float] = time.perf_counter
 ) -> Timing:
-    """Takes `iterations` samples, or as many as it takes to settle. The first launch only warms up, unless it is slow."""
+    """Takes `iterations` samples, or enough to settle. The first launch only warms up, unless it is slow."""
     start = clock()
     first = sample()
     samples = [first] if first > SECONDS * 1e6 and iterations is None else []

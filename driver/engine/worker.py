@@ -47,17 +47,10 @@ class Worker:
             raise UnavailableError(f"cannot make a temporary folder: {error.strerror}") from None
         ours, theirs = socket.socketpair()
         watched, self._lifeline = os.pipe()
+        program = [sys.executable, "-P", "-m", f"{__package__}.worker_main"]
         with theirs, (self._folder / "stderr").open("wb") as errors:
             self._process = subprocess.Popen(
-                [
-                    sys.executable,
-                    "-P",
-                    "-m",
-                    f"{__package__}.worker_main",
-                    str(theirs.fileno()),
-                    str(watched),
-                    str(self._folder),
-                ],
+                [*program, str(theirs.fileno()), str(watched), str(self._folder)],
                 stdin=subprocess.DEVNULL,
                 stdout=2,  # A kernel's printf must not get among the results.
                 stderr=errors,

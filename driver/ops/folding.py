@@ -42,7 +42,8 @@ class FoldedProblem(Problem):
     def with_scalars(self, **values: Any) -> Self:
         if values.keys().isdisjoint(self.size_names):
             return replace(self, **values)
-        return replace(self, **dict.fromkeys(self.tensor_defaults) | self.sizes() | values)
+        folded: dict[str, Any] = {**dict.fromkeys(self.tensor_defaults), **self.sizes(), **values}
+        return replace(self, **folded)
 
     @classmethod
     def spelling(cls, name: str) -> frozenset[str]:

@@ -229,7 +229,7 @@ class Gemm(Problem):
         needs |= {"batch": f"batch is {self.batch}"} if self.batch != 1 else {}
         if self.output_name == "d":
             needs |= {"d": "D is separate from C"} | ({"c": "D is separate from C"} if self.beta != 0 else {})
-        # A kernel with C and D but one leading dimension may mean it for both, so it gets padding only if it takes both.
+        # A kernel with C and D but one leading dimension may mean it for both, so padding needs both names.
         for kind, matrices in itertools.product(("ld", "stride_"), ("a", "b", "cd")):
             if spaced := [f"{kind}{matrix}" for matrix in matrices if getattr(self, f"{kind}{matrix}") is not None]:
                 reason = f"{spaced[0]} is {scalars[spaced[0]]}, which is not packed"
@@ -244,9 +244,8 @@ class Gemm(Problem):
         kept = [name for name in _SPACING if getattr(self, name) is not None and name not in values]
         if not kept:
             return replace(self, **values)
-        result = replace(
-            self, **dict.fromkeys(kept), **{name: value for name, value in values.items() if name not in _SPACING}
-        )
+        packed: dict[str, Any] = dict.fromkeys(kept)
+        result = replace(self, **packed, **{name: value for name, value in values.items() if name not in _SPACING})
         changed = {name: value for name, value in values.items() if name in _SPACING}
         changed |= {
             name: result.stored(name[-1])[1] + self.ld(name[-1]) - self.stored(name[-1])[1]

@@ -34,7 +34,7 @@ class _Maker:
         return self._whole(7, self._exact_room(), signed=True)
 
     def positive(self) -> Operands:
-        """Sums large enough to need rounding in a 16-bit output, or to be inexact in f32 for i8, but not to overflow."""
+        """Sums that need rounding in a 16-bit output, or for i8 are inexact in f32, but that do not overflow."""
         fits = self.problem.output_type.largest / 2 / max(abs(self.problem.alpha), 2**-10)
         return self._whole(127, min(self._exact_room(), fits), signed=False)
 

@@ -168,7 +168,8 @@ class Getitem(Problem):
             raise InputError(f"-D gives {len(self.indices)} index tensors, but --dims gives {len(self.dims)} axes")
         if len(self.dy) != len(self.dx) - len(self.dims) + 1:
             raise InputError(
-                f"indexing {len(self.dims)} of dx's {len(self.dx)} axes gives {len(self.dx) - len(self.dims) + 1}, but dy has {len(self.dy)}"
+                f"indexing {len(self.dims)} of dx's {len(self.dx)} axes gives {len(self.dx) - len(self.dims) + 1}, "
+                f"but dy has {len(self.dy)}"
             )
 
     def _check_sizes(self) -> None:

@@ -83,11 +83,8 @@ def _indices(problem: "Getitem", data: str, rng: Rng, *, negative: bool) -> tupl
         # One tensor only, and for the two borders one value only, so that nothing else can raise the flag for it.
         tensor = int(rng.integers(len(sizes)))
         values = _out_of_range(data, sizes[tensor], problem.index_dtype, negative=negative)
-        places = (
-            rng.permutation(rows)[: len(values)]
-            if data == "far"
-            else [pick(rng, (0, rows - 1, int(rng.integers(rows))))]
-        )
+        one_place = np.array([pick(rng, (0, rows - 1, int(rng.integers(rows))))])
+        places = rng.permutation(rows)[: len(values)] if data == "far" else one_place
         index[tensor, places], targets[places] = rng.permutation(values)[: len(places)], -1
     return index.astype(problem.index_dtype.numpy), targets[:rows]
 

@@ -185,13 +185,8 @@ class Softmax(FoldedProblem):
                     )
         for length in (33, 64, 67, 131, 256, 300, 1030):  # With as many rows as places, the peak visits every lane.
             yield Wish({"outer": length, "length": length, "inner": 1}, data=("peak", "integers"))
-        for length in (
-            1027,
-            2048,
-            4100,
-            8200,
-            33000,
-        ):  # Long rows take other paths, which scale and mask for themselves.
+        # Long rows take other paths, which scale and mask for themselves.
+        for length in (1027, 2048, 4100, 8200, 33000):
             yield Wish(
                 {"outer": 9, "length": length, "inner": 1}, scaling(-0.5, 2), data=("sparse", "masked", "integers")
             )

@@ -96,9 +96,8 @@ class _Forward(_Rows):
             if self._reach == math.inf
             else self._cycle(-1, 1) * self._reach
         )
-        spread = np.maximum(
-            4 * self.dtype.ulp(offsets.astype(np.float64)), min(2, self._reach)
-        )  # Or all would round alike.
+        # A few ulp at least, or all would round alike.
+        spread = np.maximum(4 * self.dtype.ulp(offsets.astype(np.float64)), min(2, self._reach))
         return offsets + spread * self._numbers()
 
     def uniform(self) -> Array:

@@ -96,7 +96,7 @@ class Transpose(FoldedProblem):
         return buffer("x", Role.INPUT, source), buffer("y", Role.OUTPUT, target)
 
     def trial(self, data: str, rng: Rng, contract: Contract) -> Trial:
-        x_buffer, y_buffer = self.buffers()
+        x_buffer = self.buffers()[0]
         x = self._values(data, rng, x_buffer.count).reshape(x_buffer.shape)
         y = transpose.reference(x, *self._axes()[:2])
         inputs = {"x": x}

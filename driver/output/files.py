@@ -12,19 +12,10 @@ from ..core.text import printable
 from .records import record
 from .writer import Context, Writer
 
-_CSV_COLUMNS = [
-    "id",
-    "op",
-    "kernel",
-    "device",
-    "verdict",
-    "reason",
-    "error_over_bound",
-    "rms",
-    "time_us",
-    "workspace_bytes",
-    "repro",
-]
+_CSV_COLUMNS = (
+    *("id", "op", "kernel", "device", "verdict", "reason"),
+    *("error_over_bound", "rms", "time_us", "workspace_bytes", "repro"),
+)
 
 
 class JsonLinesWriter(Writer):

@@ -80,8 +80,9 @@ class TableWriter(Writer):
             self._headline(result.verdict, f"{case.kernel_name}, {case.problem.form_text()}, on {case.target.name}")
             waves = " and ".join(map(str, coverage.waves))
             summary = (
-                f"{count(coverage.cases, 'case')} ({coverage.sanitized} sanitized) and {coverage.launches:,} data sets at wave "
-                f"{waves}, in {coverage.seconds:.1f} s. The largest error is {_error(result.error_over_bound)} of its bound."
+                f"{count(coverage.cases, 'case')} ({coverage.sanitized} sanitized) and {coverage.launches:,} data sets "
+                f"at wave {waves}, in {coverage.seconds:.1f} s. "
+                f"The largest error is {_error(result.error_over_bound)} of its bound."
             )
             self.say(*_wrapped(summary), *(f"  {line}" for line in _declarations(result)))
         self.say(*(line for note in coverage.not_checked for line in _wrapped(f"Not checked: {note}")))

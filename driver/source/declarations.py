@@ -7,36 +7,13 @@ from functools import cached_property
 from .tokens import Token, closing, outermost, split_commas
 
 _DECORATIONS = frozenset(
-    [
-        "__attribute__",
-        "__launch_bounds__",
-        "__align__",
-        "alignas",
-        "__declspec",
-        "decltype",
-        "__cluster_dims__",
-        "__maxnreg__",
-        "noexcept",
-    ]
+    {"__attribute__", "__declspec", "__align__", "alignas", "decltype", "noexcept"}
+    | {"__launch_bounds__", "__cluster_dims__", "__maxnreg__"}
 )
 """Words whose brackets are not a function's."""
 _KEYWORDS = frozenset(
-    [
-        "auto",
-        "bool",
-        "char",
-        "const",
-        "constexpr",
-        "double",
-        "float",
-        "int",
-        "long",
-        "short",
-        "size_t",
-        "static",
-        "uint",
-        "unsigned",
-    ]
+    {"auto", "bool", "char", "double", "float", "int", "long", "short", "size_t", "uint", "unsigned"}
+    | {"const", "constexpr", "static"}
 )
 _RECORDS = ("struct", "class", "union", "enum")
 

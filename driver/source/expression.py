@@ -254,7 +254,7 @@ class _Parser:
     def call(self, start: int, name: str, depth: int) -> Expression:
         if name not in _FUNCTIONS:
             raise self.error(f"'{name}' is not a function ({', '.join(_FUNCTIONS)})")
-        operands = []
+        operands: list[Expression] = []
         while self.peek() in ("(", ",") and (self.peek() == ",") == bool(operands):
             self.take()
             operands.append(self.conditional(depth + 1))

@@ -64,7 +64,12 @@ class Kernel:
         sides = [side for clause in self.requires for side in (clause.operands if clause.kind == "==" else [clause])]
         return frozenset(
             {binding.buffer for binding in bindings if binding.buffer}
-            | {name for binding in bindings if binding.box for name in self.operator.spacing.get(binding.buffer or "", ())}
+            | {
+                name
+                for binding in bindings
+                if binding.box
+                for name in self.operator.spacing.get(binding.buffer or "", ())
+            }
             | {name for value in values for name in value.names()}
             | {side.value for side in sides if side.kind == "name"}
         )
@@ -144,13 +149,17 @@ def _code_and_macros(
     macros: dict[str, Expression | Verbatim] = {}
     while True:
         try:
-            code = read_code(file, entries, target, {name: _macro_text(name, macros[name], target) for name in macros}, used)
+            code = read_code(
+                file, entries, target, {name: _macro_text(name, macros[name], target) for name in macros}, used
+            )
         except InputError:
             if macros or not names.defines:
                 raise
             macros = dict(names.defines)
             continue
-        wanted = code.identifiers - {parameter.name for signature in code.signatures for parameter in signature.template}
+        wanted = code.identifiers - {
+            parameter.name for signature in code.signatures for parameter in signature.template
+        }
         more = {name: value for name, value in names.defines.items() if name in wanted and name not in macros}
         if not more:
             return code, macros

@@ -43,7 +43,8 @@ def bind_parameters(signature: Signature, names: Names, operator: type[Problem])
         listed = ", ".join(f"'{parameter.name}'" for parameter in unbound)
         raise InputError(
             f"nothing binds {listed} in {signature.name}. Say what is meant, as in 'bind: {', '.join(guesses)}'. "
-            f"{operator.op} has the buffers {' '.join(operator.buffer_types)} and the scalars {' '.join(names.scalars)}."
+            f"{operator.op} has the buffers {' '.join(operator.buffer_types)} "
+            f"and the scalars {' '.join(names.scalars)}."
         )
     return tuple(filter(None, bindings))
 
@@ -87,7 +88,8 @@ def template_arguments(
     if len(given) > len(signature.template):
         raise InputError(f"{signature.name} has {len(signature.template)} template parameters, not {len(given)}")
     has_untyped = any(
-        binding.buffer in operator.buffer_types and (binding.box or binding.parameter.base == "void") for binding in bindings
+        binding.buffer in operator.buffer_types and (binding.box or binding.parameter.base == "void")
+        for binding in bindings
     )
     spare_types = [TypeOf("dtype"), TypeOf("out_dtype")] * has_untyped
     arguments: dict[str, TemplateArgument] = {}
@@ -102,7 +104,7 @@ def template_arguments(
         if argument is None:
             raise InputError(
                 f"the template parameter '{parameter.name}' of {signature.name} has no value. "
-                f"Add 'define: {parameter.name} = {'float' if parameter.is_type else '16'}', with the value that you use."
+                f"Add 'define: {parameter.name} = {'float' if parameter.is_type else '16'}', with your own value."
             )
         arguments[parameter.name or f"#{position}"] = argument
     return arguments
@@ -121,7 +123,7 @@ def _deduce(
         return expression.variable(variable) if variable and not parameter.default else parameter.default or None
     users = [binding for binding in bindings if binding.parameter.base == parameter.name]
     for binding in users:
-        if binding.buffer in buffer_types:
+        if binding.buffer and binding.buffer in buffer_types:
             return TypeOf(buffer_types[binding.buffer])
     if parameter.default or not any(binding.value for binding in users):
         return parameter.default or None

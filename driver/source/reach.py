@@ -50,7 +50,7 @@ def reached(
 
 def cut(unit: Unit, declarations: Sequence[Declaration], kept: Collection[Declaration]) -> str:
     pieces, kept = list(unit.pieces), set(kept)
-    dropped_tokens = set()
+    dropped_tokens: set[int] = set()
     for declaration in declarations:
         if declaration not in kept:
             dropped_tokens.update(map(id, declaration.tokens))

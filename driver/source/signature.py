@@ -10,18 +10,8 @@ from .declarations import Declaration
 from .tokens import Token, closing, outermost, spell, split_commas
 
 _QUALIFIERS = frozenset(
-    [
-        "const",
-        "volatile",
-        "__restrict__",
-        "__restrict",
-        "restrict",
-        "__grid_constant__",
-        "struct",
-        "typename",
-        "std",
-        "::",
-    ]
+    {"const", "volatile", "__restrict__", "__restrict", "restrict", "__grid_constant__", "struct", "typename"}
+    | {"std", "::"}
 )
 
 _INTEGERS = {
@@ -45,7 +35,8 @@ _ELEMENTS = {
     dtypes.F32: "float|float2|float4",
     dtypes.F64: "double|double2|double4",
     dtypes.F16: "__half|half|_Float16|__half2|half2",
-    dtypes.BF16: "__hip_bfloat16|hip_bfloat16|__nv_bfloat16|nv_bfloat16|__bf16|__hip_bfloat162|__nv_bfloat162|nv_bfloat162",
+    dtypes.BF16: "__hip_bfloat16|hip_bfloat16|__nv_bfloat16|nv_bfloat16|__bf16"
+    "|__hip_bfloat162|__nv_bfloat162|nv_bfloat162",
     dtypes.C64: "hipFloatComplex|hipComplex|cuFloatComplex|cuComplex",
     dtypes.C128: "hipDoubleComplex|cuDoubleComplex",
     dtypes.I8: "signed char|char|int8_t|char4",

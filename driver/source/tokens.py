@@ -1,5 +1,6 @@
 """C++ as a list of tokens."""
 
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -79,4 +80,4 @@ def outermost(tokens: Sequence[Token], openers: str = "([{<") -> Iterator[int]:
 
 def split_commas(tokens: Sequence[Token], openers: str = "([{<") -> list[Sequence[Token]]:
     commas = [-1, *(position for position in outermost(tokens, openers) if tokens[position].text == ","), len(tokens)]
-    return [tokens[start + 1 : end] for start, end in zip(commas, commas[1:], strict=False)]
+    return [tokens[start + 1 : end] for start, end in itertools.pairwise(commas)]
