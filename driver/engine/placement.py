@@ -62,8 +62,8 @@ class Placed:
         self.image = np.empty(count, buffer.dtype.numpy)
         if values is not None and buffer.is_dense:
             lead = -self._windows[0].first
-            for margin in (self.image[:lead], self.image[lead + buffer.span :]):
-                margin.view(buffer.dtype.bits)[:] = fill
+            for outside in (self.image[:lead], self.image[lead + buffer.span :]):
+                outside.view(buffer.dtype.bits)[:] = fill
         else:
             self.image.view(buffer.dtype.bits)[:] = fill
         if values is not None:
