@@ -64,38 +64,50 @@ def _compare_bits(output: Array, value: Array, dtype: DType) -> Comparison:
 
 def _compare_real(got: Array, value: Array, bound: Array | float, dtype: DType) -> Comparison:
     with np.errstate(all="ignore"):
-        if dtype.kind == "int":
-            right, allowed = np.abs(got - value) <= bound, bound
-        elif isinstance(bound, float) and bound == 0:
+        error, size = np.abs(got - value), np.abs(value)
+        scale = float(size.max(initial=0))
+        if not error.any():
+            return Comparison(np.ones(error.shape, bool), 0.0, 0.0, 0.0, scale)
+        if isinstance(bound, float) and bound == 0 and dtype.kind == "float":
             value = dtype.round(value)
-            right, allowed = got == value, dtype.ulp(value) / 2
-        else:
-            # Rounding is monotonic, so the rounded ends of the interval enclose all that a right kernel can store.
-            low, high = value - bound, value + bound
-            right, allowed = (dtype.round(low) <= got) & (got <= dtype.round(high)), bound + dtype.ulp(value) / 2
-        error = np.abs(got - value)
-        ratio = error / allowed
+            error = np.abs(got - value)
+        # Nearly every right element is settled by this alone: the gap that is halved is never too wide.
+        stored = np.abs(got)
+        ratio = error / (bound if dtype.kind == "int" else bound + dtype.ulp(np.minimum(size, stored)) / 2)
+        right, scale = ratio < 1, max(_largest_finite(stored), _largest_finite(size))
         if not right.all():
-            excused = np.isnan(value) | ((got == 0) & (np.abs(value) - bound < dtype.tiny))
-            right |= excused
-            ratio[excused] = error[excused] = 0
-        ratio = np.where(right, np.minimum(ratio, 1), np.maximum(ratio, math.nextafter(1, 2)))
-        largest = float(error.max(initial=0))
-        if not math.isfinite(largest):
-            ratio[right & ~np.isfinite(error)] = 0
-            error = np.where(np.isfinite(error), error, np.where(right, 0, UNBOUNDED))
-            largest = float(error.max())
-        ratio[error == 0] = 0
-        worst = float(ratio.max(initial=0))
-        scale = max(_largest_finite(got), _largest_finite(value))
-        flat = np.minimum(error, UNBOUNDED).ravel()
-        squared = float(np.einsum("i,i", flat, flat))
-        return Comparison(right, worst if worst < UNBOUNDED else UNBOUNDED, min(largest, UNBOUNDED), squared, scale)
+            doubtful = ~right
+            bounds = np.broadcast_to(bound, error.shape)[doubtful]
+            right[doubtful] = settled = _is_right(got[doubtful], value[doubtful], bounds, dtype)
+            apart = np.nan_to_num(error[doubtful], nan=UNBOUNDED, posinf=UNBOUNDED).clip(max=UNBOUNDED)
+            counts = ~settled | ((apart < UNBOUNDED) & (apart > 0) & (got[doubtful] != 0))
+            error[doubtful] = np.where(counts, apart, 0)
+            beyond = np.nan_to_num(ratio[doubtful], nan=UNBOUNDED).clip(math.nextafter(1, 2), UNBOUNDED)
+            ratio[doubtful] = np.where(settled, counts, beyond)
+        flat = error.ravel()
+        squared = min(float(np.einsum("i,i", flat, flat)), UNBOUNDED**2 * flat.size)
+        return Comparison(right, float(ratio.max()), min(float(flat.max()), UNBOUNDED), squared, scale)
 
 
-def _largest_finite(values: Array) -> float:
-    largest = float(np.abs(values).max(initial=0))
-    return largest if math.isfinite(largest) else float(np.abs(values[np.isfinite(values)]).max(initial=0))
+def _is_right(got: Array, value: Array, bound: Array, dtype: DType) -> Array:
+    low, high = value - bound, value + bound
+    if dtype.kind != "int":
+        # Rounding is monotonic, so the rounded ends of the interval enclose all that a right kernel can store.
+        low, high = dtype.round(low), dtype.round(high)
+    is_flushed = (got == 0) & (np.abs(value) - bound < dtype.tiny)
+    return ((low <= got) & (got <= high)) | is_flushed | np.isnan(value)
+
+
+def surely_wrong(output: Array, expected: Expected, dtype: DType) -> bool:
+    """A quick test, which may miss what `compare` finds: whether some element is off by well over its bound."""
+    with np.errstate(all="ignore"):
+        slack = np.abs(expected.value) * (4 * dtype.roundoff) + 2 * dtype.tiny
+        return bool((np.abs(widen(output) - expected.value) > 2 * np.asarray(expected.bound) + slack).any())
+
+
+def _largest_finite(magnitudes: Array) -> float:
+    largest = float(magnitudes.max(initial=0))
+    return largest if math.isfinite(largest) else float(magnitudes[np.isfinite(magnitudes)].max(initial=0))
 
 
 def exact_limit(compute: DType) -> float:

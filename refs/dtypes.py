@@ -36,7 +36,7 @@ class DType:
     @cached_property
     def numpy(self) -> np.dtype[Any]:
         if self.storage == "bfloat16":
-            import ml_dtypes  # Only now, since it takes up to half a second.
+            import ml_dtypes  # Only now, since some of its releases take seconds.
 
             return np.dtype(ml_dtypes.bfloat16)
         return np.dtype(self.storage)
@@ -74,7 +74,7 @@ class DType:
     def ulp(self, values: Array) -> Array:
         """The gap between this float type's numbers around each float64 value."""
         binade = (values.view(np.uint64) & _F64_EXPONENT).view(np.float64)
-        return np.clip(binade, self.tiny, 2.0**self.max_exponent) * 2.0 ** (1 - self.precision)
+        return np.minimum(np.maximum(binade, self.tiny), 2.0**self.max_exponent) * 2.0 ** (1 - self.precision)
 
     def round(self, values: Array) -> Array:
         """Round float64 values once, to nearest with ties to even. A cast to bf16 would round twice, through f32."""

@@ -19,6 +19,7 @@ require_extras() {
             fail "cannot make a virtual environment; it needs Python 3.11 or newer, with venv (on Debian: python3-venv)"
         "$venv/bin/python" -m pip install --quiet --quiet --disable-pip-version-check \
             --editable "$root${1:+[$(echo $1 | tr ' ' ,)]}" >&2 || fail "pip could not install the dependencies"
+        "$venv/bin/python" -m compileall -q "$root/driver" "$root/refs" >&2 || true
         mkdir -p "$stamp"
         for extra in base $1; do : >"$stamp/$extra"; done
     fi

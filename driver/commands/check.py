@@ -26,7 +26,7 @@ from .reporting import reporting
         option("--solution", "Check a built-in kernel too: a name, or all. Repeatable.", multiple=True, metavar="NAME"),
         option("--dtype", "Only this one of the kernel's types.", type=Parsed("type", parse_dtype)),
         option("--out-dtype", "Only this output type.", type=Parsed("type", parse_dtype)),
-        option("--thorough", "Then keep drawing random problems for this long, for each kernel.", type=SECONDS),
+        option("--thorough", "Go on for this long for each kernel: larger cases, then random ones.", type=SECONDS),
         *common_options(),
     ],
 )

@@ -1,5 +1,6 @@
 """The program itself: it finds the command, and turns every way of ending into one message and an exit code."""
 
+import contextlib
 import os
 import re
 import sys
@@ -107,7 +108,9 @@ def main() -> None:
         cli.main(prog_name="hipdriver")
     for stream in (sys.stdout, sys.stderr):
         getattr(stream, "reconfigure", dict)(errors="backslashreplace")
-    code = run(sys.argv[1:])
+    is_work = len(sys.argv) > 1 and {"-h", "--help", "-?", "--version"}.isdisjoint(sys.argv)
+    with import_module("..engine.worker", __package__).head_start() if is_work else contextlib.nullcontext():
+        code = run(sys.argv[1:])
     try:
         sys.stdout.flush()
     except OSError:  # Python would try again as it ends, and complain.

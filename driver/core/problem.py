@@ -81,6 +81,8 @@ class Problem(ABC):
     """The scalars that `with_scalars` can set freely."""
     optional_size: ClassVar[str] = ""
     """The one among them that is 1 for a kernel that names it nowhere."""
+    essential_sizes: ClassVar[tuple[str, ...]] = ()
+    """Those at whose value of 1 the operator has next to nothing left to do."""
     buffer_types: ClassVar[Mapping[str, str]]
     """Each buffer that a kernel may name, with the member of Traits that gives its type, or else a type's name."""
     spacing: ClassVar[Mapping[str, tuple[str, ...]]] = {}
@@ -223,6 +225,10 @@ class Problem(ABC):
 
     def __str__(self) -> str:
         return f"{self.form_text()} {self.shape_text()}"
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Only the fields travel to a worker, not what was cached."""
+        return self.fields()
 
     def _set(self, **values: Any) -> None:
         """For __post_init__, to give equal problems equal fields."""

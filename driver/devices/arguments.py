@@ -3,6 +3,7 @@
 import math
 import re
 import struct
+from functools import lru_cache
 
 import numpy as np
 
@@ -35,6 +36,7 @@ def read_parameters(binary: bytes, program: Program) -> tuple[tuple[str, ...], .
     return tuple(tuple(part.strip() for part in re.findall("..", found[entry])) for entry in sorted(found))
 
 
+@lru_cache(1024)
 def convert(argument: Argument, kind: str) -> Number:
     """The value as the kernel will receive it. Raises UnsupportedError if it does not fit."""
     value = argument.value
@@ -55,6 +57,7 @@ def convert(argument: Argument, kind: str) -> Number:
     raise UnsupportedError(f"{argument.name} = {value} does not fit its type, {argument.declared}")
 
 
+@lru_cache(1024)
 def pack_value(argument: Argument, kind: str) -> bytes:
     value = convert(argument, kind)
     return np.array(value, _FLOATS[kind].numpy).tobytes() if kind in _FLOATS else struct.pack(kind, value)

@@ -1,6 +1,7 @@
 """The back end that needs no GPU: it runs a kernel's own source in the emulator, with or without the sanitizer."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -40,6 +41,7 @@ class Cpu(Device):
         self._compiler = host_compiler()
         self._memory = emulator.Memory()
         self._process: emulator.Process | None = None
+        self._executable = ThreadPoolExecutor(1).submit(self._compiler.build_emulator)  # Beside the first kernel.
 
     def load(self, program: Program, *, sanitize: bool = False) -> Module:
         mode = _SANITIZE if sanitize else _LOCKSTEP if program.uses_volatile else _FAST
@@ -51,6 +53,7 @@ class Cpu(Device):
             for symbol in symbols
             if symbol.size and symbol.offset % SHARED_SPACING == 0 and not symbol.name.startswith(("_ZGV", "__tls"))
         )
+        self._executable.result()
         self._start()
         return Library(read_parameters(binary, program), path, mode, arrays, offsets[DYNAMIC_SHARED] - offsets[INDICES])
 

@@ -32,6 +32,7 @@ _KERNEL_FLAGS = (
     "-fno-strict-aliasing",
     "-fwrapv",  # An int offset must overflow as it would on a GPU, not be widened by the optimiser.
     "-fno-finite-loops",
+    "-fdata-sections",
     "-gdwarf-4",
 )
 # Optimising would delete the very accesses that the sanitizer is there to see.
@@ -75,7 +76,8 @@ class HostCompiler:
                 log = self._run([*flags, "-c", str(text), "-o", str(compiled)])
                 if not log:
                     storage.write_text(_storage(elf.thread_locals(compiled.read_bytes())))
-                    wraps = ["-Wl,--wrap=memcpy,--wrap=memset"] * instrumented
+                    # g++ guards a shared array of a class type with a flag. Sorting puts it beyond what is watched.
+                    wraps = ["-Wl,--wrap=memcpy,--wrap=memset,--sort-section=alignment"] * instrumented
                     inputs = [str(compiled), str(storage), "-lm", "-lc", "-lgcc"]
                     log = self._run(["-shared", "-nodefaultlibs", *wraps, *inputs, "-o", str(library)])
                 if log:
@@ -135,7 +137,8 @@ def host_compiler() -> HostCompiler:
 
 
 def _native() -> list[str]:
-    return ["-march=native"] if platform.machine() == "x86_64" else []
+    """With AVX-512, g++ 12 stores through a masked extract, which faults on the lanes that a right kernel left out."""
+    return ["-march=native", "-mno-avx512f"] if platform.machine() == "x86_64" else []
 
 
 def _call(command: Sequence[str]) -> subprocess.CompletedProcess[str]:

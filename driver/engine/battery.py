@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -37,6 +37,13 @@ class Entry:
     """The size that it is about."""
     promise: str = ""
     """What the report lists as not checked if this cannot run. Such an entry may cost far more than the others."""
+
+    def cheaper(self, operator: type[Problem]) -> "Entry":
+        """For a costly kernel: the size that it is about, with next to nothing along the others."""
+        least = 1 if self.promise else 2
+        others = {name: 1 if name == operator.optional_size else least for name in operator.size_names}
+        others |= dict.fromkeys(operator.essential_sizes, 2)
+        return replace(self, wish=replace(self.wish, sizes=others | {self.keep: self.wish.sizes[self.keep]}))
 
 
 @dataclass(frozen=True)

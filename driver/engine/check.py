@@ -4,6 +4,7 @@ import itertools
 import shlex
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -92,12 +93,15 @@ class _FormCheck:
         scheduler = Scheduler(model, self.options, np.random.default_rng([self.options.seed, 2]))
         try:
             self._begin(model)
-            entries = list(self._entries())
-            if self.sanitized:
-                self._run(scheduler.choose(self.sanitized, entries, sanitize=True), "sanitizing")
-            self._run(scheduler.choose(self.plain, entries, sanitize=False), "checking")
+            entries, scale = list(self._entries()), 1 + self.thorough / 20
+            sanitized = scheduler.choose(self.sanitized, entries, sanitize=True) if self.sanitized else []
+            with ThreadPoolExecutor(1) as meanwhile:
+                plain = meanwhile.submit(scheduler.choose, self.plain, entries, sanitize=False, scale=scale)
+                self._run(sanitized, "sanitizing")
+            deadline = time.monotonic() + self.thorough
+            self._run(plain.result(), "checking")
             self.notes += scheduler.notes()
-            self._keep_drawing(scheduler)
+            self._keep_drawing(scheduler, deadline)
         except _Stop as stop:
             failure = stop.result
             if failure.verdict.blames_kernel:
@@ -233,8 +237,7 @@ class _FormCheck:
         elif result.verdict is not Verdict.UNVERIFIED:
             self.notes.append(f"some cases: {result.reason}")
 
-    def _keep_drawing(self, scheduler: Scheduler) -> None:
-        deadline = time.monotonic() + self.thorough
+    def _keep_drawing(self, scheduler: Scheduler, deadline: float) -> None:
         rng = np.random.default_rng([self.options.seed, 3])
         for turn in itertools.count(1):
             if time.monotonic() >= deadline:

@@ -10,11 +10,12 @@ from ..core.case import Case
 from ..core.problem import Problem
 from ..core.result import Result, Work
 
-COMPILE_SECONDS = 0.4
-_TRIAL_SECONDS, _ELEMENT_SECONDS, _REFERENCE_FLOP_SECONDS = 8e-4, 3e-8, 5e-11
-_ACCESS_SECONDS = {False: 3e-10, True: 6e-9}
-_SWITCH_SECONDS = {False: 8e-9, True: 2.5e-8}
-"""Rough figures for one core, without and with the sanitizer."""
+COMPILE_SECONDS = 0.6
+CASE_SECONDS = 3e-3
+_TRIAL_SECONDS, _ELEMENT_SECONDS, _REFERENCE_FLOP_SECONDS = 2.5e-3, 5e-8, 1e-10
+_ACCESS_SECONDS = {False: 8e-10, True: 3e-8}
+_SWITCH_SECONDS = {False: 3e-8, True: 8e-8}
+"""Rough figures for one core of a 2 GHz server, without and with the sanitizer."""
 
 
 def seconds(work: Work, instrumented: bool) -> float:

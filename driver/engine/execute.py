@@ -5,7 +5,7 @@ import time
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 
 import numpy as np
 
@@ -55,7 +55,8 @@ def _load(target: Target, program: Program, sanitize: bool) -> Module:
 
 def execute(case: Case) -> Result:
     try:
-        return _Run(case).result()
+        result = _Run(case).result()
+        return replace(result, case=replace(result.case, plan=None))  # The runner has the plan, which is large.
     finally:
         if not case.options.share_reference:
             _shared_trials.clear()
@@ -143,7 +144,7 @@ class _Run:
         if trial is None:
             announce(Status(f"making {data} data"), optional=True)
             start = time.perf_counter()
-            sizes = [buffer.count for buffer in self.problem.buffers()]
+            sizes = [buffer.count for buffer in self.buffers if buffer.role is not Role.SCRATCH]
             trial = self.problem.trial(
                 data, np.random.default_rng([self.options.seed, zlib.crc32(data.encode()), *sizes]), self.contract
             )
@@ -245,9 +246,10 @@ class _Run:
             for launch in self.plan.launches
         ]
         return Job(
-            self.module, launches, list(extents.values()), self._timeout(), self.threads, scratch, _progress("running")
+            self.module, launches, list(extents.values()), self._timeout, self.threads, scratch, _progress("running")
         )
 
+    @cached_property
     def _timeout(self) -> float:
         """Unless the user set one: a few seconds, and more for work that a very slow kernel could really need."""
         if self.options.timeout:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core.buffer import Buffer
 from ..core.trial import Block, Reference
-from ..refs.accuracy import Comparison, compare
+from ..refs.accuracy import Comparison, compare, surely_wrong
 from ..refs.dtypes import Array
 
 _ALL_RIGHT = np.ones((), bool)
@@ -41,8 +41,10 @@ def judge(
         expected = reference.expect(block)
         if not rejects_idle and expected.bound is not None:
             nothing = np.zeros_like(output[block]) if idle is None else idle[block]
-            lazy = compare(nothing, expected, buffer.dtype)
-            if not lazy.right.all():
+            if (
+                surely_wrong(nothing, expected, buffer.dtype)
+                or not compare(nothing, expected, buffer.dtype).right.all()
+            ):
                 rejects_idle = True
             elif np.any((expected.value != nothing) & ~np.isnan(expected.value)):
                 is_trivial = False

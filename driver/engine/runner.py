@@ -16,7 +16,7 @@ from ..devices import discover
 from ..devices.diagnostics import describe_address, fault_address
 from .execute import all_threads, execute
 from .status import COMPILE_SECONDS, Status
-from .worker import Worker, WorkerLost
+from .worker import Worker, WorkerLost, new_worker
 
 MAX_JOBS = 8
 """Workers for the emulator, which only `check` uses side by side."""
@@ -62,6 +62,7 @@ class Runner:
         worker = self._take(case.target.name, 1 if case.target.is_gpu else self.jobs)
         try:
             result = worker.call(execute, case, self.watch)
+            result = replace(result, case=replace(case, options=result.case.options))
             if case.target.is_gpu and result.verdict in (Verdict.FAULT, Verdict.HANG):
                 worker.close()  # After a fault, a process has lost the GPU for good.
         except UnsupportedError as error:
@@ -100,7 +101,7 @@ class Runner:
                 idle = [worker for worker in workers if worker not in self._busy]
                 if not idle and len(workers) < most:
                     unused = [worker for worker in self._workers.pop("", []) if worker.is_alive] if device else []
-                    idle = unused or [Worker()]
+                    idle = unused or [new_worker()]
                     workers += idle
                 if idle:
                     self._busy.add(idle[0])

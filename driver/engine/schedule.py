@@ -12,17 +12,19 @@ from ..core.plan import Program
 from ..core.text import count
 from .battery import Battery, Entry
 from .binding import make_case
-from .costs import COMPILE_SECONDS, CostModel
+from .costs import CASE_SECONDS, COMPILE_SECONDS, CostModel
 from .execute import all_buffers
 from .memory import host_bytes
+from .placement import is_sparse
 
-PLAIN_SECONDS = {"sizes": 1.1, "edges": 0.6, "aimed": 1.5, "random": 0.4, "long": 1.2, "huge": 0.0}
-SANITIZED_SECONDS = {"sizes": 0.3, "edges": 0.2, "aimed": 0.7, "random": 0.2, "long": 0.3}
+PLAIN_SECONDS = {"sizes": 1.9, "edges": 0.7, "aimed": 2.2, "random": 0.5, "long": 1.3, "huge": 0.0}
+SANITIZED_SECONDS = {"sizes": 0.5, "edges": 0.3, "aimed": 1.1, "random": 0.3, "long": 0.4}
 """Estimated seconds on one core, for each group of the battery."""
-PROMISED_SECONDS = 2.5
-"""The most for one case that the manual promises, such as a size past 8,192."""
+PROMISED_SECONDS = 4.0
+"""Beyond a group's share, for all its cases that the manual promises, such as a size past 8,192."""
 MAX_CASE_BYTES = 2**29
 _MOST_COMPILATIONS = 6
+_LARGE_SECONDS = 0.3
 
 
 @dataclass
@@ -33,6 +35,12 @@ class _Candidate:
     data: Sequence[str]
     """In the order in which they are wanted."""
     trials: int = 1
+
+    def final(self) -> Case:
+        """Small cases run side by side, a thread each. The few large ones come last, and would leave cores idle."""
+        threads = None if self.seconds > _LARGE_SECONDS else self.case.options.threads
+        options = replace(self.case.options, data=tuple(self.data[: self.trials]), threads=threads)
+        return replace(self.case, options=options)
 
 
 @dataclass
@@ -58,15 +66,12 @@ class Scheduler:
         chosen: list[_Candidate] = []
         for group, share in shares.items():
             shuffled = [groups[group][at] for at in self.rng.permutation(len(groups[group]))]
-            candidates: Iterable[_Candidate] = self._candidates(batteries, shuffled, sanitize, seen)
+            candidates: Iterable[_Candidate] = self._candidates(batteries, shuffled, sanitize, seen, share * scale)
             if group == "long":
-                candidates = sorted(candidates, key=lambda candidate: candidate.seconds)
-            chosen += self._afford(candidates, share * scale, sanitize)
+                candidates = sorted(candidates, key=lambda candidate: (not candidate.entry.promise, candidate.seconds))
+            chosen += self._afford(candidates, share * scale, sanitize, scale)
         chosen.sort(key=lambda candidate: candidate.seconds)
-        return [
-            replace(each.case, options=replace(each.case.options, data=tuple(each.data[: each.trials])))
-            for each in chosen
-        ]
+        return [each.final() for each in chosen]
 
     def notes(self) -> list[str]:
         notes = [*self.unkept]
@@ -79,35 +84,43 @@ class Scheduler:
         )
 
     def _candidates(
-        self, batteries: Sequence[Battery], entries: Sequence[Entry], sanitize: bool, seen: set[object]
+        self, batteries: Sequence[Battery], entries: Sequence[Entry], sanitize: bool, seen: set[object], budget: float
     ) -> Iterator[_Candidate]:
         for entry in sorted(entries, key=lambda entry: not entry.promise):
             battery = batteries[int(self.rng.integers(len(batteries)))]
-            problem = battery.problem(entry)
-            if problem is None or (problem, battery.kernel.target) in seen:
-                continue
-            seen.add((problem, battery.kernel.target))
-            side = self.options.page_align
-            if side == "both":
-                side = "none" if sanitize else ("both", "both", "end", "front", "none")[int(self.rng.integers(5))]
-            case = make_case(battery.kernel, problem, replace(self.options, sanitize=sanitize, page_align=side))
-            if case.plan is None:
-                self.unlaunchable += [case.refusal] * (not sanitize)
-                continue
-            usable = problem.usable_data(replace(case.plan.contract, strict=self.options.strict))
-            usable = (
-                tuple(name for name in usable if name in self.options.data)
-                if set(self.options.data) - {"all"}
-                else usable
-            )
-            # Cases that can afford only a few data sets take them in turn, but a large one starts with the sharpest.
-            first = (*entry.wish.data, *(problem.default_data()[:1] if entry.group in ("long", "huge") else ()))
-            data = [name for name in dict.fromkeys([*first, *self.rng.permutation(usable).tolist()]) if name in usable]
-            if data:
-                yield _Candidate(entry, case, self.model.trial_seconds(case), data)
+            candidate = self._candidate(battery, entry, sanitize)
+            fair = budget / 10 if entry.promise or entry.group == "long" else 1.3 * budget / len(entries)
+            if candidate and entry.keep and candidate.seconds > max(fair, 2 * CASE_SECONDS):
+                cheaper = self._candidate(battery, entry.cheaper(type(battery.base)), sanitize)
+                candidate = cheaper if cheaper and cheaper.seconds < candidate.seconds * 0.8 else candidate
+            if candidate and (key := (candidate.case.problem, candidate.case.target)) not in seen:
+                seen.add(key)
+                yield candidate
 
-    def _afford(self, candidates: Iterable[_Candidate], budget: float, sanitize: bool) -> list[_Candidate]:
-        taken, left = [], budget
+    def _candidate(self, battery: Battery, entry: Entry, sanitize: bool) -> _Candidate | None:
+        problem = battery.problem(entry)
+        if problem is None or (sanitize and any(map(is_sparse, problem.buffers()))):
+            return None
+        side = self.options.page_align
+        if side == "both":
+            side = "none" if sanitize else ("both", "both", "end", "front", "none")[int(self.rng.integers(5))]
+        case = make_case(battery.kernel, problem, replace(self.options, sanitize=sanitize, page_align=side))
+        if case.plan is None:
+            self.unlaunchable += [case.refusal] * (not sanitize)
+            return None
+        usable = problem.usable_data(replace(case.plan.contract, strict=self.options.strict))
+        if set(self.options.data) - {"all"}:
+            usable = tuple(name for name in usable if name in self.options.data)
+        # Cases that can afford only a few data sets take them in turn, but a large one starts with the sharpest.
+        first = (*entry.wish.data, *(problem.default_data()[:1] if entry.group in ("long", "huge") else ()))
+        shuffled = [usable[at] for at in self.rng.permutation(len(usable))]
+        data = [name for name in dict.fromkeys([*first, *shuffled]) if name in usable]
+        return _Candidate(entry, case, self.model.trial_seconds(case), data) if data else None
+
+    def _afford(
+        self, candidates: Iterable[_Candidate], budget: float, sanitize: bool, scale: float
+    ) -> list[_Candidate]:
+        taken, left, promised = [], budget, PROMISED_SECONDS * max(scale, 1)
         for candidate in candidates:
             case, promise = candidate.case, "" if sanitize else candidate.entry.promise
             assert case.plan
@@ -116,11 +129,13 @@ class Scheduler:
                 16 if sanitize else 1
             )
             is_new = case.plan.program not in self._programs
-            price = candidate.seconds + COMPILE_SECONDS * (is_new and len(self._programs) > _MOST_COMPILATIONS)
-            if fits and (price <= min(left, budget / 3) or (promise and (is_huge or price <= PROMISED_SECONDS))):
+            price = CASE_SECONDS + candidate.seconds
+            price += COMPILE_SECONDS * (is_new and len(self._programs) > _MOST_COMPILATIONS)
+            if fits and (price <= min(left, budget / 3) or (promise and (is_huge or price <= promised))):
                 self._programs.add(case.plan.program)
                 taken.append(candidate)
                 left -= min(price, budget / 20) if promise else price
+                promised -= price * bool(promise)
             elif promise:
                 self.unkept[f"{promise}: too slow or too large here"] = None
             elif sanitize and left < budget / 50:

@@ -3,9 +3,11 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from ..core.case import Options
-from ..devices.base import Extent
+if TYPE_CHECKING:  # A worker is started before NumPy is imported, and starting one needs this module.
+    from ..core.case import Options
+    from ..devices.base import Extent
 
 COMPILE_SECONDS = 300
 _QUIET_SECONDS = 0.1
@@ -17,9 +19,9 @@ class Status:
     fraction: float | None = None
     limit: float | None = None
     """Seconds of silence after which the worker is given up."""
-    options: Options | None = None
+    options: "Options | None" = None
     """Given while a kernel runs on a GPU: those that repeat this launch."""
-    extents: Sequence[Extent] = ()
+    extents: Sequence["Extent"] = ()
 
 
 class _Channel:

@@ -8,7 +8,7 @@ import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import TypeVar
@@ -95,3 +95,22 @@ class Worker:
         self._process.wait()
         os.close(self._lifeline)
         shutil.rmtree(self._folder, ignore_errors=True)
+
+
+_started_early: list[Worker] = []
+
+
+@contextlib.contextmanager
+def head_start() -> Iterator[None]:
+    """Starts the first worker now, so that it does its imports while this process does its own."""
+    with contextlib.suppress(UnavailableError):
+        _started_early.append(Worker())
+    try:
+        yield
+    finally:
+        while _started_early:
+            _started_early.pop().close()
+
+
+def new_worker() -> Worker:
+    return _started_early.pop() if _started_early else Worker()

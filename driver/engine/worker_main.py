@@ -8,9 +8,11 @@ import signal
 import sys
 import threading
 import traceback
+from importlib import import_module
 from multiprocessing.connection import Connection
 
 from ..core.errors import DriverError, UnavailableError
+from . import status
 
 
 def _follow_driver(lifeline: int) -> None:
@@ -29,12 +31,11 @@ def _prefer_rocm_libstdcxx() -> None:
 
 def main() -> None:
     _prefer_rocm_libstdcxx()
-    from . import status
-
     connection = Connection(int(sys.argv[1]))
     watcher = threading.Thread(target=_follow_driver, args=(int(sys.argv[2]),))
     watcher.start()
     try:
+        import_module(".execute", __package__)  # Now, while the driver is still busy with its own start.
         while True:
             function, argument = connection.recv()
             status.connect(connection.send)

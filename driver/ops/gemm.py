@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 from ..core.buffer import Buffer, Role
@@ -35,6 +36,7 @@ class Gemm(Problem):
     )
     size_names = ("m", "n", "k", "batch")
     optional_size = "batch"
+    essential_sizes = ("k",)
     buffer_types: ClassVar = {"a": "dtype", "b": "dtype", "c": "out_dtype", "d": "out_dtype"}
     spacing: ClassVar = {matrix: (f"ld{matrix}", f"stride_{matrix}") for matrix in "abcd"}
     synonyms: ClassVar = {
@@ -164,6 +166,10 @@ class Gemm(Problem):
         return self.packed_stride(matrix) if stride is None else stride
 
     def buffers(self) -> tuple[Buffer, ...]:
+        return self._buffers
+
+    @cached_property
+    def _buffers(self) -> tuple[Buffer, ...]:
         def buffer(matrix: str) -> Buffer:
             steps = (1, self.ld(matrix)) if self._runs_down(matrix) else (self.ld(matrix), 1)
             dtype = self.dtype if matrix in "ab" else self.output_type

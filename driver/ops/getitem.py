@@ -68,6 +68,7 @@ class Getitem(Problem):
     )
     directions = ("backward",)
     size_names = ("rows", "width", "dx_rows")
+    essential_sizes = ("rows", "dx_rows")
     buffer_types: ClassVar = {"dy": "dtype", "index": "index_dtype", "dx": "dtype", "error": "i32", "geometry": "i64"}
     synonyms: ClassVar = {
         "dy": "dout grad gradoutput gradout src source updates",

@@ -34,6 +34,7 @@ class Softmax(FoldedProblem):
     directions = ("forward", "backward")
     size_names = ("outer", "length", "inner")
     optional_size = "inner"
+    essential_sizes = ("length",)
     tensor_defaults: ClassVar = {"n": 100, "c": 3, "h": 32, "w": 32, "mode": "channel", "layout": "NCHW"}
     folded_defaults: ClassVar = {"outer": 100, "length": 1000, "inner": 1}
     buffer_types: ClassVar = dict.fromkeys(("x", "y", "dy", "dx"), "dtype")

@@ -34,6 +34,7 @@ class Transpose(FoldedProblem):
     )
     size_names = ("batch", "rows", "cols")
     optional_size = "batch"
+    essential_sizes = ("rows", "cols")
     tensor_defaults: ClassVar = {"n": 4, "c": 32, "d": None, "h": 28, "w": 28, "source": None, "target": None}
     folded_defaults: ClassVar = {"batch": 1, "rows": 256, "cols": 256}
     buffer_types: ClassVar = {"x": "dtype", "y": "dtype"}
