@@ -47,4 +47,5 @@ class Trial:
 
 
 def split(size: int, step: int) -> list[slice]:
-    return [slice(start, start + step) for start in range(0, size, max(step, 1))]
+    step = max(step, 1)
+    return [slice(start, start + step) for start in range(0, size, step)]

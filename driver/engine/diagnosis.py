@@ -12,7 +12,7 @@ from ..core.case import Case, Options
 from ..core.errors import InputError
 from ..core.problem import Problem, Wish
 from ..core.result import Result, Verdict
-from ..refs.dtypes import BF16, F16, F32, TF32
+from ..refs.dtypes import F32, F64, TF32
 from ..source.kernel import Kernel
 from .battery import random_wishes
 from .binding import kernel_for, make_case
@@ -118,21 +118,20 @@ class Diagnosis:
     def _advised(self, result: Result, small: Result) -> Result:
         self.deadline = time.monotonic() + SECONDS
         if not self.file.builtin and (declaration := self._declaration(small.case.problem)):
-            return replace(result, reason=f"{result.reason}. It passes with '{declaration}' in its header")
+            advice = f"With '{declaration}' in its header, this case and a sample of others pass"
+            return replace(result, reason=f"{result.reason}. {advice}")
         return result
 
     def _declaration(self, small: Problem) -> str:
         """Each is tried, not guessed: on the failures, and on a sample of the battery."""
         problem, target, contract = self.failure.case.problem, self.kernel.target, self.kernel.contract
-        lines = [f"assume: {name}" for name in problem.assumptions if name not in contract.assume]
+        is_accumulating = getattr(problem, "beta", 0) != 0  # Then the old output is the point, not an oversight.
+        assumptions = [name for name in problem.assumptions if not (is_accumulating and name.endswith("-output"))]
+        lines = [f"assume: {name}" for name in assumptions if name not in contract.assume]
         if self.failure.verdict is Verdict.WRONG:
-            compute = problem.compute_type(contract)
-            narrower = [
-                dtype
-                for dtype in (F32, TF32, F16, BF16)
-                if dtype.precision < compute.precision and compute.kind == "float"
-            ]
-            lines += [f"compute: {dtype}" for dtype in narrower if dtype != TF32 or problem.op == "gemm"]
+            narrower = {F64: F32, F32: TF32 if problem.op == "gemm" else F32}.get(problem.dtype.part, problem.dtype)
+            if narrower.kind == "float" and narrower.precision < problem.compute_type(contract).precision:
+                lines.append(f"compute: {narrower}")
             lines += [
                 f"algorithm: {name}" for name in problem.algorithms if name not in self.kernel.variants[0].algorithms
             ]
@@ -185,33 +184,29 @@ class Diagnosis:
         )
 
     def _sample(self, kernel: Kernel, base: Problem, options: Options) -> Iterator[tuple[Problem, Options]]:
-        wishes = random_wishes(kernel.operator, np.random.default_rng(options.seed), 100)
-        rng = np.random.default_rng(options.seed)
-        for wish in itertools.islice(wishes, _CONFIRMING_CASES):
-            if problem := fit(kernel, base, wish if rng.random() < 0.5 else Wish(wish.sizes)):
-                yield (
-                    problem,
-                    replace(
-                        options,
-                        sanitize=options.sanitize
-                        and self.failure.verdict is not Verdict.WRONG
-                        and problem.cost().flops < 10**5,
-                    ),
-                )
+        """Multiples of the base come first, since a large tile would bend every random problem to the same one."""
+        rng, scalars = np.random.default_rng(options.seed), base.scalars()
+        multiples = [Wish({name: int(scalars[name].real) * factor}) for factor in (2, 3) for name in base.size_names]
+        drawn = itertools.islice(random_wishes(kernel.operator, rng, 100), _CONFIRMING_CASES)
+        for wish in (*multiples, *(wish if rng.random() < 0.5 else Wish(wish.sizes) for wish in drawn)):
+            if problem := fit(kernel, base, wish):
+                is_cheap = self.failure.verdict is not Verdict.WRONG and problem.cost().flops < 10**5
+                yield problem, replace(options, sanitize=options.sanitize and is_cheap)
 
     def _all_pass(self, kernel: Kernel, runs: Iterator[tuple[Problem, Options]]) -> bool:
         passed = 0
         for problem, options in runs:
             case = make_case(kernel, problem, options)
-            if case.plan and options.sanitize and CostModel(problem).trial_seconds(case) > 0.05:
+            if case.plan and options.sanitize and CostModel(problem).trial_seconds(case) > 0.1:
+                if self.failure.verdict is Verdict.RACE:  # Only the sanitizer could show it again.
+                    return False
                 case = replace(case, options=replace(options, sanitize=False))
-            if (
-                not self._may_go_on()
-                or (result := self._run(case)).verdict.blames_kernel
-                or result.verdict is Verdict.ERROR
-            ):
+            if not self._may_go_on():
                 return False
-            passed += result.verdict is Verdict.PASS
+            verdict = self._run(case).verdict
+            if verdict.blames_kernel or verdict is Verdict.ERROR:
+                return False
+            passed += verdict is Verdict.PASS
         return passed > 0
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..core.buffer import Buffer
+from ..core.errors import DriverError
 from ..core.trial import Block, Reference
 from ..refs.accuracy import Comparison, compare, surely_wrong
 from ..refs.dtypes import Array
@@ -52,6 +53,8 @@ def judge(
         return replace(comparison, right=_ALL_RIGHT) if comparison.right.all() else comparison
 
     blocks = reference.blocks if buffer.count else []
+    if (covered := sum(output[block].size for block in blocks)) != buffer.count:
+        raise DriverError(f"the reference covers {covered} of the {buffer.count} elements of {buffer.name}")
     if len(blocks) > 1:
         with ThreadPoolExecutor(threads) as pool:
             comparisons = []

@@ -82,11 +82,12 @@ SCALES = (
     (1, -1),
     (0.001, 0.5),
     (2**-7, 0),
+    (1e-12, -3e-12),
     (0, 1),
     (0, 0),
     (0, -1.5),
 )
-"""alpha and beta: exact and inexact, negative and zero, and small enough to bring an overflowing sum back in range."""
+"""alpha and beta: exact or not, negative, zero, next to zero, and small enough to bring a huge sum back in range."""
 
 
 def scaling(alpha: complex, beta: complex) -> tuple[Callable[[Problem], Problem], ...]:

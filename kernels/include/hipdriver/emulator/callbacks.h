@@ -67,6 +67,11 @@ void hipdriver_yield() { scheduler->yield(); }
 
 void hipdriver_atomic(const volatile void* address, int size, bool compares) {
     observe_atomic(address, size, compares ? COMPARE_AND_SWAP : ATOMIC, scheduler->last_pc = CALLER);
+    // The other threads go first once, so that a compare-and-swap can fail here as it does on a GPU.
+    if (compares && launch.mode == SANITIZE && scheduler->current->repeats == 0) {
+        scheduler->yield();
+        sanitizer.ordering.acquire(reinterpret_cast<uintptr_t>(address));
+    }
 }
 
 unsigned long long hipdriver_load(void* address, int size) {
