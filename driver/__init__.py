@@ -1,3 +1,52 @@
-"""Verify and time HIP GPU kernels. The command line is the public interface; the submodules are private."""
+"""Verify and time HIP GPU kernels. docs/python.md describes these names; every submodule is private."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .api import Report, assert_passes, check, verify
+    from .core.errors import DriverError as Error
+    from .core.tensor import Tensor
+    from .ops.custom import Operator
+    from .ops.custom_definition import number, size
+    from .ops.user_code import Refused
+    from .refs.declared import EXACT, Rounding, ulps
 
 __version__ = "0.1.0"
+__all__ = [
+    "EXACT",
+    "Error",
+    "Operator",
+    "Refused",
+    "Report",
+    "Rounding",
+    "Tensor",
+    "assert_passes",
+    "check",
+    "number",
+    "size",
+    "ulps",
+    "verify",
+]
+
+_HOMES = {
+    ".api": ("Report", "assert_passes", "check", "verify"),
+    ".core.errors": ("Error",),
+    ".core.tensor": ("Tensor",),
+    ".ops.custom": ("Operator",),
+    ".ops.custom_definition": ("number", "size"),
+    ".ops.user_code": ("Refused",),
+    ".refs.declared": ("EXACT", "Rounding", "ulps"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Each name is imported when it is first used, so that the command line starts without NumPy."""
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(home, __name__), "DriverError" if name == "Error" else name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -16,9 +16,10 @@ class Expected:
     """The right values, and how far a right kernel's may lie from them before it rounds them to the output type."""
 
     value: Array
-    """NaN marks an element that is not judged."""
+    """NaN marks an element that is not judged, or with `judges_nan` one that must be NaN."""
     bound: Array | float | None = None
     """0 asks for the correctly rounded value. None asks for the very bits of `value`, which has the output's type."""
+    judges_nan: bool = False
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,9 @@ def compare(output: Array, expected: Expected, dtype: DType) -> Comparison:
     if expected.bound is None:
         return _compare_bits(output, expected.value, dtype)
     got, value, bound = widen(output), expected.value, expected.bound
+    if expected.judges_nan:  # A NaN that is missing is then as far off as can be.
+        value = np.where(np.isnan(value) & ~np.isnan(got), np.where(got == np.inf, -np.inf, np.inf), value)
+        bound = np.where(np.isfinite(value), bound, 0)
     if dtype.kind != "complex":
         return _compare_real(got, np.ascontiguousarray(value), bound, dtype)
     real = _compare_real(got.real, np.ascontiguousarray(value.real), bound, dtype)

@@ -83,6 +83,10 @@ class DType:
             rounded = np.rint(values / gap) * gap
             return np.where(np.abs(rounded) > self.largest, rounded * np.inf, rounded)
 
+    def narrow(self, values: Array) -> Array:
+        """The values in this type, rounded once."""
+        return (self.round(widen(values)) if self.kind == "float" else values).astype(self.numpy)
+
 
 F16 = DType("f16", "float", "float16", 11, 15)
 BF16 = DType("bf16", "float", "bfloat16", 8, 127)

@@ -38,4 +38,4 @@ find_python() {
 }
 
 # What scripts/test and scripts/lint need. NVRTC compiles without a GPU.
-DEVELOPMENT="cuda dev"
+DEVELOPMENT="cluster cuda dev report"

@@ -1,6 +1,6 @@
 """hipdriver check."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,7 @@ import click
 from ..core.case import KernelFile
 from ..core.errors import Exit, InputError, did_you_mean
 from ..core.fields import parse_dtype
-from ..core.result import Result, Verdict
+from ..core.result import Result
 from ..engine import selection
 from ..engine.binding import kernel_for
 from ..engine.check import Checker
@@ -17,6 +17,7 @@ from ..ops import OPERATORS
 from ..output.writer import Context
 from .options import SECONDS, Parsed, common_options, option, run_options
 from .reporting import reporting
+from .running import one_device
 
 
 @click.command(
@@ -44,18 +45,15 @@ def command(**flags: Any) -> Exit:
     options = run_options(flags, data_sets)
     said = {name: flags[name] for name in ("dtype", "out_dtype") if flags[name]}
     keys = [key for operator in OPERATORS.values() for key in operator.record_keys()]
-    with reporting(flags, Context(keys, many=flags["dry_run"])) as reporter:
-        checker = Checker(reporter.runner, reporter.targets, options, flags["thorough"] or 0, reporter.progress.task)
+    with reporting(flags, Context(keys, many=flags["dry_run"])) as reporter, one_device(reporter) as (runner, targets):
+        checker = Checker(runner, targets, options, flags["thorough"] or 0, reporter.progress.task)
         for file in files:
             try:
-                run_options(flags, kernel_for(file, reporter.targets[0]).operator.data_sets)
+                run_options(flags, kernel_for(file, targets[0]).operator.data_sets)
                 if flags["dry_run"]:
-                    results = (
-                        Result(case, Verdict.UNVERIFIED if case.plan else Verdict.UNSUPPORTED, case.refusal)
-                        for case in checker.cases(file, said)
-                    )
+                    results: Iterator[Result] = map(Result.unrun, checker.cases(file, said))
                 else:
-                    results = (result for result in checker.check(file, said))
+                    results = checker.check(file, said)
                 for result in results:
                     # Of all the built-in kernels, only those that apply here are asked for.
                     if not (result.case.plan is None and file.builtin and "all" in flags["solution"]):
@@ -76,7 +74,7 @@ def _files(flags: Mapping[str, Any]) -> list[KernelFile]:
             )
         else:
             files.append(selection.kernel_file(text, flags["header"], flags["include_dirs"]))
-    builtin = {name: op for op in OPERATORS for name in selection.solutions(op)}
+    builtin = selection.all_solutions()
     for name in builtin if "all" in flags["solution"] else flags["solution"]:
         if name not in builtin:
             raise InputError(f"there is no solution '{name}'.{did_you_mean(name, builtin)}")

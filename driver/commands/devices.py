@@ -34,7 +34,7 @@ def command(format_: str) -> Exit:
             continue
         facts = []
         if row["device"] == "cpu" and "model" in row:
-            facts = [f"emulator, built with {row['model']}", "wave 32 or 64"]
+            facts = [f"emulator, built with {row['compiler']}", "wave 32 or 64"]
         elif "model" in row:
             facts = [row["model"], row["arch"], f"wave {row['wave']}", bytes_text(row["memory_bytes"])]
         state = "ready" if row["available"] else "unavailable"
@@ -49,13 +49,15 @@ def _try(runner: Runner, backend: str) -> Iterator[dict[str, Any]]:
         yield {"device": backend, "available": False, "reason": str(error)}
         return
     for target in targets:
-        kernel = kernel_for(solution("transpose", "transpose_plain"), target)
+        kernel = kernel_for(solution(Transpose, "transpose_plain"), target)
         result = runner.run(make_case(kernel, Transpose(rows=5, cols=7), Options(time=False)))
         yield {
             "device": target.name,
             "available": result.verdict is Verdict.PASS,
             "reason": result.reason,
             "model": target.model,
+            "compiler": target.compiler,
+            "driver": target.driver,
             "arch": target.arch,
             "wave": target.wave,
             "memory_bytes": target.memory,

@@ -2,53 +2,72 @@
 
 import contextlib
 import os
-import re
 import sys
 import traceback
 from collections.abc import Sequence
 from importlib import import_module
+from pathlib import Path
+from typing import Any
 
 import click
 
 from .. import __version__
+from ..core.commands import MAIN_OPERATORS, SUMMARIES, split_type_suffix
 from ..core.errors import DriverError, Exit, did_you_mean
 from ..core.text import printable
 
-_SUMMARIES = {
-    "gemm": "Verify and time a matrix product.",
-    "transpose": "Verify and time a change of layout.",
-    "softmax": "Verify and time softmax, forward and backward.",
-    "getitem": "Verify and time the gradient of indexing.",
-    "check": "Try to break a kernel with a battery of shapes and data.",
-    "devices": "List what can run here, and say why the rest cannot.",
-}
-"""Here, so that --help need import none of them."""
-_OPERATOR = re.compile(r"(gemm|transpose|softmax|getitem)(fp16|bfp16|fp32|fp64)?")
+
+def _operators() -> Any:
+    """The registry. Importing it brings in NumPy, which --help can do without."""
+    return import_module("..ops", __package__).OPERATORS
+
+
+def _load_plugins(ctx: click.Context, parameter: click.Parameter, paths: Sequence[Path]) -> None:
+    for path in paths:
+        _operators().load_file(path)
+    ctx.meta["has_plugins"] = bool(paths)
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_SUMMARIES)
+        return list(self._summaries(ctx))
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if match := _OPERATOR.fullmatch(cmd_name):
-            return import_module(".operator", __package__).make_command(cmd_name, match[1], match[2])
-        return import_module(f".{cmd_name}", __package__).command if cmd_name in _SUMMARIES else None
+        if cmd_name in SUMMARIES and cmd_name not in MAIN_OPERATORS:
+            return import_module(f".{cmd_name}", __package__).command
+        op, suffix = split_type_suffix(cmd_name)
+        if op not in _operators():
+            return None
+        return import_module(".operator", __package__).make_command(cmd_name, op, suffix)
+
+    def _summaries(self, ctx: click.Context) -> dict[str, str]:
+        added = _operators().values() if ctx.meta.get("has_plugins") else ()
+        return SUMMARIES | {operator.op: operator.summary for operator in added if operator.plugin}
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if not args[0].startswith("-") and not ctx.resilient_parsing and self.get_command(ctx, args[0]) is None:
-            raise click.UsageError(f"there is no command '{args[0]}'.{did_you_mean(args[0], _SUMMARIES)}", ctx)
+            hint = did_you_mean(args[0], [*SUMMARIES, *_operators()])
+            raise click.UsageError(f"there is no command '{args[0]}'.{hint}", ctx)
         return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
-            formatter.write_dl(list(_SUMMARIES.items()))
+            formatter.write_dl(list(self._summaries(ctx).items()))
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help", "-?"], "max_content_width": 110})
 @click.version_option(__version__, message="hipdriver %(version)s")
+@click.option(
+    "--plugin",
+    help="A Python file that defines operators. Repeatable.",
+    multiple=True,
+    type=click.Path(path_type=Path),
+    is_eager=True,
+    expose_value=False,
+    callback=_load_plugins,
+)
 def cli() -> None:
     """Verify and time HIP kernels on an AMD GPU, an NVIDIA GPU, or no GPU.
 

@@ -1,6 +1,7 @@
 """The flags that several commands share."""
 
 import math
+import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,8 +9,8 @@ from typing import Any
 import click
 
 from ..core.case import PAGE_ALIGNMENTS, Options
-from ..core.errors import InputError, did_you_mean
-from ..core.fields import parse_number, parse_size
+from ..core.errors import InputError
+from ..core.fields import parse_data_sets, parse_number, parse_size
 from ..output import SUFFIXES, WRITERS
 
 
@@ -39,6 +40,20 @@ def _positive(text: str) -> int:
     return value
 
 
+def _percent(text: str) -> float:
+    value = parse_number(text.removesuffix("%"))
+    if value.imag or not 0 <= value.real <= 1000:
+        raise InputError(f"{text} is not between 0 and 1000 percent")
+    return value.real / 100
+
+
+def _shard(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"([0-9]{1,9})/([0-9]{1,9})", text.strip())
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise InputError(f"{text!r} is not I/N with I from 1 to N")
+    return int(match[1]), int(match[2])
+
+
 def _output(text: str) -> Path:
     if Path(text).suffix.lower() not in SUFFIXES:
         raise InputError(f"the format follows the suffix, which must be one of {', '.join(SUFFIXES)}")
@@ -52,8 +67,8 @@ def option(flags: str, help: str, **settings: Any) -> click.Option:
     return click.Option(flags.split(), help=help, **settings)
 
 
-def common_options() -> list[click.Parameter]:
-    return [
+def common_options(leave_out: Sequence[str] = ()) -> list[click.Parameter]:
+    options = [
         option(
             "--header",
             "Header lines for the kernel, as in 'op: gemm; grid: n, m; block: 64'.",
@@ -68,7 +83,7 @@ def common_options() -> list[click.Parameter]:
         ),
         option(
             "--device",
-            "auto (hip, else cuda, else cpu), gpu, cpu, hip[:N] or cuda[:N].",
+            "auto (hip, else cuda, else cpu), gpu, cpu, hip[:N,...] or cuda[:N,...].",
             default="auto",
             metavar="NAME",
         ),
@@ -102,14 +117,57 @@ def common_options() -> list[click.Parameter]:
         option("--allow-unsupported", "Exit 0 even where no kernel applies.", is_flag=True),
         option("--dry-run", "List the cases, and run none.", is_flag=True),
     ]
+    return [each for each in options if each.name not in leave_out]
+
+
+def kernel_options() -> list[click.Parameter]:
+    return [
+        option("--kernel", "Your own kernel, or a folder of them. Repeatable.", multiple=True, metavar="FILE[:NAME]"),
+        option("--solution", "Built-in kernels: best (the default without --kernel), all, or a name.", metavar="NAME"),
+        option("--explain", "Say why each kernel that does not apply was refused.", is_flag=True),
+        option("--verbose", "Log each launch, with its arguments.", is_flag=True),
+        option("--sanitize", "Look for races and stray accesses (cpu only; slower, and not timed).", is_flag=True),
+        option("-V --verify", "[default: 1]", type=click.Choice([0, 1]), default=1),
+        option("-t --time", "[default: 1]", type=click.Choice([0, 1]), default=1),
+        *timing_options(),
+        option("-w --wall", "Also show wall time, if not 0.", type=SIZE, default=0),
+    ]
+
+
+def timing_options() -> list[click.Parameter]:
+    return [
+        option("-i --iter", "Timing samples. [default: until they settle]", type=POSITIVE),
+        option("--warm", "Time with the L2 cache warm.", is_flag=True),
+    ]
+
+
+def sweep_options() -> list[click.Parameter]:
+    return [
+        option("--shard", "Only every Nth problem, starting with the Ith.", type=Parsed("i/n", _shard), default=(1, 1)),
+        option("--fail-fast", "Stop at the first failure.", is_flag=True),
+        option("--resume", "Continue the JSON Lines file that --output names.", is_flag=True),
+        option("--baseline", "Compare with this earlier JSON Lines file.", type=Path, metavar="FILE"),
+        *comparison_options(),
+        option(
+            "--jobs", "Cases to verify at once. A timing always runs alone.", type=click.IntRange(1, 256), default=1
+        ),
+        option("--cluster", "Run on Dask: local, or a scheduler's address.", metavar="ADDRESS"),
+    ]
+
+
+def comparison_options() -> list[click.Parameter]:
+    return [
+        option(
+            "--tolerance",
+            "Times within this are the same. [default: 5]",
+            type=Parsed("percent", _percent),
+            default=0.05,
+        ),
+        option("--across-devices", "Compare times even if the devices differ.", is_flag=True),
+    ]
 
 
 def run_options(flags: Mapping[str, Any], data_sets: Sequence[str], **more: Any) -> Options:
-    data = tuple(dict.fromkeys(name.strip().lower() for text in flags["data"] for name in text.split(",")))
-    for name in data:
-        if name not in (*data_sets, "all"):
-            raise InputError(
-                f"--data: '{name}' is not one of {', '.join(data_sets)} or all.{did_you_mean(name, data_sets)}"
-            )
-    shared = {name: flags[name] for name in ("seed", "page_align", "strict", "timeout", "save")}
+    data = parse_data_sets(flags.get("data", ()), data_sets)
+    shared = {name: flags[name] for name in ("seed", "page_align", "strict", "timeout", "save") if name in flags}
     return Options(data=data, **shared, **more)

@@ -7,6 +7,7 @@ import time
 from typing import Any
 
 from ..core.text import printable
+from ..engine.status import Status
 
 _DELAY = {True: 0.5, False: 5.0}
 _INTERVAL = {True: 0.1, False: 10.0}
@@ -31,8 +32,8 @@ class Progress:
     def task(self, text: str, fraction: float | None = None) -> None:
         self._task, self._fraction, self._detail = text, fraction, ""
 
-    def detail(self, text: str, fraction: float | None) -> None:
-        self._detail, self._detail_fraction = text, fraction
+    def follow(self, status: Status) -> None:
+        self._detail, self._detail_fraction = status.phase, status.fraction
 
     def clear(self) -> None:
         """Call it, holding the lock, before printing anything."""

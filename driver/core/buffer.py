@@ -27,6 +27,9 @@ class Buffer:
     """A name for each axis, for reports."""
     strides: tuple[int, ...]
     """In elements. They may leave gaps, and an input's may overlap."""
+    source: str = ""
+    """For a view: the buffer whose memory it lies in, `offset` elements on."""
+    offset: int = 0
 
     @classmethod
     def packed(cls, name: str, dtype: DType, role: Role, shape: tuple[int, ...], axes: tuple[str, ...]) -> "Buffer":

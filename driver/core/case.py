@@ -3,6 +3,7 @@
 import hashlib
 import json
 import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -55,6 +56,8 @@ class Options:
     """Host threads for the emulator and the reference. None for all."""
     share_reference: bool = False
     """Another kernel will run on the same inputs, so keep them and the reference."""
+    shares_device: bool = False
+    """Other workers use the device too, so a timing must wait for its turn."""
 
     def flags(self) -> list[str]:
         """Those that decide the verdict."""
@@ -69,7 +72,7 @@ class Options:
 class Case:
     problem: Problem
     kernel: KernelFile | None
-    """None if no built-in solution applies."""
+    """None for a host function or a view, and if no built-in solution applies."""
     target: Target
     options: Options = field(default_factory=Options)
     plan: Plan | None = None
@@ -78,20 +81,31 @@ class Case:
     kernel_hash: str = ""
     other_code: str = ""
     """Code that a GPU would compile and the emulator does not, so that a failure there proves nothing."""
+    step: int = 0
+    """Its place in a chain, from 1."""
+    calls: int = 1
+    """How often a log named it."""
+    own_repro: str = ""
+    """For a problem that no flags can describe."""
 
     @property
     def kernel_name(self) -> str:
-        return str(self.kernel or "none")
+        return str(self.kernel or (self.problem.runs_as if self.plan else "none"))
 
     @property
     def id(self) -> str:
         """The same for the same problem and kernel, on any device and after any edit of the kernel."""
-        identity = json.dumps([self.problem.op, self.problem.flags(), self.kernel.flags() if self.kernel else []])
+        kernel = self.kernel.flags() if self.kernel else []
+        identity = json.dumps([self.problem.op, self.problem.flags(), kernel, *[self.step] * bool(self.step)])
         return f"{self.problem.op}-{hashlib.sha256(identity.encode()).hexdigest()[:16]}"
 
     def repro(self) -> str:
-        device = ["--device", self.target.name] + ([] if self.target.is_gpu else ["--wave", str(self.target.wave)])
-        kernel = self.kernel.flags() if self.kernel else []
-        return shlex.join(
-            ["hipdriver", self.problem.op, *self.problem.flags(), *kernel, *device, *self.options.flags()]
-        )
+        problem, kernel = self.problem, self.kernel
+        launches = self.plan.launches if self.plan and kernel and not kernel.builtin else ()
+        flags = problem.flags_for([each.buffer for launch in launches for each in launch.arguments if each.buffer])
+        words = [problem.op, *flags, *(kernel.flags() if kernel else []), *self.target.flags(), *self.options.flags()]
+        return self.own_repro or self.command(words)
+
+    def command(self, words: Sequence[str]) -> str:
+        plugin = self.problem.plugin
+        return shlex.join(["hipdriver", *["--plugin", plugin] * bool(plugin), *words])

@@ -12,6 +12,7 @@ class Exit(IntEnum):
     WRONG = 1
     BAD_INPUT = 2
     COULD_NOT_RUN = 3
+    SLOWER = 4
     BUG = 70
     INTERRUPTED = 130
 
@@ -32,6 +33,12 @@ class InputError(DriverError):
 
 class CompileError(InputError):
     """The compiler refused the kernel."""
+
+
+class PluginError(DriverError):
+    """A mistake in a user's Python. It is no InputError, which a battery takes as a problem to leave out."""
+
+    exit = Exit.BAD_INPUT
 
 
 class UnavailableError(DriverError):

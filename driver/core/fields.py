@@ -102,6 +102,24 @@ def parse_size(text: str) -> int:
     return value
 
 
+def parse_sizes(text: str, separator: str = ",") -> tuple[int, ...]:
+    return tuple(map(parse_size, text.lower().split(separator)))
+
+
+def show_sizes(sizes: Sequence[int], separator: str = ",") -> str:
+    return separator.join(map(str, sizes))
+
+
+def parse_shape(text: str) -> tuple[int, ...]:
+    if "," in text:
+        raise InputError(f"{text!r} is not a shape: join its sizes with x, as in 128x64")
+    return parse_sizes(text, "x")
+
+
+def show_shape(shape: Sequence[int]) -> str:
+    return show_sizes(shape, "x")
+
+
 def parse_number(text: str) -> complex:
     """A real number, or a complex one such as 1.5-2j or 1.5-2i."""
     try:
@@ -122,6 +140,14 @@ def parse_dtype(text: str) -> DType:
         return dtypes.BY_NAME[text.strip().lower()]
     except KeyError:
         raise InputError(f"{text!r} is not a type.{did_you_mean(text, dtypes.BY_NAME)}".removesuffix(".")) from None
+
+
+def parse_data_sets(texts: Sequence[str], known: Sequence[str]) -> tuple[str, ...]:
+    names = tuple(dict.fromkeys(name.strip().lower() for text in texts for name in text.split(",")))
+    for name in names:
+        if name not in (*known, "all"):
+            raise InputError(f"--data: '{name}' is not one of {', '.join(known)} or all.{did_you_mean(name, known)}")
+    return names
 
 
 def _chooser(spellings: Mapping[str, T]) -> Callable[[str], T]:

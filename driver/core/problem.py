@@ -1,16 +1,20 @@
 """An operator is a subclass of Problem. An instance of it is one thing to compute."""
 
 import dataclasses
+import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 
-from ..refs.dtypes import BY_NAME, DType, natural_compute
+from ..refs.dtypes import BY_NAME, Array, DType, natural_compute
 from .buffer import Buffer
 from .fields import fields_of, show_number
+from .paths import KERNELS
+from .tensor import Tensor
 from .trial import Contract, Trial
 
 Number: TypeAlias = int | float | complex
@@ -96,6 +100,13 @@ class Problem(ABC):
     assumptions: ClassVar[tuple[str, ...]] = ()
     """The values of `assume` that mean something here."""
 
+    runs_as: ClassVar[str] = "kernel"
+    """Or host, or view."""
+    plugin: ClassVar[str] = ""
+    """The file that --plugin must name for this operator to exist."""
+    step_settings: ClassVar[tuple[str, ...]] = ()
+    """The fields that can follow its name in a chain."""
+
     dtype: DType
 
     # The problem itself
@@ -132,7 +143,17 @@ class Problem(ABC):
     def output_type(self) -> DType:
         return self.dtype
 
+    def on_host(self, inputs: Mapping[str, Array]) -> Array:
+        """The output, where `runs_as` is host."""
+        raise NotImplementedError
+
     # Meeting a kernel
+
+    @classmethod
+    def solution_paths(cls) -> Sequence[Path]:
+        """Its own kernels, in the order in which `best` tries them."""
+        lines = (KERNELS / cls.op / "solutions.txt").read_text().splitlines()
+        return [KERNELS / cls.op / f"{line}.hip" for line in lines if line and not line.startswith("#")]
 
     @classmethod
     @abstractmethod
@@ -158,17 +179,17 @@ class Problem(ABC):
     # The battery
 
     @classmethod
-    @abstractmethod
     def wishes(cls, tiles: Mapping[str, int], strict: bool) -> Iterator[Wish]:
         """The cases aimed at this operator's own faults. The engine adds those that only vary a size.
 
         `tiles` has, for each size, how much of it one block seems to cover.
         """
+        return iter(())
 
     @classmethod
-    @abstractmethod
     def draw(cls, rng: np.random.Generator, sizes: Mapping[str, int]) -> Wish:
         """These sizes, with everything else chosen at random."""
+        return Wish(sizes)
 
     @classmethod
     def draw_form(cls, rng: np.random.Generator) -> dict[str, Any]:
@@ -180,8 +201,24 @@ class Problem(ABC):
         """Cheap sizes, all different, to hold while another size varies."""
         return {
             name: 1 if name == cls.optional_size else size
-            for name, size in zip(cls.size_names, (5, 7, 3, 2), strict=False)
+            for name, size in zip(cls.size_names, itertools.cycle((5, 7, 3, 2)))
         }
+
+    # In a chain
+
+    @classmethod
+    def step_inputs(cls) -> tuple[str, ...]:
+        """The buffers that it reads as a step. None if it cannot be one."""
+        return ()
+
+    @classmethod
+    def as_step(cls, tensors: Sequence[Tensor], settings: Mapping[str, Any]) -> tuple[Self, Tensor]:
+        """The problem that takes these inputs, and its result. Raises InputError if there is none."""
+        raise NotImplementedError
+
+    def trial_on(self, inputs: Mapping[str, Array], contract: Contract) -> Trial:
+        """Like `trial`, but on inputs that are given."""
+        raise NotImplementedError
 
     # Derived from the fields
 
@@ -218,6 +255,10 @@ class Problem(ABC):
             if value is not None and (declared.always_shown or value != member.default):
                 words += [declared.flags[0]] if declared.is_switch else [declared.flags[0], declared.show(value)]
         return words
+
+    def flags_for(self, bound: Sequence[str]) -> list[str]:
+        """Also what a user's kernel, with its parameters bound to these buffers, would otherwise settle differently."""
+        return self.flags()
 
     def form_text(self) -> str:
         """The operator, its types, and whatever else one battery holds fixed."""

@@ -1,5 +1,6 @@
 """What comes out of a run. It holds no arrays."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -86,6 +87,15 @@ class Coverage:
 
 
 @dataclass(frozen=True)
+class Values:
+    """What a step of a chain gave."""
+
+    shape: tuple[int, ...]
+    flat: Sequence[complex] | None = None
+    """Only where they are to be shown."""
+
+
+@dataclass(frozen=True)
 class Result:
     case: Case
     """After a failure, it is narrowed to the data set and placement that failed."""
@@ -103,6 +113,13 @@ class Result:
     work: Work = NO_WORK
     error_exit: Exit = Exit.OK
     """For the verdicts that do not fix an exit code by themselves."""
+    values: Values | None = None
+    is_resumed: bool = False
+    """It was read from the file that this run continues."""
+
+    @classmethod
+    def unrun(cls, case: Case) -> "Result":
+        return cls(case, Verdict.UNVERIFIED if case.plan else Verdict.UNSUPPORTED, case.refusal)
 
     @property
     def exit(self) -> Exit:

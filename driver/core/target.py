@@ -22,6 +22,9 @@ class Target:
     processors: int = 4
     """Multiprocessors or compute units. The emulator claims a few, so that grids sized by them stay small."""
     memory: int = 0
+    compiler: str = ""
+    driver: str = ""
+    """The versions of these two, for the record."""
 
     @property
     def is_gpu(self) -> bool:
@@ -44,6 +47,9 @@ class Target:
 
     def __str__(self) -> str:
         return f"{self.name} ({self.model}, {self.arch})" if self.is_gpu else f"cpu (emulated, wave {self.wave})"
+
+    def flags(self) -> list[str]:
+        return ["--device", self.name, *["--wave", str(self.wave)] * (not self.is_gpu)]
 
     def macros(self) -> dict[str, str]:
         """The macros by which code tells targets apart, whether the compiler or we define them."""
@@ -75,8 +81,8 @@ class Target:
         return ""
 
 
-def cpu_target(wave: int = 64, model: str = "") -> Target:
-    return Target("cpu", "cpu", wave, model=model)
+def cpu_target(wave: int = 64, model: str = "", compiler: str = "") -> Target:
+    return Target("cpu", "cpu", wave, model=model, compiler=compiler)
 
 
 def _shape(sizes: tuple[int, ...]) -> str:

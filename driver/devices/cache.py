@@ -25,7 +25,7 @@ def own_headers() -> dict[str, str]:
 def cached(key: object, build: Callable[[], bytes]) -> tuple[bytes, Path]:
     """The entry's bytes, and a file that starts with them. `key` holds all that affects them but our headers."""
     name = hashlib.sha256(repr((key, _headers_digest())).encode()).hexdigest()[:40]
-    path = _folder() / name
+    path = cache_folder() / name
     if (data := _read(path)) is not None:
         return data, path
     with _locked(path):
@@ -45,7 +45,7 @@ def _headers_digest() -> str:
     return hashlib.sha256(repr(own_headers()).encode()).hexdigest()
 
 
-def _folder() -> Path:
+def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")).absolute() / "hipdriver"
 
 
@@ -78,7 +78,7 @@ def _write_elsewhere(name: str, data: bytes) -> Path:
         _write(path, data)
     except OSError as error:
         raise UnavailableError(
-            f"cannot store compiled code in {_folder()} or a temporary folder: {error.strerror}"
+            f"cannot store compiled code in {cache_folder()} or a temporary folder: {error.strerror}"
         ) from None
     return path
 
@@ -100,7 +100,7 @@ def _prune(folder: Path) -> None:
     entries = []
     for entry in os.scandir(folder):
         with contextlib.suppress(OSError):
-            entries.append((entry.stat().st_mtime, entry.stat().st_size, entry.path))
+            entries += [(entry.stat().st_mtime, entry.stat().st_size, entry.path)] * entry.is_file()
     excess = sum(size for _, size, _ in entries) - MAX_BYTES
     for used, size, path in sorted(entries):
         if excess <= 0 or used > time.time() - 600:

@@ -75,6 +75,8 @@ class CudaRuntime(Runtime):
                 shared_limit=_attribute("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN", device),
                 processors=_attribute("MULTIPROCESSOR_COUNT", device),
                 memory=_call(driver.cuDeviceTotalMem, device),
+                compiler=self.compiler(),
+                driver="CUDA {}.{}".format(*divmod(_call(driver.cuDriverGetVersion) // 10, 100)),
             )
             targets.append(target)
         if not targets:

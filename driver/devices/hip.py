@@ -74,6 +74,8 @@ class HipRuntime(Runtime):
                 shared_limit=properties.sharedMemPerBlock,
                 processors=properties.multiProcessorCount,
                 memory=properties.totalGlobalMem,
+                compiler=self.compiler(),
+                driver=f"HIP {_call(hip.hipDriverGetVersion)}",
             )
             targets.append(target)
         if not targets:

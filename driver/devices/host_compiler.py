@@ -1,5 +1,6 @@
 """Building the emulator, and kernels for it, with the host's g++ or clang++."""
 
+import contextlib
 import hashlib
 import os
 import platform
@@ -134,6 +135,13 @@ def host_compiler() -> HostCompiler:
             f"the C++ compiler is {compiler.version}; the cpu device needs g++ 11 or clang++ 13, or newer"
         )
     return compiler
+
+
+def processor_name() -> str:
+    with contextlib.suppress(OSError):
+        if match := re.search(r"^model name\s*: (.+)", Path("/proc/cpuinfo").read_text(), re.MULTILINE):
+            return match[1]
+    return platform.machine()
 
 
 def _native() -> list[str]:

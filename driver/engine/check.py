@@ -1,7 +1,6 @@
 """Trying to break a kernel: its battery, for each type that it takes, until the first failure."""
 
 import itertools
-import shlex
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -127,7 +126,6 @@ class _FormCheck:
     def _command(self, base: Problem) -> str:
         (first, *others), kernel = self.checker.targets, self.file.flags()
         words = [
-            "hipdriver",
             "check",
             *kernel[not self.file.builtin :],
             "--dtype",
@@ -136,7 +134,7 @@ class _FormCheck:
             first.name,
         ]
         words += ["--wave", str(first.wave)] * (not first.is_gpu and not others)
-        return shlex.join([*words, *self.options.flags()])
+        return Case(base, self.file, first).command([*words, *self.options.flags()])
 
     def listing(self) -> list[Case]:
         if not self.plain:

@@ -18,7 +18,7 @@ from .battery import random_wishes
 from .binding import kernel_for, make_case
 from .costs import CostModel
 from .fitting import adjustable, changed, fit, repair
-from .runner import Runner
+from .runner import Pool
 from .selection import forms
 
 SECONDS = 5
@@ -29,7 +29,7 @@ _CONFIRMING_CASES = 40
 
 
 class Diagnosis:
-    def __init__(self, runner: Runner, failure: Result) -> None:
+    def __init__(self, runner: Pool, failure: Result) -> None:
         assert failure.case.kernel
         self.runner, self.failure, self.file = runner, failure, failure.case.kernel
         self.kernel = kernel_for(self.file, failure.case.target)

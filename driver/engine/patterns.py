@@ -25,7 +25,7 @@ def stray_writes(extent: Extent, offsets: Array) -> Finding:
     )
 
 
-def wrong_values(buffer: Buffer, output: Array, before: Array, wrong: Array, reference: Reference) -> Finding:
+def wrong_values(buffer: Buffer, output: Array, before: Array | None, wrong: Array, reference: Reference) -> Finding:
     first = tuple(int(at) for at in np.unravel_index(int(wrong.argmax()), wrong.shape))
     block = next(
         block
@@ -36,7 +36,7 @@ def wrong_values(buffer: Buffer, output: Array, before: Array, wrong: Array, ref
     inside = tuple(at - (part.start or 0) for at, part in zip(first, block, strict=False)) + first[len(block) :]
     total = int(np.count_nonzero(wrong))
     reason = f"{total:,} of {count(wrong.size, 'element')} of {buffer.name} {'is' if total == 1 else 'are'} wrong"
-    untouched = same_bits(output[wrong], before[wrong], buffer.dtype).all()
+    untouched = before is not None and same_bits(output[wrong], before[wrong], buffer.dtype).all()
     symptom = (
         "never written" if untouched else _symptom(output[block][wrong[block]], expected, wrong[block], buffer.dtype)
     )

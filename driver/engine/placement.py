@@ -1,5 +1,6 @@
 """Putting a buffer on the device, against an unmapped page and amid poison, and reading it all back."""
 
+import copy
 import zlib
 from dataclasses import dataclass
 
@@ -74,6 +75,28 @@ class Placed:
     @property
     def extent(self) -> Extent:
         return Extent(self.buffer, self.address)
+
+    def seen_as(self, buffer: Buffer, offset: int = 0) -> "Placed":
+        """The same memory as another buffer, which starts `offset` elements on."""
+        other = copy.copy(self)
+        other.buffer, other.address = buffer, self.address + offset * buffer.dtype.size
+        other._windows = [_Window(window.first - offset, window.end - offset) for window in self._windows]
+        other._places = None if self._places is None else other._index()
+        return other
+
+    def refreshed(self) -> "Placed":
+        """The same, but with what the device holds now as that which was sent."""
+        other = copy.copy(self)
+        other.image = self.read_back()
+        return other
+
+    def overwrite(self, values: Array) -> None:
+        """Writes the elements on the device, as a kernel would."""
+        image = self.image.copy()
+        with np.errstate(all="ignore"):
+            self._store(image, self.buffer.dtype.narrow(values))
+        for address, part in self.parts(image):
+            self.device.write(address, part)
 
     def read_back(self) -> Array:
         image = np.empty_like(self.image)

@@ -3,35 +3,57 @@
 import signal
 import threading
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
-from typing import Self
+from typing import Any, Protocol, Self
 
 from ..core.case import Case
-from ..core.errors import DriverError, Exit, InputError, UnavailableError, UnsupportedError
+from ..core.errors import DriverError, Exit, InputError, PluginError, UnavailableError, UnsupportedError
 from ..core.result import Result, Verdict
 from ..core.target import Target
 from ..devices import discover
 from ..devices.diagnostics import describe_address, fault_address
-from .execute import all_threads, execute
+from .execute import execute
+from .launcher import all_threads
 from .status import COMPILE_SECONDS, Status
 from .worker import Worker, WorkerLost, new_worker
 
-MAX_JOBS = 8
-"""Workers for the emulator, which only `check` uses side by side."""
 _DISCOVERY_SECONDS = 120
 
 
+class Pending(Protocol):
+    def done(self) -> bool: ...
+    def result(self) -> list[Result]: ...
+    def cancel(self) -> object: ...
+
+
+class Pool(Protocol):
+    """Somewhere to run cases: this machine, or a cluster."""
+
+    width: int
+    """How many can run at once."""
+
+    def discover(self, backend: str) -> list[Target]: ...
+    def run(self, case: Case) -> Result: ...
+    def submit(self, cases: Sequence[Case]) -> Pending:
+        """One worker runs them in turn, so that they can share a reference."""
+
+
 class Runner:
-    def __init__(self, watch: Callable[[Status], None] = lambda status: None) -> None:
+    def __init__(
+        self, watch: Callable[[Status], None] = lambda status: None, jobs: int | None = None, devices: int = 1
+    ) -> None:
+        """`jobs` are the workers for each device. By default a GPU gets one, and the emulator one for each core."""
         self.watch = watch
-        self.jobs = min(all_threads(), MAX_JOBS)
+        self._jobs = {True: jobs or 1, False: jobs or min(all_threads(), 8)}
+        self.width = self._jobs[False] * devices
         self._changed = threading.Condition()
         self._workers: dict[str, list[Worker]] = defaultdict(list)
         """By device. Those under "" have not been used for one yet."""
         self._busy: set[Worker] = set()
-        self._threads = ThreadPoolExecutor(self.jobs)
+        self._own = threading.local()
+        self._threads = ThreadPoolExecutor(self.width)
         self._is_closed = False
 
     def __enter__(self) -> Self:
@@ -56,18 +78,19 @@ class Runner:
         finally:
             self._give_back(worker)
 
-    def run(self, case: Case) -> Result:
+    def run(self, case: Case, task: Callable[[Any], Result] = execute, argument: object = None) -> Result:
+        """`task` is what the worker does with `argument`, or by default with the case."""
         if case.plan is None:
             return Result(case, Verdict.UNSUPPORTED, case.refusal)
-        worker = self._take(case.target.name, 1 if case.target.is_gpu else self.jobs)
+        worker = self._take(case.target.name, self._jobs[case.target.is_gpu])
         try:
-            result = worker.call(execute, case, self.watch)
+            result = worker.call(task, argument or case, self.watch)
             result = replace(result, case=replace(case, options=result.case.options))
             if case.target.is_gpu and result.verdict in (Verdict.FAULT, Verdict.HANG):
                 worker.close()  # After a fault, a process has lost the GPU for good.
         except UnsupportedError as error:
             result = Result(case, Verdict.UNSUPPORTED, str(error))
-        except (InputError, UnavailableError) as error:
+        except (InputError, PluginError, UnavailableError) as error:
             if isinstance(error, UnavailableError):
                 worker.close()
             result = Result(case, Verdict.ERROR, str(error), error_exit=error.exit)
@@ -75,10 +98,13 @@ class Runner:
             result = _inquest(case, lost)
         finally:
             self._give_back(worker)
-        if case.other_code and (result.verdict.blames_kernel or result.exit is Exit.BAD_INPUT):
+        if case.other_code and (result.verdict.blames_kernel or "does not compile" in result.reason):
             reason = f"not checked: a GPU would run {case.other_code}, and the emulator does not"
             return Result(case, Verdict.UNSUPPORTED, reason, (f"Without that code: {result.reason}",))
         return result
+
+    def submit(self, cases: Sequence[Case]) -> Pending:
+        return self._threads.submit(lambda: list(map(self.run, cases)))
 
     def map(self, cases: Iterable[Case]) -> Iterator[Result]:
         """In order, several at a time. Leaving the loop early cancels those that have not begun."""
@@ -104,8 +130,10 @@ class Runner:
                     idle = unused or [new_worker()]
                     workers += idle
                 if idle:
-                    self._busy.add(idle[0])
-                    return idle[0]
+                    last = getattr(self._own, "worker", None)  # It may still hold a reference to share.
+                    chosen = self._own.worker = last if last in idle else idle[0]
+                    self._busy.add(chosen)
+                    return chosen
                 self._changed.wait()
         raise DriverError("the runner is closed")
 

@@ -12,8 +12,11 @@ from ..core.trial import Trial
 from ..refs.dtypes import BF16, Array
 
 
-def save(path: Path, buffers: Sequence[Buffer], trial: Trial, outputs: Mapping[str, Array]) -> None:
-    """NAME is what a buffer held at first; NAME_output, NAME_reference and NAME_bound are for each output."""
+def save(path: Path, buffers: Sequence[Buffer], trial: Trial, outputs: Mapping[str, Array]) -> str:
+    """NAME is what a buffer held at first; NAME_output, NAME_reference and NAME_bound are for each output.
+
+    Returns a line for the report.
+    """
     arrays: dict[str, Any] = {**trial.inputs, **{f"{name}_output": values for name, values in outputs.items()}}
     for buffer in buffers:
         reference = trial.outputs.get(buffer.name)
@@ -35,3 +38,4 @@ def save(path: Path, buffers: Sequence[Buffer], trial: Trial, outputs: Mapping[s
         np.savez(path, **arrays)
     except OSError as error:
         raise UnavailableError(f"cannot write {path}: {error.strerror}") from None
+    return f"Saved: {path}"

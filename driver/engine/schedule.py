@@ -13,7 +13,7 @@ from ..core.text import count
 from .battery import Battery, Entry
 from .binding import make_case
 from .costs import CASE_SECONDS, COMPILE_SECONDS, CostModel
-from .execute import all_buffers
+from .launcher import all_buffers
 from .memory import host_bytes
 from .placement import is_sparse
 

@@ -11,9 +11,11 @@ import numpy as np
 from ..core.case import Case, KernelFile, Options
 from ..core.errors import InputError, UnavailableError, did_you_mean
 from ..core.fields import fields_of
-from ..core.paths import KERNELS
+from ..core.plan import Plan, Program
 from ..core.problem import Problem
 from ..core.target import Target
+from ..core.trial import Contract
+from ..ops import OPERATORS
 from ..source.header import NoHeaderError
 from ..source.kernel import Kernel, read_file_header
 from .battery import random_wishes
@@ -25,18 +27,21 @@ _MOST_MISSES = 200
 
 
 @cache
-def solutions(op: str) -> dict[str, KernelFile]:
-    """The built-in kernels, in the order in which `best` tries them."""
-    names = [
-        line for line in (KERNELS / op / "solutions.txt").read_text().splitlines() if line and not line.startswith("#")
-    ]
-    return {name: KernelFile(KERNELS / op / f"{name}.hip", builtin=True) for name in names}
+def solutions(operator: type[Problem]) -> dict[str, KernelFile]:
+    """The operator's own kernels, in the order in which `best` tries them."""
+    return {path.stem: KernelFile(path, builtin=True) for path in operator.solution_paths()}
 
 
-def solution(op: str, name: str, header: Sequence[str] = ()) -> KernelFile:
-    known = solutions(op)
+def all_solutions() -> dict[str, type[Problem]]:
+    return {name: operator for operator in OPERATORS.values() for name in solutions(operator)}
+
+
+def solution(operator: type[Problem], name: str, header: Sequence[str] = ()) -> KernelFile:
+    known = solutions(operator)
     if name not in known:
-        raise InputError(f"{op} has no solution '{name}'.{did_you_mean(name, known)} It has: {', '.join(known)}")
+        raise InputError(
+            f"{operator.op} has no solution '{name}'.{did_you_mean(name, known)} It has: {', '.join(known) or 'none'}"
+        )
     return replace(known[name], header=tuple(header))
 
 
@@ -64,6 +69,40 @@ def _is_file(text: str) -> bool:
         return Path(text).is_file()
     except OSError:
         return False
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Kernels as the user names them: --kernel, --solution, --header and -I."""
+
+    kernels: Sequence[str] = ()
+    solution: str = ""
+    header: Sequence[str] = ()
+    include_dirs: Sequence[Path] = ()
+    explain: bool = False
+
+    def selection(self, operator: type[Problem], targets: Sequence[Target], *, mixed: bool = False) -> "Selection":
+        """With `mixed`, other operators run too, and the kernels named for those are simply left out."""
+        named, optional = list[KernelFile](), list[KernelFile]()
+        for text in self.kernels:
+            if text and Path(text).is_dir():
+                found = kernels_in(Path(text), self.header, self.include_dirs)
+                own = [file for file, op in found.items() if op == operator.op]
+                optional += own if mixed and found else require_kernels(own, Path(text), f"{operator.op} kernel")
+            else:
+                file = kernel_file(text, self.header, self.include_dirs)
+                is_other = (other := kernel_for(file, targets[0]).operator) is not operator
+                if is_other and not mixed:
+                    raise InputError(f"{file} is a {other.op} kernel, not a {operator.op} kernel")
+                named += [file] * (not is_other)
+        builtin = self.solution or ("" if self.kernels else "best")
+        if builtin not in ("", "best", "all"):
+            if not mixed or builtin in solutions(operator) or builtin not in all_solutions():
+                named.append(solution(operator, builtin, () if self.kernels else self.header))
+            builtin = ""
+        elif self.header and not self.kernels:
+            raise InputError("--header describes a kernel, so it needs --kernel, or --solution with a name")
+        return Selection(operator, targets, [*dict.fromkeys(named)], [*dict.fromkeys(optional)], builtin, self.explain)
 
 
 @dataclass(frozen=True)
@@ -96,14 +135,18 @@ class Selection:
             problem = problem or (case.problem if case.plan else None)
         problem = problem or self.operator.from_fields(said)
         is_wanted = bool(self.builtin)
-        for file in solutions(self.operator.op).values():
+        for file in solutions(self.operator).values():
             if is_wanted or (self.explain and self.builtin):
                 case = self._first_plan(file, options, problem)
                 if is_wanted or not case.plan:
                     (chosen if case.plan else refused).append(case)
                 is_wanted &= not (case.plan and self.builtin == "best")
+        if self.builtin and self.operator.runs_as != "kernel":
+            chosen.append(Case(problem, None, self.targets[0], options, Plan(Program("", "", ()), (), Contract())))
         if not chosen:
-            reason = f"no kernel applies; {refused[-1].kernel}, for one: {refused[-1].refusal}"
+            reason = f"there is no kernel for {problem.op}; name one with --kernel"
+            if refused:
+                reason = f"no kernel applies; {refused[-1].kernel}, for one: {refused[-1].refusal}"
             chosen = [Case(problem, None, self.targets[0], options, refusal=reason)]
         shared = replace(options, share_reference=True)
         return [*(replace(case, options=shared) for case in chosen[:-1]), chosen[-1]], refused
@@ -129,18 +172,19 @@ class Selection:
             number, misses = number - 1, 0
             yield problem.fields()
 
-    def directions(self) -> list[str]:
-        """Those that the user's kernels take, or all the operator's if there are no such kernels."""
+    def each_direction(self, said: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+        """Where none was said: each that the user's kernels take, or all if there are no such kernels."""
+        if len(self.operator.directions) == 1 or "direction" in said:
+            return [said]
         kernels = [kernel_for(file, self.targets[0]) for file in (*self.named, *self.optional)]
         taken = {form.get("direction") for kernel in kernels for form in forms(kernel)}
-        return [name for name in self.operator.directions if name in taken] or list(self.operator.directions)
+        directions = [name for name in self.operator.directions if name in taken] or self.operator.directions
+        return [{**said, "direction": name} for name in directions]
 
     def _first_plan(self, file: KernelFile, options: Options, problem: Problem | Mapping[str, Any]) -> Case:
         cases = []
         for target in self.targets:
             kernel = kernel_for(file, target)
-            if kernel.operator is not self.operator:
-                raise InputError(f"{file} is a {kernel.operator.op} kernel, not a {self.operator.op} kernel")
             cases.append(
                 make_case(kernel, problem if isinstance(problem, Problem) else complete(kernel, problem), options)
             )

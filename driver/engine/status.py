@@ -39,3 +39,7 @@ def announce(status: Status, *, optional: bool = False) -> None:
     if _Channel.send and (not optional or time.monotonic() - _Channel.last > _QUIET_SECONDS):
         _Channel.send(status)
         _Channel.last = time.monotonic()
+
+
+def progress(phase: str) -> Callable[[float], None]:
+    return lambda fraction: announce(Status(phase, fraction), optional=True)

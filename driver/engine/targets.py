@@ -6,30 +6,39 @@ from dataclasses import replace
 from ..core.errors import InputError, UnavailableError
 from ..core.target import Target
 from ..devices import BACKENDS
-from .runner import Runner
+from .runner import Pool
 
 WAVES = (64, 32)
 
 
-def find_targets(runner: Runner, device: str, wave: int | None) -> list[Target]:
+def find_targets(pool: Pool, device: str, wave: int | None) -> list[Target]:
     """One GPU; or the emulator, at both wave sizes unless `wave` is given."""
-    match = re.fullmatch(r"auto|gpu|cpu|(hip|cuda)(?::([0-9]{1,4}))?", device.lower())
+    first, *others = find_devices(pool, device, wave)
+    if others:
+        raise InputError(f"--device {device} names several devices, and this runs on one")
+    return first
+
+
+def find_devices(pool: Pool, device: str, wave: int | None) -> list[list[Target]]:
+    """The targets of each device that is named."""
+    match = re.fullmatch(r"auto|gpu|cpu|(hip|cuda)(?::([0-9]{1,4}(?:,[0-9]{1,4})*))?", device.lower())
     if not match:
-        raise InputError(f"--device must be auto, gpu, cpu, hip[:N] or cuda[:N], not {device!r}")
+        raise InputError(f"--device must be auto, gpu, cpu, hip[:N,...] or cuda[:N,...], not {device!r}")
     backends = {"auto": BACKENDS, "gpu": BACKENDS[:-1]}.get(match[0], (match[1] or "cpu",))
     reasons = []
     for backend in backends:
         try:
-            found = runner.discover(backend)
+            found = pool.discover(backend)
         except UnavailableError as error:
             reasons.append(f"{backend}: {error}")
             continue
         if backend == "cpu":
-            return [replace(found[0], wave=size) for size in WAVES if wave in (None, size)]
-        index = int(match[2] or 0)
-        if index >= len(found):
-            raise UnavailableError(f"there is no device {backend}:{index}; the last is {found[-1].name}")
-        if wave not in (None, found[index].wave):
-            raise InputError(f"--wave {wave} is for --device cpu; {found[index].name} has {found[index].wave} lanes")
-        return [found[index]]
+            return [[replace(found[0], wave=size) for size in WAVES if wave in (None, size)]]
+        indices = list(dict.fromkeys(map(int, (match[2] or "0").split(","))))
+        if max(indices) >= len(found):
+            raise UnavailableError(f"there is no device {backend}:{max(indices)}; the last is {found[-1].name}")
+        for target in (found[index] for index in indices):
+            if wave not in (None, target.wave):
+                raise InputError(f"--wave {wave} is for --device cpu; {target.name} has {target.wave} lanes")
+        return [[found[index]] for index in indices]
     raise UnavailableError(f"no device for --device {device}. " + "; ".join(reasons))

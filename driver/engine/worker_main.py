@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import os
+import pickle
 import shutil
 import signal
 import sys
@@ -37,9 +38,10 @@ def main() -> None:
     try:
         import_module(".execute", __package__)  # Now, while the driver is still busy with its own start.
         while True:
-            function, argument = connection.recv()
+            message = connection.recv_bytes()
             status.connect(connection.send)
             try:
+                function, argument = pickle.loads(message)  # This may run a plugin's code.
                 reply = function(argument)
             except DriverError as error:
                 reply = error

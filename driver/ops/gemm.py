@@ -1,7 +1,7 @@
 """D = alpha op(A) op(B) + beta C, in batches."""
 
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -92,9 +92,11 @@ class Gemm(Problem):
             raise InputError(
                 f"with A and B in {self.dtype}, C and D must be {' or '.join(map(str, outputs))}, not {self.out_dtype}"
             )
-        if self.ldd is not None or self.stride_d is not None:
-            if self.in_place:
+        if self.in_place:
+            if self.ldd not in (None, self.ld("c")) or self.stride_d not in (None, self.stride("c")):
                 raise InputError("--ldd and --stride-d describe a separate D, but --in-place says that there is none")
+            self._set(in_place=None, ldd=None, stride_d=None)
+        elif self.ldd is not None or self.stride_d is not None:
             self._set(in_place=False)
         self._set(out_dtype=None if self.out_dtype == outputs[0] else self.out_dtype)
         for name in ("alpha", "beta"):
@@ -213,6 +215,9 @@ class Gemm(Problem):
 
     def record(self) -> dict[str, Any]:
         return super().record() | {"out_dtype": self.output_type.name}
+
+    def flags_for(self, bound: Sequence[str]) -> list[str]:
+        return self.flags() + ["--in-place", "yes"] * (bound.count("c") > 1 and self.output_name == "c")
 
     # Meeting a kernel
 

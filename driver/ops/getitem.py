@@ -9,7 +9,18 @@ from typing import Any, ClassVar, Self, TypeAlias
 
 from ..core.buffer import Buffer, Role, packed_strides
 from ..core.errors import InputError
-from ..core.fields import Field, declare, element_type, parse_integer, parse_size, size
+from ..core.fields import (
+    Field,
+    declare,
+    element_type,
+    parse_integer,
+    parse_shape,
+    parse_size,
+    parse_sizes,
+    show_shape,
+    show_sizes,
+    size,
+)
 from ..core.problem import Call, Cost, Number, Problem, Traits, Wish
 from ..core.trial import Contract, Trial
 from ..refs.dtypes import F32, FLOATS, I32, I64, DType
@@ -25,16 +36,13 @@ Slice: TypeAlias = tuple[int, ...]
 
 def _parse_shape(text: str) -> Shape:
     """MIOpenDriver allows a layout or strides after a comma, and ignores them. A bare number there is no such thing."""
-    shape, comma, tail = text.partition(",")
-    if comma and not re.fullmatch(r"\s*([A-Za-z]+|\d+(x\d+)+)\s*", tail):
-        raise InputError(f"{text!r} is not a shape: join its sizes with x, as in 128x64")
-    return tuple(map(parse_size, shape.lower().split("x")))
+    return parse_shape(re.sub(r",\s*([A-Za-z]+|\d+(x\d+)+)\s*$", "", text))
 
 
 def _parse_lengths(text: str) -> Shape:
     if "x" in text.lower():
         raise InputError(f"{text!r} has an index tensor with several axes; give each as one length, as in 12,12")
-    return tuple(map(parse_size, text.split(",")))
+    return parse_sizes(text)
 
 
 def _parse_slices(text: str) -> tuple[Slice, ...]:
@@ -42,14 +50,6 @@ def _parse_slices(text: str) -> tuple[Slice, ...]:
     if any(len(part) != 4 for part in slices):
         raise InputError(f"{text!r} is not a list of DIMxSTARTxENDxSTEP")
     return slices
-
-
-def _joined(values: Shape, separator: str = "x") -> str:
-    return separator.join(map(str, values))
-
-
-def _listed(values: Shape) -> str:
-    return _joined(values, ",")
 
 
 def _count(flags: str, of: str) -> Any:
@@ -85,7 +85,7 @@ class Getitem(Problem):
     dtype: DType = element_type(F32, "--dtype", "Type of dy and dx.", FLOATS)
     index_dtype: DType = element_type(I32, "--index-dtype", "Type of the indices.", (I32, I64))
     dy: Shape = declare(
-        (), Field(("-O", "--doutput", "--dy"), "Shape of dy. [default: 128x128]", "AxB", _parse_shape, _joined)
+        (), Field(("-O", "--doutput", "--dy"), "Shape of dy. [default: 128x128]", "AxB", _parse_shape, show_shape)
     )
     indices: Shape = declare(
         (),
@@ -94,15 +94,15 @@ class Getitem(Problem):
             "Length of each index tensor. [default: 128]",
             "N,N",
             _parse_lengths,
-            _listed,
+            show_sizes,
         ),
     )
     dx: Shape = declare(
-        (), Field(("-N", "--dinput", "--dx"), "Shape of dx. [default: 128x128]", "AxB", _parse_shape, _joined)
+        (), Field(("-N", "--dinput", "--dx"), "Shape of dx. [default: 128x128]", "AxB", _parse_shape, show_shape)
     )
     dims: Shape = declare(
         (0,),
-        Field(("--dims", "-3"), "The axis of dx that each index tensor addresses.", "N,N", _parse_lengths, _listed),
+        Field(("--dims", "-3"), "The axis of dx that each index tensor addresses.", "N,N", _parse_lengths, show_sizes),
     )
     slices: tuple[Slice, ...] = declare(
         (),
@@ -111,7 +111,7 @@ class Getitem(Problem):
             "Take dx[start:end:step] on these axes first.",
             "DIMxSTARTxENDxSTEP,...",
             _parse_slices,
-            lambda parts: ",".join(map(_joined, parts)),
+            lambda parts: ",".join(map(show_shape, parts)),
         ),
     )
     # These only describe the fields above, and are None once the problem is made.
@@ -272,9 +272,9 @@ class Getitem(Problem):
         )
 
     def shape_text(self) -> str:
-        words = [f"dy={_joined(self.dy)} index={_listed(self.indices)} dx={_joined(self.dx)}"]
-        words += [f"dims={_listed(self.dims)}"] * (self.dims != (0,))
-        return " ".join(words + [f"slice={_joined(part)}" for part in self.slices])
+        words = [f"dy={show_shape(self.dy)} index={show_sizes(self.indices)} dx={show_shape(self.dx)}"]
+        words += [f"dims={show_sizes(self.dims)}"] * (self.dims != (0,))
+        return " ".join(words + [f"slice={show_shape(part)}" for part in self.slices])
 
     def form_text(self) -> str:
         return super().form_text() + " with i64 indices" * (self.index_dtype == I64)

@@ -1,16 +1,17 @@
 """Softmax along `length` of [outer, length, inner], forward or backward: out = alpha f + beta out."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from ..core.buffer import Buffer, Role
 from ..core.errors import InputError
 from ..core.fields import choice, element_type, number, size
 from ..core.problem import Call, Cost, Number, Traits, Wish
+from ..core.tensor import Tensor
 from ..core.trial import Contract, Trial
-from ..refs.dtypes import F32, FLOATS, DType
+from ..refs.dtypes import F32, FLOATS, Array, DType
 from . import softmax_data
 from .data import SCALES, Rng, aligned, pick, ragged, scale_needs, scale_text, scaling
 from .folding import FoldedProblem
@@ -48,6 +49,7 @@ class Softmax(FoldedProblem):
     }
     data_sets = softmax_data.NAMES
     algorithms = ("accurate", "log", "fast")
+    step_settings = ("algorithm",)
     assumptions = ("finite-output", "zero-output")
 
     dtype: DType = element_type(F32, "--dtype", "Element type.", FLOATS)
@@ -163,6 +165,20 @@ class Softmax(FoldedProblem):
         needs = scale_needs(self.alpha, self.beta) | ({"inner": f"inner is {inner}"} if inner != 1 else {})
         scalars = self.scalars() | {"algorithm": _ALGORITHMS.index(algorithm)}
         return Call(scalars, {name: name for name in self.buffer_names}, needs)
+
+    @classmethod
+    def step_inputs(cls) -> tuple[str, ...]:
+        return ("x",)
+
+    @classmethod
+    def as_step(cls, tensors: Sequence[Tensor], settings: Mapping[str, Any]) -> tuple[Self, Tensor]:
+        (x,) = tensors
+        if not x.is_contiguous:
+            raise InputError(f"softmax needs contiguous input, and this is {x}; put the step 'contiguous' before it")
+        return cls(outer=math.prod(x.shape[:-1]), length=math.prod(x.shape[-1:]), **settings), Tensor(x.shape)
+
+    def trial_on(self, inputs: Mapping[str, Array], contract: Contract) -> Trial:
+        return softmax_data.trial_on(self, inputs, contract)
 
     def simplifications(self) -> list[dict[str, Any]]:
         return [{"beta": 0}, *[{"beta": 1}] * (self.beta != 0), {"alpha": 1}]

@@ -1,6 +1,7 @@
 """softmax's data sets. Each is made as [rows, length]; docs/numerics.md says which fault each is aimed at."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -162,14 +163,20 @@ def trial(problem: "Softmax", data: str, rng: Rng, contract: Contract) -> Trial:
         return whole(rng, shape, dtype, 7) if is_whole else uniform(rng, shape, dtype) * (1 if is_log else 2.0**-4)
 
     old = old_output(shape, dtype, problem.beta, contract, make_old)
+    return trial_on(problem, inputs if old is None else inputs | {output: old}, contract, is_whole=is_whole)
+
+
+def trial_on(problem: "Softmax", inputs: Mapping[str, Array], contract: Contract, *, is_whole: bool = False) -> Trial:
+    (outer, length, inner), output = problem.sizes().values(), problem.buffer_names[-1]
+    old, compute, is_log = inputs.get(output), problem.compute_type(contract), problem.algorithm == "log"
 
     def expect(block: Block) -> Expected:
         scaling = (None if old is None else old[block], problem.alpha, problem.beta, compute)
-        if is_forward:
+        if problem.direction == "forward":
             return softmax.forward(inputs["x"][block], *scaling, log=is_log, strict=contract.strict)
         return softmax.backward(inputs["y"][block], inputs["dy"][block], *scaling, log=is_log, integers=is_whole)
 
     columns = min(max(inner, 1), max(BLOCK_ELEMENTS // max(length, 1), 8))
     rows = BLOCK_ELEMENTS // max(length * columns, 1)
     blocks = [(above, slice(None), beside) for above in split(outer, rows) for beside in split(inner, columns)]
-    return Trial(inputs if old is None else inputs | {output: old}, {output: Reference(expect, blocks)})
+    return Trial(inputs, {output: Reference(expect, blocks)})

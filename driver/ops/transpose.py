@@ -140,10 +140,6 @@ class Transpose(FoldedProblem):
         return Call(self.scalars(), {"x": "x", "y": "y"}, {"batch": f"batch is {batch}"} if batch != 1 else {})
 
     @classmethod
-    def draw(cls, rng: Rng, sizes: Mapping[str, int]) -> Wish:
-        return Wish(sizes)
-
-    @classmethod
     def wishes(cls, tiles: Mapping[str, int], strict: bool) -> Iterator[Wish]:
         for batch in (1, 3):
             for rows in (1, 3, ragged(tiles["rows"], 3), ragged(tiles["rows"], 4), aligned(tiles["rows"])):

@@ -1,26 +1,24 @@
 """The formats that programs read."""
 
 import csv
+import io
 import json
 import re
 from collections.abc import Sequence
 from typing import Any, TextIO
 from xml.etree import ElementTree
 
+from ..core.request import RESULT_COLUMNS
 from ..core.result import Result, Verdict
 from ..core.text import printable
 from .records import record
 from .writer import Context, Writer
 
-_CSV_COLUMNS = (
-    *("id", "op", "kernel", "device", "verdict", "reason"),
-    *("error_over_bound", "rms", "time_us", "workspace_bytes", "repro"),
-)
-
 
 class JsonLinesWriter(Writer):
     def add(self, results: Sequence[Result]) -> None:
-        self.say(*(json.dumps(record(result), allow_nan=False) for result in results))
+        new = (result for result in results if not (result.is_resumed and self.context.is_continued))
+        self.say(*(json.dumps(record(result), allow_nan=False) for result in new))
 
 
 class CsvWriter(Writer):
@@ -28,49 +26,61 @@ class CsvWriter(Writer):
 
     def __init__(self, stream: TextIO, context: Context) -> None:
         super().__init__(stream, context)
-        self._table = csv.DictWriter(stream, list(dict.fromkeys([*_CSV_COLUMNS, *context.fields])), lineterminator="\n")
+        columns = list(dict.fromkeys([*RESULT_COLUMNS, *context.fields]))
+        self._table = csv.DictWriter(stream, columns, extrasaction="ignore", lineterminator="\n")
         self._table.writeheader()
 
     def add(self, results: Sequence[Result]) -> None:
         for result in results:
             fields = record(result)
-            row = {name: fields[name] for name in _CSV_COLUMNS} | fields["problem"]
+            row = {name: fields[name] for name in RESULT_COLUMNS} | fields["problem"]
             self._table.writerow({name: _inert(value) for name, value in row.items()})
         self.stream.flush()
 
 
 class JunitWriter(Writer):
+    """A file is whole after every result: the totals have a fixed place, and the closing tags are written over."""
+
+    _HEAD = '<?xml version="1.0" encoding="utf-8"?>\n<testsuites>\n  <testsuite name="hipdriver" {:<90}>\n'
+    _TAIL = "  </testsuite>\n</testsuites>\n"
+
     def __init__(self, stream: TextIO, context: Context) -> None:
         super().__init__(stream, context)
-        self._suite = ElementTree.Element("testsuite", name="hipdriver")
+        self._file = stream if context.is_file and stream.seekable() else io.StringIO()
+        self._totals = dict.fromkeys(("tests", "failures", "errors", "skipped"), 0)
+        self._end = self._write_totals()
 
     def add(self, results: Sequence[Result]) -> None:
-        for result in results:
-            case = result.case
-            test = ElementTree.SubElement(
-                self._suite, "testcase", classname=printable(case.kernel_name), name=str(case.problem)
-            )
-            if result.timing:
-                test.set("time", f"{result.timing.median_us / 1e6:.9f}")
-            if result.verdict is not Verdict.PASS:
-                tag = (
-                    "failure"
-                    if result.verdict.blames_kernel
-                    else "error"
-                    if result.verdict is Verdict.ERROR
-                    else "skipped"
-                )
-                note = ElementTree.SubElement(test, tag, message=printable(f"{result.verdict}: {result.reason}"))
-                note.text = printable("\n".join([*result.details, *result.picture, result.repro]))
+        self._file.seek(self._end)
+        self._file.write("".join(f"    {ElementTree.tostring(self._test(each), 'unicode')}\n" for each in results))
+        self._end = self._file.tell()
+        self._file.write(self._TAIL)
+        self._write_totals()
+        self._file.flush()
 
     def finish(self) -> None:
-        self._suite.set("tests", str(len(self._suite)))
-        for name, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
-            self._suite.set(name, str(len(self._suite.findall(f"testcase/{tag}"))))
-        root = ElementTree.Element("testsuites")
-        root.append(self._suite)
-        ElementTree.indent(root)
-        self.say('<?xml version="1.0" encoding="utf-8"?>', ElementTree.tostring(root, encoding="unicode"))
+        if isinstance(self._file, io.StringIO):
+            self.stream.write(self._file.getvalue())
+        super().finish()
+
+    def _write_totals(self) -> int:
+        self._file.seek(0)
+        self._file.write(self._HEAD.format(" ".join(f'{name}="{total}"' for name, total in self._totals.items())))
+        return self._file.tell()
+
+    def _test(self, result: Result) -> ElementTree.Element:
+        case, verdict = result.case, result.verdict
+        name = f"step {case.step}: " * bool(case.step) + str(case.problem)
+        test = ElementTree.Element("testcase", classname=printable(case.kernel_name), name=printable(name))
+        self._totals["tests"] += 1
+        if result.timing:
+            test.set("time", f"{result.timing.median_us / 1e6:.9f}")
+        if verdict is not Verdict.PASS:
+            tag = "failure" if verdict.blames_kernel else "error" if verdict is Verdict.ERROR else "skipped"
+            self._totals[tag if tag == "skipped" else f"{tag}s"] += 1
+            note = ElementTree.SubElement(test, tag, message=printable(f"{verdict}: {result.reason}"))
+            note.text = printable("\n".join([*result.details, *result.picture, result.repro]))
+        return test
 
 
 class MarkdownWriter(Writer):

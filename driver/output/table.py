@@ -1,13 +1,14 @@
 """Results for people: one problem in full, several solutions ranked, or a line for each of many."""
 
 import textwrap
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any, TextIO
 
+from ..core.fields import show_shape
 from ..core.result import Result, Verdict
 from ..core.text import bytes_text, count, printable
 from ..refs.accuracy import UNBOUNDED
+from .tally import Tally, title
 from .writer import Context, Writer
 
 MOST_FAILURES_SHOWN = 5
@@ -18,7 +19,7 @@ _CACHE_NOTES = {"cold": "cold L2", "warm": "warm L2", "emulated": "emulated: not
 class TableWriter(Writer):
     def __init__(self, stream: TextIO, context: Context) -> None:
         super().__init__(stream, context)
-        self._verdicts: Counter[Verdict] = Counter()
+        self._tally = Tally()
         self._failures: dict[tuple[str, Verdict], Result] = {}
 
     def add(self, results: Sequence[Result]) -> None:
@@ -27,19 +28,17 @@ class TableWriter(Writer):
         elif len(results) > 1:
             self._ranking(results)
         elif results[0].verdict is not Verdict.ERROR:  # Its message has gone to standard error.
-            self.say(*[""] * bool(self._verdicts))
+            self.say(*[""] * bool(self._tally))
             (self._checked if results[0].coverage else self._whole)(results[0])
-        self._verdicts.update(result.verdict for result in results)
+        self._tally.add(results)
 
     def finish(self) -> None:
-        for result in list(self._failures.values())[:MOST_FAILURES_SHOWN]:
+        failures = sorted(self._failures.values(), key=lambda result: not result.verdict.blames_kernel)
+        for result in failures[:MOST_FAILURES_SHOWN]:
             self.say("")
-            self._verdict(result, f"{result.case.problem}, {result.case.kernel_name}")
-        if self.context.many and self._verdicts:
-            tally = ", ".join(
-                f"{self._verdicts[verdict]:,} {verdict}" for verdict in Verdict if self._verdicts[verdict]
-            )
-            self.say("", f"{count(self._verdicts.total(), 'case')}: {tally}")
+            self._verdict(result, title(result))
+        if self.context.many and self._tally:
+            self.say("", *self._tally.lines())
         super().finish()
 
     def _whole(self, result: Result) -> None:
@@ -88,7 +87,7 @@ class TableWriter(Writer):
         self.say(*(line for note in coverage.not_checked for line in _wrapped(f"Not checked: {note}")))
 
     def _ranking(self, results: Sequence[Result]) -> None:
-        self.say(*[""] * bool(self._verdicts), str(results[0].case.problem), f"on {results[0].case.target}", "")
+        self.say(*[""] * bool(self._tally), str(results[0].case.problem), f"on {results[0].case.target}", "")
         rows = [
             [
                 result.case.kernel_name,
@@ -107,7 +106,7 @@ class TableWriter(Writer):
 
     def _rows(self, results: Sequence[Result]) -> None:
         layout = "{:<11} {:>11} {:>10} {:>7} {:>7}  {}"
-        if not self._verdicts:
+        if not self._tally:
             case = results[0].case
             self.say(
                 f"on {case.target}",
@@ -116,33 +115,44 @@ class TableWriter(Writer):
                 layout.format("verdict", "error/bound", "µs", "GB/s", "TFLOP/s", "case"),
             )
         for result in results:
-            what = f"{result.case.problem}, {result.case.kernel_name}"
+            what = title(result)
             self.say(
                 layout.format(result.verdict, _error(result.error_over_bound), _time(result), *_rates(result), what)
             )
+            if result.values and result.values.flat is not None:
+                self.say("", *_grid(result.values.shape, result.values.flat))
         self._note_failures(results)
 
     def _note_failures(self, results: Sequence[Result]) -> None:
         """One of each kind for each kernel is shown in full at the end."""
         for result in results:
-            if result.reason and result.verdict is not Verdict.ERROR:
+            if result.verdict.blames_kernel or (result.reason and not self.context.many):
                 self._failures.setdefault((result.case.kernel_name, result.verdict), result)
 
-    def _verdict(self, result: Result, title: str, *lead: str) -> None:
-        self._headline(result.verdict, title)
+    def _verdict(self, result: Result, heading: str, *lead: str) -> None:
+        self._headline(result.verdict, heading)
         reason = [result.reason[0].upper() + result.reason[1:] + "."] if result.reason else []
         self.say(
             *(f"  {line}" for line in lead), *(line for text in (*reason, *result.details) for line in _wrapped(text))
         )
         self.say(*(f"  {line}" for line in result.picture))
         if result.verdict.blames_kernel:
-            self.say(*(f"  {line}" for line in _declarations(result) if title), "  Reproduce:", f"    {result.repro}")
+            self.say(*(f"  {line}" for line in _declarations(result) if heading), "  Reproduce:", f"    {result.repro}")
 
-    def _headline(self, verdict: Verdict, title: str) -> None:
+    def _headline(self, verdict: Verdict, heading: str) -> None:
         word = verdict.upper()
         if self.context.colour:
             word = f"\x1b[1;{32 if verdict is Verdict.PASS else 31 if verdict.blames_kernel else 33}m{word}\x1b[0m"
-        self.stream.write(f"{word}  {printable(title)}".rstrip() + "\n")
+        self.stream.write(f"{word}  {printable(heading)}".rstrip() + "\n")
+
+
+def _grid(shape: Sequence[int], flat: Sequence[complex]) -> Iterator[str]:
+    """A line for each row along the last axis."""
+    cells = [str(value) if isinstance(value, int) else f"{value:.7g}" for value in flat]
+    width, length = max(map(len, cells), default=0), max([1, *shape][-1], 1)
+    yield f"shape {show_shape(shape)}"
+    for start in range(0, len(cells), length):
+        yield " ".join(cell.rjust(width) for cell in cells[start : start + length])
 
 
 def _wrapped(text: str) -> list[str]:

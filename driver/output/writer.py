@@ -20,6 +20,10 @@ class Context:
     command: str = ""
     wall: bool = False
     colour: bool = False
+    is_file: bool = False
+    """The stream is a file of its own, not standard output."""
+    is_continued: bool = False
+    """It already holds the results that are resumed."""
 
 
 class Writer(ABC):

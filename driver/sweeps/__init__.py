@@ -1,1 +1,1 @@
-"""Many problems from few words: lists and ranges of sizes."""
+"""Many problems from few words: ranges, tables, and other tools' command lines."""

@@ -1,0 +1,67 @@
+"""hipdriver chain."""
+
+import shlex
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ..core.errors import Exit, InputError
+from ..core.fields import parse_dtype, parse_shape
+from ..core.result import Result
+from ..engine.chain import FILLS, Source, plan_chain, run_chain
+from ..ops import OPERATORS
+from ..output.writer import Context
+from ..refs.dtypes import F32
+from .options import Parsed, common_options, option, run_options
+from .reporting import reporting
+from .running import one_device
+
+
+@click.command(
+    "chain",
+    params=[
+        click.Argument(["steps"], nargs=-1, required=True, metavar="STEP..."),
+        option("--shape", "Of a tensor to make. Repeatable.", multiple=True, type=Parsed("AxB", parse_shape)),
+        option("--fill", "What to fill it with. [default: random]", type=click.Choice(FILLS)),
+        option("--input", "A .npy file to start from instead. Repeatable.", multiple=True, type=Path, metavar="FILE"),
+        option("--dtype", "Element type. [default: f32, or the file's]", type=Parsed("type", parse_dtype)),
+        option("--print", "Show the result.", is_flag=True),
+        *common_options(leave_out=("header", "include_dirs", "data", "strict")),
+    ],
+)
+def command(**flags: Any) -> Exit:
+    """Run operators in a row on one tensor, and verify each step on the input that it really got.
+
+    The steps are neg, abs, relu, permute:AXES, contiguous, softmax (on the last axis) and those of plugins. One with
+    several inputs takes the further tensors in turn: first the files, then the shapes.
+
+    \b
+    Examples:
+      hipdriver chain --shape 4x6 --fill iota --print neg permute:1,0 contiguous
+      hipdriver --plugin rmsnorm.py chain --input x.npy --input weight.npy rmsnorm softmax:log
+    """
+    sources, options = _sources(flags), run_options(flags, ())
+    context = Context([key for operator in OPERATORS.values() for key in operator.record_keys()], many=True)
+    with reporting(flags, context) as reporter, one_device(reporter) as (runner, targets):
+        steps = plan_chain(flags["steps"], sources, targets, options)
+        if flags["dry_run"]:
+            results = iter([Result.unrun(step.case) for step in steps])
+        else:
+            results = run_chain(runner, steps, show=flags["print"])
+        for result in results:
+            reporter.add([replace(result, command=shlex.join(["hipdriver", *click.get_current_context().obj]))])
+    return reporter.exit
+
+
+def _sources(flags: Mapping[str, Any]) -> list[Source]:
+    if flags["fill"] and not flags["shape"]:
+        raise InputError("--fill needs a --shape to fill")
+    sources = [Source.from_file(path, flags["dtype"]) for path in flags["input"]]
+    dtype = flags["dtype"] or (sources[0].dtype if sources else F32)
+    sources += [Source(shape, dtype, flags["fill"] or FILLS[0]) for shape in flags["shape"]]
+    if not sources:
+        raise InputError("a chain needs a tensor to start from: give --shape, as in 4x6, or --input FILE.npy")
+    return sources

@@ -1,0 +1,82 @@
+"""The small operators that `chain` comes with. They are written as a user's would be."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+import numpy as np
+
+from ..core.fields import Field, declare, parse_sizes, show_sizes
+from ..core.tensor import Tensor
+from ..refs.declared import EXACT
+from ..refs.dtypes import ELEMENTS, Array
+from .custom import Operator
+from .user_code import Refused
+
+
+class _Elementwise(Operator):
+    """From any strides to a packed output."""
+
+    types: ClassVar[Sequence[str]] = ("f32", "f64", "f16", "bf16", "i32")
+    accuracy = EXACT
+
+    def output(self, x: Tensor) -> tuple[int, ...]:
+        return x.shape
+
+
+class Neg(_Elementwise, name="neg"):
+    """y = -x."""
+
+    kernel = "neg.hip"
+
+    def reference(self, x: Array) -> Array:
+        return -x
+
+
+class Abs(_Elementwise, name="abs"):
+    """y = |x|."""
+
+    kernel = "abs.hip"
+
+    def reference(self, x: Array) -> Array:
+        return np.abs(x)
+
+
+class Relu(_Elementwise, name="relu"):
+    """y = max(x, 0). A NaN stays one."""
+
+    kernel = "relu.hip"
+
+    def reference(self, x: Array) -> Array:
+        return np.maximum(x, 0)
+
+
+class Contiguous(_Elementwise, name="contiguous"):
+    """A packed copy."""
+
+    types = tuple(map(str, ELEMENTS))
+    kernel = "contiguous.hip"
+
+    def reference(self, x: Array) -> Array:
+        return x
+
+
+class Permute(Operator, name="permute"):
+    """A view with the axes in another order."""
+
+    types = Contiguous.types
+    view = True
+    order: tuple[int, ...] = declare(
+        (),
+        Field(
+            ("--order",), "The input's axis for each of the view's. [default: reversed]", "N,N", parse_sizes, show_sizes
+        ),
+    )
+
+    def output(self, x: Tensor) -> Tensor:
+        order = self.order or range(len(x.shape))[::-1]
+        if sorted(order) != [*range(len(x.shape))]:
+            raise Refused(f"{show_sizes(self.order)} is not an order of the axes 0 to {len(x.shape) - 1}")
+        return Tensor([x.shape[axis] for axis in order], [x.strides[axis] for axis in order])
+
+    def reference(self, x: Array) -> Array:
+        return x.transpose(self.order or None)

@@ -1,0 +1,52 @@
+"""The accuracy that a custom operator declares: exact, so many ulp, or a bound built from these helpers."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .dtypes import Array, DType, widen
+
+
+@dataclass(frozen=True)
+class Ulps:
+    count: float
+
+    def bound(self, value: Array, dtype: DType) -> Array | float:
+        """Every bound is followed by one rounding to the output type, which is the first half ulp."""
+        if self.count <= 0.5:
+            return 0.0
+        return self.count if dtype.kind == "int" else (self.count - 0.5) * dtype.part.ulp(np.abs(value))
+
+
+EXACT = Ulps(0)
+"""The right value, rounded once to nearest."""
+
+
+def ulps(count: float) -> Ulps:
+    """No further from the right value than `count` units in the last place of the output type."""
+    if not 0.5 <= count < float("inf"):
+        raise ValueError(f"{count} ulp cannot be met: rounding alone costs 0.5")
+    return Ulps(float(count))
+
+
+@dataclass(frozen=True)
+class Rounding:
+    """What an `accuracy` method builds its bound from. The compute type is f32 for 16-bit data, unless declared."""
+
+    u: float
+    """The largest relative error of one operation in the compute type."""
+    tiny: float
+    """What one operation may lose by flushing a subnormal result."""
+
+    def sum(self, terms: Array, axis: int | tuple[int, ...] | None = -1, *, keepdims: bool = False) -> Array:
+        """The error of adding `terms` in any order, each having taken a few roundings to make."""
+        count = np.count_nonzero(terms, axis=axis, keepdims=keepdims)
+        return self._error(count, np.abs(widen(terms)).sum(axis=axis, keepdims=keepdims))
+
+    def matmul(self, a: Array, b: Array) -> Array:
+        """The error of a @ b, with the products added in any order."""
+        return self._error((a != 0).astype(float) @ (b != 0).astype(float), np.abs(widen(a)) @ np.abs(widen(b)))
+
+    def _error(self, count: Array | int, magnitude: Array) -> Array:
+        # A term is rounded at most once in each addition, by 2u where the adder truncates as matrix units do.
+        return (count + 8) * (2 * self.u * magnitude + self.tiny)
