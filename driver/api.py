@@ -86,6 +86,7 @@ def verify(
     include: Sequence[StrPath] = (),
     device: str = "auto",
     wave: int | None = None,
+    arch: str | None = None,
     data: str | Sequence[str] = (),
     seed: int = 0,
     strict: bool = False,
@@ -112,7 +113,7 @@ def verify(
     options = Options(sets, parse_size(str(seed)), strict=strict, sanitize=sanitize, time=time, timeout=timeout)
     choice = Choice([os.fspath(kernel)] if kernel else [], solution or "", [header] * bool(header), _folders(include))
     with _fresh_runner(jobs=1) as runner:
-        targets = find_targets(runner, "cpu" if sanitize and device == "auto" else device, wave)
+        targets = find_targets(runner, "cpu" if sanitize and device == "auto" else device, wave, arch)
         cases, _ = choice.selection(operator, targets).cases(said, options)
         (results,) = Sweep(runner).run([cases])
         return Report(results)
@@ -126,6 +127,7 @@ def check(
     include: Sequence[StrPath] = (),
     device: str = "auto",
     wave: int | None = None,
+    arch: str | None = None,
     dtype: Any = None,
     seed: int = 0,
     strict: bool = False,
@@ -137,7 +139,9 @@ def check(
     said = {} if dtype is None else {"dtype": parse_dtype(_type_name(dtype))}
     options = Options(seed=parse_size(str(seed)), strict=strict, timeout=timeout)
     with _fresh_runner() as runner:
-        return Report(list(Checker(runner, find_targets(runner, device, wave), options, thorough).check(file, said)))
+        return Report(
+            list(Checker(runner, find_targets(runner, device, wave, arch), options, thorough).check(file, said))
+        )
 
 
 def assert_passes(report: Report) -> None:

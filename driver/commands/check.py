@@ -1,21 +1,18 @@
 """hipdriver check."""
 
-from collections.abc import Iterator, Mapping
-from pathlib import Path
+from collections.abc import Iterator
 from typing import Any
 
 import click
 
-from ..core.case import KernelFile
-from ..core.errors import Exit, InputError, did_you_mean
+from ..core.errors import Exit, InputError
 from ..core.fields import parse_dtype
 from ..core.result import Result
-from ..engine import selection
 from ..engine.binding import kernel_for
 from ..engine.check import Checker
 from ..ops import OPERATORS
 from ..output.writer import Context
-from .options import SECONDS, Parsed, common_options, option, run_options
+from .options import SECONDS, Parsed, common_options, named_kernels, option, run_options
 from .reporting import reporting
 from .running import one_device
 
@@ -40,7 +37,7 @@ def command(**flags: Any) -> Exit:
       hipdriver check kernels.cu:sgemm -I include --strict --thorough 60
       hipdriver check t.cu --header 'op: transpose; grid: cdiv(cols, 32), rows; block: 32'
     """
-    files = _files(flags)
+    files = named_kernels(flags)
     data_sets = list({name: None for operator in OPERATORS.values() for name in operator.data_sets})
     options = run_options(flags, data_sets)
     said = {name: flags[name] for name in ("dtype", "out_dtype") if flags[name]}
@@ -63,22 +60,3 @@ def command(**flags: Any) -> Exit:
                     raise
                 reporter.fail(error)
     return reporter.exit
-
-
-def _files(flags: Mapping[str, Any]) -> list[KernelFile]:
-    files: list[KernelFile] = []
-    for text in flags["files"]:
-        if text and Path(text).is_dir():
-            files += selection.require_kernels(
-                [*selection.kernels_in(Path(text), flags["header"], flags["include_dirs"])], Path(text), "kernel"
-            )
-        else:
-            files.append(selection.kernel_file(text, flags["header"], flags["include_dirs"]))
-    builtin = selection.all_solutions()
-    for name in builtin if "all" in flags["solution"] else flags["solution"]:
-        if name not in builtin:
-            raise InputError(f"there is no solution '{name}'.{did_you_mean(name, builtin)}")
-        files.append(selection.solution(builtin[name], name, () if flags["files"] else flags["header"]))
-    if not files:
-        raise click.UsageError("Name a kernel file to check.", click.get_current_context())
-    return list(dict.fromkeys(files))

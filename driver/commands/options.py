@@ -8,9 +8,10 @@ from typing import Any
 
 import click
 
-from ..core.case import PAGE_ALIGNMENTS, Options
-from ..core.errors import InputError
+from ..core.case import PAGE_ALIGNMENTS, KernelFile, Options
+from ..core.errors import InputError, did_you_mean
 from ..core.fields import parse_data_sets, parse_number, parse_size
+from ..engine import selection
 from ..output import SUFFIXES, WRITERS
 
 
@@ -67,20 +68,36 @@ def option(flags: str, help: str, **settings: Any) -> click.Option:
     return click.Option(flags.split(), help=help, **settings)
 
 
+def source_options() -> list[click.Parameter]:
+    folder = click.Path(exists=True, file_okay=False, path_type=Path)
+    return [
+        option("--header", "Header lines, as in 'op: gemm; grid: n, m; block: 64'.", multiple=True, metavar="LINES"),
+        option("-I include_dirs", "A folder to look for includes in.", multiple=True, type=folder),
+    ]
+
+
+def named_kernels(flags: Mapping[str, Any]) -> list[KernelFile]:
+    """The FILE arguments, which may be folders, and the --solution names."""
+    files: list[KernelFile] = []
+    for text in flags["files"]:
+        if text and Path(text).is_dir():
+            found = selection.kernels_in(Path(text), flags["header"], flags["include_dirs"])
+            files += selection.require_kernels([*found], Path(text), "kernel")
+        else:
+            files.append(selection.kernel_file(text, flags["header"], flags["include_dirs"]))
+    builtin = selection.all_solutions()
+    for name in builtin if "all" in flags["solution"] else flags["solution"]:
+        if name not in builtin:
+            raise InputError(f"there is no solution '{name}'.{did_you_mean(name, builtin)}")
+        files.append(selection.solution(builtin[name], name, () if flags["files"] else flags["header"]))
+    if not files:
+        raise click.UsageError("Name a kernel file.", click.get_current_context())
+    return list(dict.fromkeys(files))
+
+
 def common_options(leave_out: Sequence[str] = ()) -> list[click.Parameter]:
     options = [
-        option(
-            "--header",
-            "Header lines for the kernel, as in 'op: gemm; grid: n, m; block: 64'.",
-            multiple=True,
-            metavar="LINES",
-        ),
-        option(
-            "-I include_dirs",
-            "A folder to look for includes in.",
-            multiple=True,
-            type=click.Path(exists=True, file_okay=False, path_type=Path),
-        ),
+        *source_options(),
         option(
             "--device",
             "auto (hip, else cuda, else cpu), gpu, cpu, hip[:N,...] or cuda[:N,...].",
@@ -88,6 +105,7 @@ def common_options(leave_out: Sequence[str] = ()) -> list[click.Parameter]:
             metavar="NAME",
         ),
         option("--wave", "Lanes in a wave, for the cpu device.", type=click.Choice([32, 64])),
+        option("--arch", "An AMD architecture for the cpu device to stand in for, such as gfx942.", metavar="NAME"),
         option(
             "--page-align",
             "Which end of each buffer meets an unmapped page. With both, data sets take turns.",

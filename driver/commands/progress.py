@@ -29,6 +29,12 @@ class Progress:
         self._thread = threading.Thread(target=self._keep_showing, daemon=True)
         self._thread.start()
 
+    def __enter__(self) -> "Progress":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
     def task(self, text: str, fraction: float | None = None) -> None:
         self._task, self._fraction, self._detail = text, fraction, ""
 

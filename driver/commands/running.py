@@ -32,7 +32,7 @@ Requests = Callable[[Callable[[type[Problem]], Selection]], Iterable[Request]]
 @contextlib.contextmanager
 def one_device(reporter: Reporter) -> Iterator[tuple[Runner, list[Target]]]:
     with Runner(reporter.progress.follow) as runner:
-        yield runner, find_targets(runner, reporter.flags["device"], reporter.flags["wave"])
+        yield runner, find_targets(runner, reporter.flags["device"], reporter.flags["wave"], reporter.flags["arch"])
 
 
 def run_requests(reporter: Reporter, requests: Requests, total: int, data_sets: Sequence[str], *, mixed: bool) -> None:
@@ -44,7 +44,7 @@ def run_requests(reporter: Reporter, requests: Requests, total: int, data_sets: 
         comparison = Comparison(old, flags["tolerance"], across_devices=flags["across_devices"])
     earlier = _earlier(reporter) if flags["resume"] else None
     with _pool(reporter, device) as pool:
-        planner = _Planner(reporter, find_devices(pool, device, flags["wave"]), options, total, mixed)
+        planner = _Planner(reporter, find_devices(pool, device, flags["wave"], flags["arch"]), options, total, mixed)
         recall = Result.unrun if flags["dry_run"] else earlier.recall if earlier else lambda case: None
         sweep = Sweep(pool, recall, lambda what: reporter.progress.task(what, planner.fraction))
         with contextlib.closing(sweep.run(planner.problems(requests))) as problems:

@@ -23,6 +23,8 @@ class KernelFile:
     header: tuple[str, ...] = ()
     include_dirs: tuple[Path, ...] = ()
     builtin: bool = False
+    variant: str = ""
+    """Which of `tune`'s candidates it is."""
 
     def __str__(self) -> str:
         if self.builtin:
@@ -90,6 +92,8 @@ class Case:
 
     @property
     def kernel_name(self) -> str:
+        if self.kernel and self.kernel.variant:
+            return f"{self.kernel} [{self.kernel.variant}]"
         return str(self.kernel or (self.problem.runs_as if self.plan else "none"))
 
     @property

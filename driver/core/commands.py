@@ -10,6 +10,8 @@ SUMMARIES = {
     "check": "Try to break a kernel with a battery of shapes and data.",
     "sweep": "Run the problems in CSV files, or in other tools' logs.",
     "chain": "Run operators in a row, and verify each step.",
+    "tune": "Find the fastest of a kernel's alternative constants.",
+    "inspect": "Show registers, spills and shared memory, with no GPU.",
     "compare": "Compare two result files: newly wrong, slower or faster.",
     "report": "Make one HTML page from result files.",
     "devices": "List what can run here, and say why the rest cannot.",

@@ -61,6 +61,8 @@ class Timing:
     """The host's time for one sample."""
     peak_gb_per_s: float | None = None
     peak_tflops: float | None = None
+    doubts: Sequence[str] = ()
+    """Why the time may mislead."""
 
 
 @dataclass(frozen=True)

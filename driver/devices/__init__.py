@@ -1,8 +1,9 @@
 """Compile, allocate, copy, launch, wait. Knows no operator, and imports a back end only when it is wanted."""
 
+from ..core.plan import Program
 from ..core.target import Target, cpu_target
 from .base import Device
-from .gpu import Gpu, Runtime
+from .gpu import Gpu, Resources, Runtime, build
 
 BACKENDS = ("hip", "cuda", "cpu")
 """In the order that `--device auto` tries them."""
@@ -23,6 +24,14 @@ def open_device(target: Target) -> Device:
     from .cpu import Cpu
 
     return Cpu(target)
+
+
+def inspect_program(request: tuple[Program, Target, bool]) -> list[Resources]:
+    """Compiles it for a GPU that need not be here. The flag asks for each entry's assembly."""
+    program, target, assembly = request
+    runtime = _runtime(target.backend)
+    compiled = build(runtime, program, target)
+    return [runtime.resources(compiled, symbol, target, assembly=assembly) for symbol in compiled.symbols]
 
 
 def _runtime(backend: str) -> Runtime:

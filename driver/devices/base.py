@@ -102,3 +102,7 @@ class Device(ABC):
     def ceilings(self, dtype: DType) -> tuple[float | None, float | None]:
         """The GB/s of a plain copy and the TFLOP/s of bare arithmetic on `dtype`, as measured here."""
         return None, None
+
+    def throttled_by(self) -> str:
+        """What holds the clocks down just now, if anything is known to."""
+        return ""

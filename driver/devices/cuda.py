@@ -1,18 +1,25 @@
 """NVIDIA's driver and NVRTC, through cuda-bindings."""
 
 import ctypes
+import os
+import re
+import shutil
+import subprocess
+import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
+from functools import cached_property
 from typing import Any
 
-from ..core.errors import UnavailableError, UnsupportedError
+from ..core.errors import InputError, UnavailableError, UnsupportedError
 from ..core.plan import Dim3, Program
 from ..core.result import Finding, Verdict
 from ..core.target import Target
 from .base import KernelFailure
 from .cache import own_headers
 from .diagnostics import compile_error
-from .gpu import Runtime
+from .gpu import Compiled, Resources, Runtime
+from .nvml import Clocks
 
 try:
     from cuda import pathfinder
@@ -86,14 +93,16 @@ class CudaRuntime(Runtime):
     def compiler(self) -> str:
         return "NVRTC {}.{}".format(*_call(nvrtc.nvrtcVersion))
 
-    def compile(self, source: str, program: Program, target: Target) -> tuple[bytes, list[str]]:
+    def compile(self, source: str, program: Program, target: Target) -> Compiled:
         folders = [pathfinder.find_nvidia_header_directory(name) for name in ("cudart", "cccl")]
         if not folders[0]:
             raise UnavailableError("CUDA's headers were not found; they come with hipdriver's 'cuda' extra")
         if target.sm not in _call(nvrtc.nvrtcGetSupportedArchs):
-            raise UnavailableError(f"{self.compiler()} cannot compile for {target.arch}")
+            unknown = UnavailableError if target.model else InputError  # A real GPU, or a name that the user gave.
+            raise unknown(f"{self.compiler()} does not know the architecture {target.arch}")
         arch = f"sm_{target.sm}{'a' * (target.sm == 90)}"  # Hopper's own instructions need the suffix.
-        options = [f"--gpu-architecture={arch}", "-std=c++17", "-default-device", "-w"]
+        options = [f"--gpu-architecture={arch}", "-std=c++17", "-default-device", "-w", "--ptxas-options=-v"]
+        options += ["--no-cache"]  # We have our own, and from NVRTC's would come no report of registers.
         options += [f"-I{folder}" for folder in folders if folder]
         names, texts = ([part.encode() for part in parts] for parts in (own_headers(), own_headers().values()))
         entries = [entry.encode() for entry in program.entries]
@@ -102,13 +111,26 @@ class CudaRuntime(Runtime):
             for entry in entries:
                 _call(nvrtc.nvrtcAddNameExpression, unit, entry)
             (status,) = nvrtc.nvrtcCompileProgram(unit, len(options), [option.encode() for option in options])
+            log = _fetch(unit, "ProgramLog").rstrip(b"\0").decode(errors="replace")
             if status.value:
-                log = _fetch(unit, "ProgramLog").rstrip(b"\0").decode(errors="replace")
                 raise compile_error(program, self.compiler(), log or status.name)
             symbols = [_call(nvrtc.nvrtcGetLoweredName, unit, entry).decode() for entry in entries]
-            return _fetch(unit, "CUBIN"), symbols
+            return Compiled(_fetch(unit, "CUBIN"), symbols, log)
         finally:
             nvrtc.nvrtcDestroyProgram(unit)
+
+    def resources(self, compiled: Compiled, symbol: str, target: Target, *, assembly: bool) -> Resources:
+        report = compiled.log.partition(f"Function properties for {symbol}\n")[2].partition("Compiling entry")[0]
+
+        def number(words: str) -> int:
+            match = re.search(rf"([0-9]+) {words}", report)
+            return int(match[1]) if match else 0
+
+        if not number("registers"):
+            raise UnavailableError(f"{self.compiler()} did not report the registers of {symbol}")
+        listing = _disassemble(compiled.binary, symbol) if assembly else None
+        spills, scratch = number("bytes spill stores") // 4, number("bytes stack frame")
+        return Resources(number("registers"), None, spills, number("bytes smem"), scratch, target.wave, listing)
 
     def select(self, index: int) -> None:
         _call(driver.cuInit, 0)
@@ -213,6 +235,13 @@ class CudaRuntime(Runtime):
             )
         return ctypes.string_at(encoded.getPtr(), 128)
 
+    def throttled_by(self) -> str:
+        return self._clocks.throttled_by()
+
+    @cached_property
+    def _clocks(self) -> Clocks:
+        return Clocks(_call(driver.cuDeviceGetPCIBusId, 32, self._device).split(b"\0")[0])
+
     def event(self) -> Any:
         return _call(driver.cuEventCreate, 0)
 
@@ -221,6 +250,19 @@ class CudaRuntime(Runtime):
 
     def elapsed_ms(self, start: Any, end: Any) -> float:
         return _call(driver.cuEventElapsedTime, start, end)
+
+
+def _disassemble(binary: bytes, symbol: str) -> str | None:
+    toolkit = os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH") or "/usr/local/cuda"
+    tool = shutil.which("nvdisasm") or shutil.which("nvdisasm", path=f"{toolkit}/bin")
+    if tool is None:
+        return None
+    with tempfile.NamedTemporaryFile(suffix=".cubin") as file:
+        file.write(binary)
+        file.flush()
+        listing = subprocess.run([tool, "--print-code", file.name], capture_output=True, text=True, check=False).stdout
+    own = listing.partition(f".text.{symbol}:\n")[2].partition("//-----")[0]
+    return "\n".join(line.strip() for line in own.splitlines() if line.strip()) or None
 
 
 def _fetch(unit: Any, what: str) -> bytes:

@@ -12,14 +12,14 @@ MAX_LOG_LINES = 30
 _FAR = 2**36
 
 
-def compile_error(program: Program, compiler: str, log: str) -> CompileError:
+def compile_error(program: Program, compiler: str, log: str, hint: str = "") -> CompileError:
     lines = [line[:300] for line in log.strip().splitlines()]
     if len(lines) > MAX_LOG_LINES:
         lines[MAX_LOG_LINES:] = [f"... and {len(lines) - MAX_LOG_LINES} more lines"]
     if program.missing_includes:
         lines.append(f"These includes were not found, and were taken as empty: {', '.join(program.missing_includes)}.")
         lines.append("If the kernel needs one, name its folder with -I.")
-    return CompileError("\n".join([f"{program.label} does not compile with {compiler}:", *lines]))
+    return CompileError("\n".join([f"{program.label} does not compile with {compiler}:", *lines, *[hint] * bool(hint)]))
 
 
 def describe_address(address: int, extents: Sequence[Extent], size: int = 1) -> str:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from .. import __version__
 from ..core.errors import UnsupportedError
 from ..core.plan import Dim3, Program
 from ..core.result import Finding, Verdict
@@ -24,6 +25,30 @@ GUARD_BYTES = 2**28
 _DEFAULT_SHARED_LIMIT = 48 * 1024
 
 
+@dataclass(frozen=True)
+class Compiled:
+    binary: bytes
+    symbols: list[str]
+    """One for each entry."""
+    log: str = ""
+
+
+@dataclass(frozen=True)
+class Resources:
+    """What one kernel needs of a GPU."""
+
+    registers: int
+    """Of one thread. On AMD: the vector registers, accumulators included."""
+    scalar_registers: int | None
+    spills: int
+    """Registers' worth."""
+    shared_bytes: int
+    """Static only."""
+    scratch_bytes: int
+    wave: int
+    assembly: str | None
+
+
 class Runtime(ABC):
     """A vendor's calls. A failure raises KernelFailure if a kernel caused it, and otherwise UnavailableError."""
 
@@ -34,8 +59,11 @@ class Runtime(ABC):
         """Its name and version."""
 
     @abstractmethod
-    def compile(self, source: str, program: Program, target: Target) -> tuple[bytes, list[str]]:
-        """The binary, and each entry's symbol. Needs no GPU."""
+    def compile(self, source: str, program: Program, target: Target) -> Compiled:
+        """Needs no GPU."""
+
+    @abstractmethod
+    def resources(self, compiled: Compiled, symbol: str, target: Target, *, assembly: bool) -> Resources: ...
 
     @abstractmethod
     def select(self, index: int) -> None: ...
@@ -84,6 +112,10 @@ class Runtime(ABC):
         """Innermost axis first, with strides in bytes for the others. Only NVIDIA has these."""
         raise NotImplementedError
 
+    def throttled_by(self) -> str:
+        """What holds the clocks down just now, if anything does and the vendor tells."""
+        return ""
+
     @abstractmethod
     def event(self) -> Any: ...
     @abstractmethod
@@ -98,15 +130,17 @@ class Functions(Module):
     limits: Sequence[tuple[int, int]]
 
 
-def build(runtime: Runtime, program: Program, target: Target) -> tuple[bytes, list[str]]:
+def build(runtime: Runtime, program: Program, target: Target) -> Compiled:
     source = translation_unit(program, target)
 
     def compile_and_join() -> bytes:
-        binary, symbols = runtime.compile(source, program, target)
-        return json.dumps(symbols).encode() + b"\n" + binary
+        compiled = runtime.compile(source, program, target)
+        return json.dumps([compiled.symbols, compiled.log]).encode() + b"\n" + compiled.binary
 
-    symbols, _, binary = cached((runtime.compiler(), target.arch, source), compile_and_join)[0].partition(b"\n")
-    return binary, json.loads(symbols)
+    head, _, binary = cached((__version__, runtime.compiler(), target.arch, source), compile_and_join)[0].partition(
+        b"\n"
+    )
+    return Compiled(binary, *json.loads(head))
 
 
 class Gpu(Device):
@@ -119,9 +153,11 @@ class Gpu(Device):
         self._kept, self._spare, self._lent = ExitStack(), list[int](), list[int]()
 
     def load(self, program: Program, *, sanitize: bool = False) -> Functions:
-        binary, symbols = build(self.runtime, program, self.target)
-        handles = self.runtime.load(binary, symbols)
-        return Functions(read_parameters(binary, program), handles, [self.runtime.limits(handle) for handle in handles])
+        compiled = build(self.runtime, program, self.target)
+        handles = self.runtime.load(compiled.binary, compiled.symbols)
+        return Functions(
+            read_parameters(compiled.binary, program), handles, [self.runtime.limits(handle) for handle in handles]
+        )
 
     def allocate(self, size: int) -> int:
         address = self.runtime.allocate(max(size, 1))
@@ -178,6 +214,9 @@ class Gpu(Device):
 
     def ceilings(self, dtype: DType) -> tuple[float | None, float | None]:
         return self.instruments.ceilings(dtype)
+
+    def throttled_by(self) -> str:
+        return self.runtime.throttled_by()
 
     @cached_property
     def instruments(self) -> Any:

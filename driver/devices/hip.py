@@ -12,10 +12,11 @@ from ..core.errors import UnavailableError
 from ..core.plan import Dim3, Program
 from ..core.result import Finding, Verdict
 from ..core.target import Target
+from . import code_object
 from .base import KernelFailure
 from .cache import own_headers
 from .diagnostics import compile_error
-from .gpu import Runtime
+from .gpu import Compiled, Resources, Runtime
 
 try:
     from hip import hip, hiprtc
@@ -86,7 +87,7 @@ class HipRuntime(Runtime):
         version = _call(hip.hipRuntimeGetVersion)  # hiprtcVersion does not follow ROCm's releases.
         return f"hiprtc {version // 10**7}.{version // 10**5 % 100}.{version % 10**5}"
 
-    def compile(self, source: str, program: Program, target: Target) -> tuple[bytes, list[str]]:
+    def compile(self, source: str, program: Program, target: Target) -> Compiled:
         options = [f"--offload-arch={target.arch}", "-std=c++17", "-nostdinc", "-w", "-Wno-c++11-narrowing"]
         names, texts = ([part.encode() for part in parts] for parts in (own_headers(), own_headers().values()))
         entries = [entry.encode() for entry in program.entries]
@@ -103,9 +104,21 @@ class HipRuntime(Runtime):
                     program, self.compiler(), re.sub(r"\S*/comgr-\w+/(include|input)/", "", log) or status.name
                 )
             symbols = [bytes(_call(hiprtc.hiprtcGetLoweredName, unit, entry)).decode() for entry in entries]
-            return _fetch(unit, "Code"), symbols
+            return Compiled(_fetch(unit, "Code"), symbols)
         finally:
             hiprtc.hiprtcDestroyProgram(unit.createRef())  # The program itself, as NVRTC takes it, would crash.
+
+    def resources(self, compiled: Compiled, symbol: str, target: Target, *, assembly: bool) -> Resources:
+        facts = code_object.kernel_metadata(compiled.binary, symbol)
+        return Resources(
+            registers=facts[".vgpr_count"],
+            scalar_registers=facts[".sgpr_count"],
+            spills=facts.get(".vgpr_spill_count", 0) + facts.get(".sgpr_spill_count", 0),
+            shared_bytes=facts[".group_segment_fixed_size"],
+            scratch_bytes=facts[".private_segment_fixed_size"],
+            wave=facts[".wavefront_size"],
+            assembly=code_object.disassemble(compiled.binary, symbol, target.arch) if assembly else None,
+        )
 
     def select(self, index: int) -> None:
         _call(hip.hipInit, 0)

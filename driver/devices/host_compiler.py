@@ -41,6 +41,21 @@ _SANITIZER_FLAGS = ("-O0", "-fno-builtin", "-fsanitize=thread,alignment")
 _GCC_SANITIZER_FLAGS = ("--param=tsan-distinguish-volatile=1", "--param=tsan-instrument-func-entry-exit=0")
 _CLANG_SANITIZER_OPTIONS = ("distinguish-volatile", "instrument-read-before-write", "instrument-func-entry-exit=0")
 
+_VECTOR_TYPE = re.compile(
+    r"\b(typedef|using)\s([\w\s:=<>,]{0,200}?)"
+    r"__attribute__\s*\(\(\s*(?:__)?ext_vector_type(?:__)?\s*(\([^;]{1,100}?\))\s*\)\)([\w\s:]{0,200});"
+)
+
+
+def _sized_vector(match: re.Match[str]) -> str:
+    """clang's vector types count elements, and those of g++ count bytes."""
+    keyword, before, length, after = match.groups()
+    words = f"{before} {after}".split()
+    name, element = " ".join(words).split("=", 1) if "=" in before else (words[-1], " ".join(words[:-1]))
+    attribute = f"__attribute__((vector_size({' '.join(length.split())} * sizeof({element}))))"
+    text = f"using {name} {attribute} = {element};" if keyword == "using" else f"typedef {element} {name} {attribute};"
+    return text + "\n" * match[0].count("\n")
+
 
 @dataclass(frozen=True)
 class HostCompiler:
@@ -68,6 +83,7 @@ class HostCompiler:
 
     def build_kernel(self, program: Program, target: Target, *, instrumented: bool) -> tuple[bytes, Path]:
         source = translation_unit(program, target, "HIPDRIVER_ENTRY")
+        source = source if self.is_clang else _VECTOR_TYPE.sub(_sized_vector, source)
         flags = [*_KERNEL_FLAGS, *_native(), *self._own_flags(instrumented), "-I", str(INCLUDES)]
 
         def build() -> bytes:
@@ -82,10 +98,14 @@ class HostCompiler:
                     inputs = [str(compiled), str(storage), "-lm", "-lc", "-lgcc"]
                     log = self._run(["-shared", "-nodefaultlibs", *wraps, *inputs, "-o", str(library)])
                 if log:
-                    raise compile_error(program, self.version, log)
+                    raise compile_error(program, self.version, log, self._hint(program))
                 return library.read_bytes()
 
         return cached((self.identity, flags, source), build)
+
+    def _hint(self, program: Program) -> str:
+        needs_clang = not self.is_clang and re.search(r"\b(ext_vector_type|__bf16|__fp16)\b", program.source)
+        return f"g++ knows only a part of {needs_clang[0]}. Try it with CXX=clang++." if needs_clang else ""
 
     def _own_flags(self, instrumented: bool) -> list[str]:
         if self.is_clang:

@@ -1,6 +1,7 @@
 """Whether a kernel takes a problem, and if so how it is launched."""
 
 import math
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -122,7 +123,9 @@ class _Match:
                 holds = False
             if not holds:
                 values = ", ".join(f"{name} = {self.values[name]}" for name in clause.names())
-                yield Refusal(f"it requires {clause}" + f", but {values}" * bool(values), clause, self.values)
+                amd = re.search(r"gfx\w+", str(clause)) if self.values["arch"] == "cpu" else None
+                text = f"it requires {clause}" + f", but {values}" * bool(values)
+                yield Refusal(f"{text} (--arch {amd[0]} emulates that)" if amd else text, clause, self.values)
 
     def plan(self) -> Plan:
         kernel = self.kernel

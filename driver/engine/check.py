@@ -125,15 +125,8 @@ class _FormCheck:
 
     def _command(self, base: Problem) -> str:
         (first, *others), kernel = self.checker.targets, self.file.flags()
-        words = [
-            "check",
-            *kernel[not self.file.builtin :],
-            "--dtype",
-            base.dtype.name,
-            "--device",
-            first.name,
-        ]
-        words += ["--wave", str(first.wave)] * (not first.is_gpu and not others)
+        device = ["--device", first.name] if others else first.flags()
+        words = ["check", *kernel[not self.file.builtin :], "--dtype", base.dtype.name, *device]
         return Case(base, self.file, first).command([*words, *self.options.flags()])
 
     def listing(self) -> list[Case]:
@@ -171,7 +164,10 @@ class _FormCheck:
         if is_gpu:
             try:
                 cpu = self.runner.discover("cpu")[0]
-                self.sanitized = self._batteries([replace(cpu, wave=wave) for wave in WAVES], "the sanitizer")
+                gpu = self.checker.targets[0]
+                like = {gpu.wave: cpu.emulating(gpu.arch)} if gpu.backend == "hip" else {}
+                targets = [like.get(wave) or replace(cpu, wave=wave) for wave in WAVES]
+                self.sanitized = self._batteries(targets, "the sanitizer")
             except UnavailableError as error:
                 self.sanitized = []
                 self.notes.append(f"the sanitizer: {error}")
@@ -217,6 +213,7 @@ class _FormCheck:
         return make_case(battery.kernel, problem, replace(self.options, sanitize=sanitize, data=data))
 
     def _run(self, cases: Sequence[Case], doing: str) -> None:
+        self.runner.precompile(cases)
         for done, result in enumerate(self.runner.map(cases)):
             self.checker.progress(f"{doing} {self.file} in {result.case.problem.dtype}", done / len(cases))
             self._accept(result)

@@ -140,7 +140,7 @@ class Diagnosis:
             for name in ("row", "col")
             if name != getattr(problem, "layout", name) and problem.op == "gemm"
         ]
-        lines += [f"requires: wave == {96 - target.wave}"] * (not target.is_gpu)
+        lines += [f"requires: wave == {96 - target.wave}"] * (target.arch == "cpu")
         lines += ["align: 256"] * ("misaligned" in self.failure.reason)
         if found := next((line for line in lines if self._mends(line, small)), ""):
             return found

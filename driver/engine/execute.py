@@ -152,11 +152,13 @@ class _Run(Launcher):
 
             cache_state = "emulated" if not self.case.target.is_gpu else "warm" if self.options.warm else "cold"
             measured = timing.measure(sample, self.options.iterations, cache_state)
+            throttled_by = device.throttled_by()
             device.release()
             announce(Status("measuring the device's ceilings"))
             bandwidth, arithmetic = device.ceilings(self.problem.dtype)
             device.release()
-        return replace(measured, peak_gb_per_s=bandwidth, peak_tflops=arithmetic)
+        measured = replace(measured, peak_gb_per_s=bandwidth, peak_tflops=arithmetic)
+        return replace(measured, doubts=timing.doubts(measured, self.problem.cost(), throttled_by))
 
 
 def _blaming_unset(finding: Finding, where: str) -> Finding:

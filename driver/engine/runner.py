@@ -6,20 +6,26 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
-from typing import Any, Protocol, Self
+from typing import Any, Protocol, Self, TypeVar
 
 from ..core.case import Case
 from ..core.errors import DriverError, Exit, InputError, PluginError, UnavailableError, UnsupportedError
+from ..core.plan import Program
 from ..core.result import Result, Verdict
 from ..core.target import Target
-from ..devices import discover
+from ..devices import discover, inspect_program
 from ..devices.diagnostics import describe_address, fault_address
 from .execute import execute
 from .launcher import all_threads
 from .status import COMPILE_SECONDS, Status
 from .worker import Worker, WorkerLost, new_worker
 
+A = TypeVar("A")
+T = TypeVar("T")
+
 _DISCOVERY_SECONDS = 120
+_COMPILER = "compiler"
+"""In the place of a device's name, for workers that use none."""
 
 
 class Pending(Protocol):
@@ -46,7 +52,8 @@ class Runner:
     ) -> None:
         """`jobs` are the workers for each device. By default a GPU gets one, and the emulator one for each core."""
         self.watch = watch
-        self._jobs = {True: jobs or 1, False: jobs or min(all_threads(), 8)}
+        self._cores = min(all_threads(), 8)
+        self._jobs = {True: jobs or 1, False: jobs or self._cores}
         self.width = self._jobs[False] * devices
         self._changed = threading.Condition()
         self._workers: dict[str, list[Worker]] = defaultdict(list)
@@ -54,6 +61,8 @@ class Runner:
         self._busy: set[Worker] = set()
         self._own = threading.local()
         self._threads = ThreadPoolExecutor(self.width)
+        self._background = ThreadPoolExecutor(self._cores)
+        self._compiled: set[Program] = set()
         self._is_closed = False
 
     def __enter__(self) -> Self:
@@ -65,18 +74,38 @@ class Runner:
             for worker in (worker for workers in self._workers.values() for worker in workers):
                 worker.close()
             self._changed.notify_all()
-        self._threads.shutdown(cancel_futures=True)
+        for threads in (self._threads, self._background):
+            threads.shutdown(cancel_futures=True)
 
     def discover(self, backend: str) -> list[Target]:
         """Raises UnavailableError if there is no such device. A vendor's library may crash even at this."""
-        worker = self._take("", 1)
         try:
-            return worker.call(discover, backend, self.watch, _DISCOVERY_SECONDS)
+            return self.call(discover, backend, "", _DISCOVERY_SECONDS)
         except WorkerLost as lost:
             what = "does not answer" if lost.code is None else f"crashed ({lost.how})"
             raise UnavailableError(f"looking for devices {what}. {lost.last_words[-300:]}".strip()) from None
+
+    def call(
+        self, function: Callable[[A], T], argument: A, device: str = _COMPILER, limit: float = COMPILE_SECONDS
+    ) -> T:
+        """Calls it in one of a device's workers. Raises WorkerLost."""
+        worker = self._take(device, self._cores if device == _COMPILER else 1)
+        try:
+            return worker.call(function, argument, self.watch, limit)
         finally:
             self._give_back(worker)
+
+    def start(self, function: Callable[[A], T], argument: A) -> Future[T]:
+        """`call`, in the background."""
+        return self._background.submit(self.call, function, argument)
+
+    def precompile(self, cases: Iterable[Case]) -> None:
+        """A GPU has one worker, which then finds its code in the cache. It will meet any error for itself."""
+        for case in cases:
+            if case.plan and case.target.is_gpu and case.kernel and case.plan.program not in self._compiled:
+                if self._compiled and self._cores > 2:
+                    self.start(inspect_program, (case.plan.program, case.target, False))
+                self._compiled.add(case.plan.program)
 
     def run(self, case: Case, task: Callable[[Any], Result] = execute, argument: object = None) -> Result:
         """`task` is what the worker does with `argument`, or by default with the case."""
@@ -104,6 +133,7 @@ class Runner:
         return result
 
     def submit(self, cases: Sequence[Case]) -> Pending:
+        self.precompile(cases)
         return self._threads.submit(lambda: list(map(self.run, cases)))
 
     def map(self, cases: Iterable[Case]) -> Iterator[Result]:

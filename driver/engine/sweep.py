@@ -26,6 +26,7 @@ class Sweep:
     recall: Callable[[Case], Result | None] = lambda case: None
     """Gives the result of a case that need not run."""
     awaiting: Callable[[str], None] = lambda what: None
+    diagnose: bool = True
     _diagnosed: set[KernelFile] = field(default_factory=set)
     _broken: dict[Program, Result] = field(default_factory=dict)
 
@@ -72,7 +73,11 @@ class Sweep:
         case = result.case
         if case.plan and result.exit is Exit.BAD_INPUT and "does not compile" in result.reason:
             self._broken[case.plan.program] = result
-        if not result.verdict.blames_kernel or case.kernel is None or case.kernel in self._diagnosed:
+        if (
+            not (self.diagnose and result.verdict.blames_kernel)
+            or case.kernel is None
+            or case.kernel in self._diagnosed
+        ):
             return result
         self._diagnosed.add(case.kernel)
         self.awaiting("looking for the smallest failure")

@@ -4,23 +4,25 @@ import re
 from dataclasses import replace
 
 from ..core.errors import InputError, UnavailableError
-from ..core.target import Target
+from ..core.target import Target, gpu_target
 from ..devices import BACKENDS
 from .runner import Pool
 
 WAVES = (64, 32)
 
 
-def find_targets(pool: Pool, device: str, wave: int | None) -> list[Target]:
+def find_targets(pool: Pool, device: str, wave: int | None, arch: str | None = None) -> list[Target]:
     """One GPU; or the emulator, at both wave sizes unless `wave` is given."""
-    first, *others = find_devices(pool, device, wave)
+    first, *others = find_devices(pool, device, wave, arch)
     if others:
         raise InputError(f"--device {device} names several devices, and this runs on one")
     return first
 
 
-def find_devices(pool: Pool, device: str, wave: int | None) -> list[list[Target]]:
+def find_devices(pool: Pool, device: str, wave: int | None, arch: str | None = None) -> list[list[Target]]:
     """The targets of each device that is named."""
+    if arch:
+        return [[_emulated(pool, device, wave, arch)]]
     match = re.fullmatch(r"auto|gpu|cpu|(hip|cuda)(?::([0-9]{1,4}(?:,[0-9]{1,4})*))?", device.lower())
     if not match:
         raise InputError(f"--device must be auto, gpu, cpu, hip[:N,...] or cuda[:N,...], not {device!r}")
@@ -42,3 +44,12 @@ def find_devices(pool: Pool, device: str, wave: int | None) -> list[list[Target]
                 raise InputError(f"--wave {wave} is for --device cpu; {target.name} has {target.wave} lanes")
         return [[found[index]] for index in indices]
     raise UnavailableError(f"no device for --device {device}. " + "; ".join(reasons))
+
+
+def _emulated(pool: Pool, device: str, wave: int | None, arch: str) -> Target:
+    gpu = gpu_target(arch)
+    if device.lower() not in ("auto", "cpu") or gpu.backend != "hip":
+        raise InputError("--arch makes the cpu device stand in for an AMD GPU, as in --device cpu --arch gfx942")
+    if wave not in (None, gpu.wave):
+        raise InputError(f"--wave is {wave}, but {gpu.arch} has {gpu.wave} lanes")
+    return pool.discover("cpu")[0].emulating(gpu.arch)

@@ -5,6 +5,7 @@ import statistics
 import time
 from collections.abc import Callable, Sequence
 
+from ..core.problem import Cost
 from ..core.result import Timing
 
 FEWEST, MOST = 10, 500
@@ -45,3 +46,21 @@ def measure(
     median = max(statistics.median(samples), 1e-3)
     wall_us = (clock() - start) / len(samples) * 1e6
     return Timing(median, spread(samples) / median, len(samples), is_settled(samples), cache, wall_us)
+
+
+def doubts(timing: Timing, cost: Cost, throttled_by: str) -> tuple[str, ...]:
+    """The margins allow for ceilings that are only measured, and for a small output that stays in the cache."""
+    found = []
+    if not timing.settled and timing.cache != "emulated":
+        found.append(f"the samples did not settle: their spread is {timing.spread:.1%} after {timing.samples}")
+    if throttled_by:
+        found.append(f"the clocks were held down by {throttled_by}")
+    gb_per_s, tflops = cost.bytes / timing.median_us / 1e3, cost.flops / timing.median_us / 1e6
+    if timing.peak_gb_per_s and gb_per_s > 1.5 * timing.peak_gb_per_s:
+        why = "the data stayed in the cache" if timing.cache == "warm" else "the kernel cannot be moving all its data"
+        found.append(f"{gb_per_s:,.0f} GB/s is above what the memory can do ({timing.peak_gb_per_s:,.0f}): {why}")
+    if timing.peak_tflops and tflops > 1.15 * timing.peak_tflops:
+        found.append(
+            f"{tflops:,.0f} TFLOP/s is above what the hardware can do in this type ({timing.peak_tflops:,.0f})"
+        )
+    return tuple(found)

@@ -57,13 +57,11 @@ class TableWriter(Writer):
             self.say("", _table(["data", "guard page", "max error", "error/bound", "rms", "result"], rows))
         if timing := result.timing:
             row = [_time(result), f"{timing.spread:.1%}", timing.samples, *_rates(result), _ceiling(result)]
-            notes = [
-                _CACHE_NOTES[timing.cache],
-                *["the samples did not settle"] * (not timing.settled and case.target.is_gpu),
-            ]
+            notes = [_CACHE_NOTES[timing.cache]]
             notes += [f"{timing.wall_us:,.0f} µs of wall time each"] * self.context.wall
             self.say("", _table(["median µs", "spread", "samples", "GB/s", "TFLOP/s", "of ceiling"], [row]))
             self.say(f"({'; '.join(notes)}; data and reference took {result.reference_seconds:.2f} s)")
+            self.say(*_doubts(result))
         self.say("")
         self._verdict(result, "")
 
@@ -102,6 +100,7 @@ class TableWriter(Writer):
         self.say(_table(["kernel", "verdict", "error/bound", "µs", "GB/s", "TFLOP/s", "workspace"], rows))
         self.say(*{f"({_CACHE_NOTES[result.timing.cache]})" for result in results if result.timing})
         self.say(*(f"{result.case.kernel_name} {line}" for result in results for line in _declarations(result)))
+        self.say(*(f"{result.case.kernel_name}: {line}" for result in results for line in _doubts(result)))
         self._note_failures(results)
 
     def _rows(self, results: Sequence[Result]) -> None:
@@ -119,6 +118,7 @@ class TableWriter(Writer):
             self.say(
                 layout.format(result.verdict, _error(result.error_over_bound), _time(result), *_rates(result), what)
             )
+            self.say(*(f"{'':12}{line}" for line in _doubts(result)))
             if result.values and result.values.flat is not None:
                 self.say("", *_grid(result.values.shape, result.values.flat))
         self._note_failures(results)
@@ -159,6 +159,10 @@ def _wrapped(text: str) -> list[str]:
     return textwrap.wrap(
         text, _WIDTH, initial_indent="  ", subsequent_indent="    ", break_long_words=False, break_on_hyphens=False
     )
+
+
+def _doubts(result: Result) -> list[str]:
+    return [f"Note: {doubt}." for doubt in result.timing.doubts] if result.timing else []
 
 
 def _declarations(result: Result) -> Iterator[str]:

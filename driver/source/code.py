@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from ..core.case import KernelFile
 from ..core.errors import InputError, did_you_mean
 from ..core.paths import INCLUDES
-from ..core.target import Target
+from ..core.target import Target, gpu_target
 from . import declarations, reach
 from .declarations import Declaration
 from .preprocess import Unit, preprocess
@@ -20,6 +20,9 @@ _SAMPLE_GPUS = {
     "amd": (Target("hip", "gfx942", 64), Target("hip", "gfx90a", 64)),
 }
 _EMULATED = "wave_barrier|s_barrier|fence|sched_barrier|s_setprio|s_sleep|readfirstlane|readlane|ds_bpermute|rcpf|exp2f"
+_MFMA = re.compile(
+    r"__builtin_amdgcn_mfma_f32_(16x16x16|32x32x8)(f16|bf16_1k)|__builtin_amdgcn_mfma_f32_(16x16x4|32x32x2)f32"
+)
 _VENDOR_NAME = re.compile(
     rf"__builtin_amdgcn_(?!({_EMULATED})$)\w+|__nvvm_\w+|__cvta_\w+|__pipeline_\w+|wmma|rocwmma|cub|hipcub|this_cluster"
 )
@@ -55,7 +58,7 @@ def read_code(
     arch_condition = ""
     conditions = [(piece, text) for piece, text in unit.conditions if _ARCH_MACRO.search(text)]
     if conditions and not target.is_gpu:
-        for gpu in _SAMPLE_GPUS[target.vendor]:
+        for gpu in _SAMPLE_GPUS[target.vendor] if target.arch == "cpu" else [gpu_target(target.arch)]:
             other = _parse(file, gpu, macros)
             if _words(reach.reached(*other, names, used)) != _words(kept):
                 inside = [entry for entry in conditions if any(_spans(each, entry[0]) for each in kept)]
@@ -69,7 +72,7 @@ def read_code(
         missing_includes=tuple(dict.fromkeys(unit.missing)),
         identifiers=frozenset(token.text for token in tokenize("".join(unit.pieces))),
         uses_volatile="volatile" in _words(kept),
-        vendor_code=_vendor_code(unit, kept),
+        vendor_code=_vendor_code(unit, kept, has_mfma=target.wave == 64),
         arch_condition=arch_condition,
     )
 
@@ -109,7 +112,7 @@ def _spans(declaration: Declaration, piece: int) -> bool:
     return declaration.tokens[0].first <= piece <= declaration.tokens[-1].last
 
 
-def _vendor_code(unit: Unit, kept: Sequence[Declaration]) -> str:
+def _vendor_code(unit: Unit, kept: Sequence[Declaration], *, has_mfma: bool) -> str:
     for declaration in kept:
         tokens = declaration.tokens
         for at, token in enumerate(tokens):
@@ -117,6 +120,8 @@ def _vendor_code(unit: Unit, kept: Sequence[Declaration]) -> str:
                 template = next((after.text for after in tokens[at:] if after.text.endswith('"')), '""')
                 if template != '""':
                     return f"inline assembly at {unit.where(token.first)}"
+            elif has_mfma and _MFMA.fullmatch(token.text):
+                continue
             elif _VENDOR_NAME.fullmatch(token.text) and not declaration.is_type:
                 return f"{token.text} at {unit.where(token.first)}"
     return ""

@@ -52,7 +52,7 @@ class Names:
 
         # A later `define` replaces an earlier one in its place, so that those that build on it follow.
         for name, (line, text) in {name: (line, text) for line, name, text in _assignments(header, "define")}.items():
-            self.defines[name] = value = self._define(line, re.split(r"(?<!\|)\|(?!\|)", text)[0].strip())
+            self.defines[name] = value = self._define(line, _choices(text)[0])
             if isinstance(value, Expression):
                 self._own[name] = value
         for line, name, text in _assignments(header, "bind"):
@@ -104,6 +104,15 @@ class Names:
             if _TYPE_NAME.fullmatch(text):
                 return Verbatim(text)
             raise
+
+
+def alternatives(header: Header) -> dict[str, list[str]]:
+    """Each define's values, the default first."""
+    return {name: _choices(text) for _, name, text in _assignments(header, "define")}
+
+
+def _choices(text: str) -> list[str]:
+    return list(dict.fromkeys(part.strip() for part in re.split(r"(?<!\|)\|(?!\|)", text)))
 
 
 def _assignments(header: Header, key: str) -> Iterator[tuple[Line, str, str]]:

@@ -12,6 +12,9 @@
 
 struct __align__(64) TensorMap { char opaque[128]; };
 
+// In the place of a tensor map: a copy of the matrix as [batch, strips, slices] boxes, each as shared memory wants it.
+struct Boxes { const char* first; int strips, slices; };
+
 namespace bulk {
 
 __device__ inline void init(unsigned barrier, int arrivals) { asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(barrier), "r"(arrivals)); }
@@ -27,6 +30,8 @@ __device__ inline void await(unsigned barrier, int parity) {
 }
 __device__ inline void sync_cluster() { asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory"); }
 
+__device__ inline void prefetch(const TensorMap& map) { asm volatile("prefetch.tensormap [%0];" ::"l"(&map)); }
+
 template <bool ALONG_K, bool TO_BOTH> __device__ inline void load(unsigned to, const TensorMap& map, unsigned barrier, int line, int depth, int z) {
     const int x = ALONG_K ? depth : line, y = ALONG_K ? line : depth;
     if constexpr (TO_BOTH)
@@ -35,6 +40,14 @@ template <bool ALONG_K, bool TO_BOTH> __device__ inline void load(unsigned to, c
     else
         asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%3, %4, %5}], [%2];"
                      ::"r"(to), "l"(&map), "r"(barrier), "r"(x), "r"(y), "r"(z) : "memory");
+}
+
+__device__ inline void prefetch(const Boxes&) {}
+
+template <bool ALONG_K, bool TO_BOTH> __device__ inline void load(unsigned to, const Boxes& boxes, unsigned barrier, int line, int depth, int z) {
+    static_assert(!TO_BOTH, "boxes go to one block");
+    asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], 8192, [%2];"
+                 ::"r"(to), "l"(boxes.first + ((Size(z) * boxes.strips + line / 64) * boxes.slices + depth / 64) * 8192), "r"(barrier) : "memory");
 }
 
 __device__ inline void store(const TensorMap& map, unsigned from, int x, int y, int z) {
@@ -57,13 +70,13 @@ template <typename T, bool A_ALONG_K, bool B_ALONG_K, int HEIGHT, int WIDTH, boo
     }
 
     // Each tile's sum is cut into `parts` of `span` slices. finish(sums, place, part) gets each warpgroup's 64 rows.
-    template <typename Finish>
-    __device__ __forceinline__ static void run(const TensorMap& a, const TensorMap& b, int m, int n, int k, int batch, int parts, int span, Finish finish) {
+    template <typename Source, typename Finish>
+    __device__ __forceinline__ static void run(const Source& a, const Source& b, int m, int n, int k, int batch, int parts, int span, Finish finish) {
         const unsigned stages = ring(), full = stages + RING + 8 * OUTBOX, free = full + 8 * STAGES;
         const int group = threadIdx.x / 128, own_block = blockIdx.x % BLOCKS, slices = cdiv(k, 64);
         const unsigned tiles = batch * cdiv(m, HEIGHT * BLOCKS) * cdiv(n, WIDTH);
         if (threadIdx.x == 0) {
-            asm volatile("prefetch.tensormap [%0]; prefetch.tensormap [%1];" ::"l"(&a), "l"(&b));
+            bulk::prefetch(a), bulk::prefetch(b);
             for (int stage = 0; stage < STAGES; ++stage) bulk::init(full + 8 * stage, 1), bulk::init(free + 8 * stage, GROUPS * BLOCKS);
             asm volatile("fence.mbarrier_init.release.cluster; fence.proxy.async.shared::cta;" ::: "memory");
         }

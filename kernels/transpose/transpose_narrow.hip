@@ -5,27 +5,27 @@
 
 // op: transpose
 // types: f32 f64 f16 bf16 c64 c128 i8 i32 u8 u16
-// define: BYTES = itemsize, SHORT = min(rows, cols), LONG = max(rows, cols), PACKS = LONG * itemsize / 16
+// define: BYTES = itemsize, FROM_PLANES = rows <= cols, SHORT = min(rows, cols), LONG = max(rows, cols), PACKS = LONG * itemsize / 16
 // requires: SHORT >= 1 and SHORT < 64 and LONG * itemsize % 16 == 0 and LONG >= 64
-// bind: planes = SHORT, length = LONG, from_planes = rows <= cols, stretch = 1024 / (SHORT + 1 - SHORT % 2) / 8 * 8
+// bind: planes = SHORT, length = LONG, stretch = 1024 / (SHORT + 1 - SHORT % 2) / 8 * 8, reciprocal = cdiv(65536, SHORT)
 // grid: batch * cdiv(PACKS, stretch)
 // block: 256
 #include "bits.h"
 
-// `stretch` counts packs of one plane, and is a multiple of 8.
-template <int BYTES>
+// `stretch` counts packs of one plane, and is a multiple of 8. A product with `reciprocal` divides by `planes` up to 1024.
+template <int BYTES, bool FROM_PLANES>
 __global__ void __launch_bounds__(256)
-transpose_narrow(const Bits<BYTES>* __restrict__ x, Bits<BYTES>* __restrict__ y, unsigned planes, Size length, bool from_planes, unsigned stretch) {
+transpose_narrow(const Bits<BYTES>* __restrict__ x, Bits<BYTES>* __restrict__ y, unsigned planes, Size length, unsigned stretch, unsigned reciprocal) {
     using T = Bits<BYTES>;
     constexpr int N = 16 / BYTES, SHARE = 4;
-    __shared__ Pack<T> run[256 * SHARE];
+    __shared__ Words<BYTES> run[256 * SHARE];
 
     const Size packs = length / N;
     const unsigned stretches = cdiv(packs, stretch), pitch = planes | 1;  // An odd pitch spreads neighbours over the banks.
     const Size image = blockIdx.x / stretches * packs * planes, first = Size(blockIdx.x % stretches) * stretch;
     const unsigned count = min(packs - first, Size(stretch));
-    const auto* from = reinterpret_cast<const Pack<T>*>(x) + image + (from_planes ? first : first * planes);
-    auto* to = reinterpret_cast<Pack<T>*>(y) + image + (from_planes ? first * planes : first);
+    const auto* from = reinterpret_cast<const Words<BYTES>*>(x) + image + (FROM_PLANES ? first : first * planes);
+    auto* to = reinterpret_cast<Words<BYTES>*>(y) + image + (FROM_PLANES ? first * planes : first);
 
     // This thread's packs of the run, and of the planes, where eight neighbours take 128 bytes of one.
     bool in_run[SHARE], in_planes[SHARE];
@@ -34,33 +34,26 @@ transpose_narrow(const Bits<BYTES>* __restrict__ x, Bits<BYTES>* __restrict__ y,
     T* elements[SHARE];
 #pragma unroll
     for (int i = 0; i < SHARE; ++i) {
-        const unsigned id = i * 256 + threadIdx.x, plane = id / 8 % planes, pack = id / 8 / planes * 8 + id % 8;
+        const unsigned id = i * 256 + threadIdx.x, round = id / 8 * reciprocal >> 16, plane = id / 8 - round * planes, pack = round * 8 + id % 8;
         in_run[i] = id < count * planes, in_planes[i] = pack < count;
-        run_place[i] = pitch == planes ? id : id + id / planes;
+        run_place[i] = pitch == planes ? id : id + (id * reciprocal >> 16);
         plane_place[i] = plane * packs + pack;
         elements[i] = reinterpret_cast<T*>(run) + pack * pitch * N + plane;
     }
 
-    Pack<T> held[SHARE];
+    Words<BYTES> held[SHARE];
 #pragma unroll
     for (int i = 0; i < SHARE; ++i)
-        if (from_planes ? in_planes[i] : in_run[i]) held[i] = from[from_planes ? plane_place[i] : i * 256 + threadIdx.x];
+        if (FROM_PLANES ? in_planes[i] : in_run[i]) held[i] = from[FROM_PLANES ? plane_place[i] : i * 256 + threadIdx.x];
 #pragma unroll
     for (int i = 0; i < SHARE; ++i) {
-        if (from_planes && in_planes[i]) {
-#pragma unroll
-            for (int j = 0; j < N; ++j) elements[i][j * planes] = held[i].at[j];
-        }
-        if (!from_planes && in_run[i]) run[run_place[i]] = held[i];
+        if (FROM_PLANES && in_planes[i]) scatter(elements[i], planes, N, held[i]);
+        if (!FROM_PLANES && in_run[i]) run[run_place[i]] = held[i];
     }
     __syncthreads();
 #pragma unroll
     for (int i = 0; i < SHARE; ++i) {
-        if (from_planes && in_run[i]) to[i * 256 + threadIdx.x] = run[run_place[i]];
-        if (!from_planes && in_planes[i]) {
-#pragma unroll
-            for (int j = 0; j < N; ++j) held[i].at[j] = elements[i][j * planes];
-            to[plane_place[i]] = held[i];
-        }
+        if (FROM_PLANES && in_run[i]) to[i * 256 + threadIdx.x] = run[run_place[i]];
+        if (!FROM_PLANES && in_planes[i]) to[plane_place[i]] = gather(elements[i], planes, N);
     }
 }

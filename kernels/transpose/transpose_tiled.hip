@@ -1,46 +1,79 @@
 // Through a 16 KiB tile of shared memory, reading and writing 16 bytes at a time wherever the sizes allow.
 //
-// A thread writes a pack that runs down a column of the tile. Eight neighbours write 128 bytes in a row, and the tile's
-// packs are shuffled within each row so that those eight read from different banks.
+// A thread reads one word from each of N rows, and writes a pack for each column in that word. Up to eight neighbours
+// write one run of y, and the tile's packs are shuffled so that those eight read from different banks.
+// Blocks go along the shorter side first, so that those in flight read and write whole pages.
 
 // op: transpose
 // types: f32 f64 f16 bf16 c64 c128 i8 i32 u8 u16
-// define: BYTES = itemsize, HEIGHT = itemsize == 1 ? 128 : itemsize <= 4 ? 64 : 32, WIDTH = 16384 / BYTES / HEIGHT
-// grid: batch * cdiv(rows, HEIGHT) * cdiv(cols, WIDTH)
+// define: BYTES = itemsize, AREA = 16384 / BYTES, SIDE = itemsize == 1 ? 128 : itemsize <= 4 ? 64 : 32
+// define: HEIGHT = cols <= 64 and itemsize <= 2 ? AREA / 64 : rows <= 64 ? min(SIDE, 64) : SIDE, WIDTH = AREA / HEIGHT
+// define: ALIGNED = rows * itemsize % 16 == 0 and cols * itemsize % 16 == 0
+// bind: down = cdiv(rows, HEIGHT), across = cdiv(cols, WIDTH)
+// grid: batch * down * across
 // block: 256
 #include "bits.h"
 
-template <int BYTES, int HEIGHT, int WIDTH>
-__global__ void __launch_bounds__(256) transpose_tiled(const Bits<BYTES>* __restrict__ x, Bits<BYTES>* __restrict__ y, Size rows, Size cols) {
-    using T = Bits<BYTES>;
+// A square of elements, a row to a word, becomes a column to a word.
+template <typename W> __device__ inline void turn(W (&)[1]) {}
+__device__ inline void turn(uint32_t (&words)[2]) {
+    const uint32_t first = __byte_perm(words[0], words[1], 0x5410);
+    words[1] = __byte_perm(words[0], words[1], 0x7632), words[0] = first;
+}
+__device__ inline void turn(uint32_t (&words)[4]) {
+    uint32_t low[2] = {__byte_perm(words[0], words[1], 0x5140), __byte_perm(words[2], words[3], 0x5140)};
+    uint32_t high[2] = {__byte_perm(words[0], words[1], 0x7362), __byte_perm(words[2], words[3], 0x7362)};
+    turn(low), turn(high);
+    words[0] = low[0], words[1] = low[1], words[2] = high[0], words[3] = high[1];
+}
+
+template <int BYTES, int HEIGHT, int WIDTH, bool ALIGNED>
+__global__ void __launch_bounds__(256)
+transpose_tiled(const Bits<BYTES>* __restrict__ x, Bits<BYTES>* __restrict__ y, Size rows, Size cols, unsigned down, unsigned across) {
     constexpr int N = 16 / BYTES, ACROSS = WIDTH / N, SHARE = HEIGHT * ACROSS / 256;
-    __shared__ Pack<T> tile[HEIGHT][ACROSS];
+    constexpr int IN_WORD = sizeof(Word<BYTES>) / BYTES, WORDS = N / IN_WORD, RUN = HEIGHT / N < 8 ? HEIGHT / N : 8;
+    __shared__ Words<BYTES> tile[HEIGHT * ACROSS];
+    const auto shuffled = [](unsigned row, unsigned pack) { return (row * ACROSS + pack) ^ row / N % RUN * (8 / RUN); };
 
-    const unsigned down = cdiv(rows, HEIGHT), across = cdiv(cols, WIDTH);
-    const Size top = Size(blockIdx.x % down) * HEIGHT, left = Size(blockIdx.x / down % across) * WIDTH, start = blockIdx.x / down / across * rows * cols;
+    const unsigned z = blockIdx.x / (down * across), within = blockIdx.x - z * down * across, shorter = min(down, across);
+    const unsigned slow = within / shorter, fast = within - slow * shorter;
+    const Size top = Size(down <= across ? fast : slow) * HEIGHT, left = Size(down <= across ? slow : fast) * WIDTH;
     const int height = min(rows - top, Size(HEIGHT)), width = min(cols - left, Size(WIDTH));
-    x += start + top * cols + left;
-    y += start + left * rows + top;
+    x += (z * rows + top) * cols + left;
+    y += (z * cols + left) * rows + top;
 
-    Pack<T> packs[SHARE];
+    Words<BYTES> packs[SHARE] = {};
 #pragma unroll
     for (int i = 0; i < SHARE; ++i) {
         const int id = i * 256 + threadIdx.x, row = id / ACROSS, col = id % ACROSS * N;
-        packs[i] = load_pack<N>(x + row * cols + col, row < height ? width - col : 0, cols % N == 0, T{});
+        if (row >= height || col >= width) continue;
+        if (ALIGNED || cols % N == 0) packs[i] = *reinterpret_cast<const Words<BYTES>*>(x + row * cols + col);
+        else packs[i] = gather(x + row * cols + col, 1, width - col);
     }
 #pragma unroll
-    for (int i = 0; i < SHARE; ++i) {
-        const int id = i * 256 + threadIdx.x, row = id / ACROSS;
-        tile[row][id % ACROSS ^ row / N % 8] = packs[i];
-    }
+    for (int i = 0; i < SHARE; ++i) tile[shuffled((i * 256 + threadIdx.x) / ACROSS, threadIdx.x % ACROSS)] = packs[i];
     __syncthreads();
 #pragma unroll
-    for (int i = 0; i < SHARE; ++i) {
-        const int id = i * 256 + threadIdx.x, row = (id % 8 + id / (8 * WIDTH) * 8) * N, col = id / 8 % WIDTH;
+    for (int i = 0; i < SHARE / IN_WORD; ++i) {
+        const unsigned id = i * 256 + threadIdx.x, word = id / RUN % (ACROSS * WORDS);
+        const int row = (id % RUN + id / (RUN * ACROSS * WORDS) * RUN) * N, col = word * IN_WORD;
         if (row >= height || col >= width) continue;
-        Pack<T> pack;
+        Words<BYTES> columns[IN_WORD];
 #pragma unroll
-        for (int j = 0; j < N; ++j) pack.at[j] = tile[row + j][col / N ^ id % 8].at[col % N];
-        store_pack(y + col * rows + row, height - row, rows % N == 0, pack);
+        for (int at = 0; at < WORDS; ++at) {
+            Word<BYTES> square[IN_WORD];
+#pragma unroll
+            for (int j = 0; j < IN_WORD; ++j) square[j] = tile[shuffled(row + at * IN_WORD + j, word / WORDS)].at[word % WORDS];
+            turn(square);
+#pragma unroll
+            for (int j = 0; j < IN_WORD; ++j) columns[j].at[at] = square[j];
+        }
+#pragma unroll
+        for (int j = 0; j < IN_WORD; ++j) {
+            if (!ALIGNED && col + j >= width) break;
+            // A plain store would be split into four for 2-byte types.
+            if (ALIGNED || rows % N == 0) __stwb(reinterpret_cast<uint4*>(y + (col + j) * rows + row), hipdriver::bit_cast<uint4>(columns[j]));
+            else scatter(y + (col + j) * rows + row, 1, height - row, columns[j]);
+        }
     }
 }

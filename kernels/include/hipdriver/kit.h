@@ -44,9 +44,20 @@ template <typename T, int N = 16 / sizeof(T)> struct __align__(N * sizeof(T) < 1
 
 template <typename T> __device__ inline bool is_aligned(const T* address, int bytes) { return reinterpret_cast<uintptr_t>(address) % bytes == 0; }
 
+// Compilers take a pack of narrow elements apart before they move it, unless it goes as 32-bit words.
+template <typename T, int N> using Moved = std::conditional_t<(sizeof(T) < 4 && N * sizeof(T) >= 4), Pack<uint32_t, (N * sizeof(T) + 3) / 4>, Pack<T, N>>;
+
+template <int N, typename T> __device__ inline Pack<T, N> load_whole(const T* from) {
+    return hipdriver::bit_cast<Pack<T, N>>(Moved<T, N>(*reinterpret_cast<const Moved<T, N>*>(from)));
+}
+
+template <typename T, int N> __device__ inline void store_whole(T* to, const Pack<T, N>& pack) {
+    *reinterpret_cast<Moved<T, N>*>(to) = hipdriver::bit_cast<Moved<T, N>>(pack);
+}
+
 // The first `count` elements come from memory, and the rest are `fill`. `aligned` says that whole packs are.
 template <int N, typename T> __device__ inline Pack<T, N> load_pack(const T* from, Size count, bool aligned, T fill) {
-    if (aligned && count >= N) return *reinterpret_cast<const Pack<T, N>*>(from);
+    if (aligned && count >= N) return load_whole<N>(from);
     Pack<T, N> pack;
 #pragma unroll
     for (int i = 0; i < N; ++i) pack.at[i] = i < count ? from[i] : fill;
@@ -54,10 +65,7 @@ template <int N, typename T> __device__ inline Pack<T, N> load_pack(const T* fro
 }
 
 template <typename T, int N> __device__ inline void store_pack(T* to, Size count, bool aligned, const Pack<T, N>& pack) {
-    if (aligned && count >= N) {
-        *reinterpret_cast<Pack<T, N>*>(to) = pack;
-        return;
-    }
+    if (aligned && count >= N) return store_whole(to, pack);
 #pragma unroll
     for (int i = 0; i < N; ++i)
         if (i < count) to[i] = pack.at[i];

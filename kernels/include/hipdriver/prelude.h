@@ -8,6 +8,7 @@
 #include "hipdriver/cpu/math.h"
 #include "hipdriver/cpu/narrow.h"
 #include "hipdriver/cpu/threads.h"
+#include "hipdriver/cpu/matrix.h"
 #elif defined(__HIP_PLATFORM_AMD__)
 #include "hipdriver/amd.h"
 #else

@@ -19,7 +19,7 @@
 // The standard form may not stand between other specifiers, as it does after __shared__.
 #define alignas(...) __attribute__((aligned(hipdriver::alignment<__VA_ARGS__>())))
 #ifndef __clang__
-// g++ would only warn, and make a scalar.
+// The driver rewrites the usual forms to vector_size. Of any other, g++ would only warn, and make a scalar.
 #define ext_vector_type(count) vector_size(hipdriver::ext_vector_type_needs_clang<count>())
 #endif
 

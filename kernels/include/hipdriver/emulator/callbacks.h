@@ -58,6 +58,23 @@ unsigned long long hipdriver_wave(unsigned long long mask, int line, unsigned lo
     return scheduler->wave_operation(mask, line, value, source);
 }
 
+// The layouts are those of AMD's Matrix Instruction Calculator. Each run of `size` lanes holds `depth` columns of A and
+// rows of B. The rows of the result go four at a time to each run of lanes in turn, and a lane keeps one column.
+void hipdriver_mfma(int line, int size, int depth, const float* operands, float* sums, bool has_modifiers) {
+    if (has_modifiers) stop("unavailable", "not checked: the emulator has no MFMA with cbsz, abid or blgp other than 0");
+    scheduler->last_pc = CALLER;
+    scheduler->current->operands = operands;
+    scheduler->wave_operation(0, line, 0, hipdriver::MATRIX);
+    const auto& all = scheduler->operands;
+    const int lane = scheduler->current->rank % 64, runs = 64 / size, column = lane % size;
+    for (int at = 0; at < size * size / 64; ++at) {
+        const int row = (at / 4 * runs + lane / size) * 4 + at % 4;
+        for (int run = 0; run < 64; run += size)
+            for (int k = 0; k < depth; ++k) sums[at] += all[run + row][k] * all[run + column][4 + k];
+    }
+    scheduler->accesses += size * depth / 16;
+}
+
 void hipdriver_fence() {
     __atomic_thread_fence(__ATOMIC_SEQ_CST);
     if (launch.mode == SANITIZE) sanitizer.ordering.fence();

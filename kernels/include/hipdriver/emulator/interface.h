@@ -7,7 +7,7 @@ namespace hipdriver {
 
 struct Slot { unsigned long long words[2]; } __attribute__((aligned(16)));
 
-constexpr int BALLOT = -1;
+constexpr int BALLOT = -1, MATRIX = -2;
 
 }  // namespace hipdriver
 
@@ -19,6 +19,8 @@ int hipdriver_barrier(int vote);
 // Waits for the lanes in `mask` or, if that is 0, for those that reach the same line. Returns the value that lane
 // `source` gave, or for BALLOT a bit for each lane whose value is not 0.
 unsigned long long hipdriver_wave(unsigned long long mask, int line, unsigned long long value, int source);
+// sums += A B over a wave of 64, for a size x size result. `operands` has four places for each of A and B, `depth` in use.
+void hipdriver_mfma(int line, int size, int depth, const float* operands, float* sums, bool has_modifiers);
 void hipdriver_fence();
 void hipdriver_yield();
 // Announces an atomic operation, which hipdriver_load and hipdriver_swap then carry out.

@@ -20,6 +20,7 @@ struct Fiber {
     // The wave operation that it waits in.
     uint64_t mask, site, value;
     int source;
+    const float* operands;
     // For telling a spin from other uses of atomics.
     const volatile void* last_atomic;
     unsigned repeats;
@@ -44,6 +45,7 @@ struct Scheduler {
     unsigned threads, wave_count, wave_shift, turn;
     int votes, tally;
     uint64_t block;
+    float operands[64][8];  // Of the matrix instruction that the running wave has just met at.
 
     // The clock ticks at every synchronisation. The sanitizer orders accesses by it.
     uint32_t clock, barrier_time;
@@ -212,11 +214,15 @@ private:
 
     void release_operation(Wave& wave, Fiber* lanes) {
         const uint64_t group = choose_group(wave, lanes);
+        if (lanes[__builtin_ctzll(group)].source == hipdriver::MATRIX) {
+            memset(operands, 0, sizeof operands);
+            FOR_LANES(lane, group) memcpy(operands[lane], lanes[lane].operands, sizeof operands[0]);
+        }
         uint64_t values[64], ballot = 0;
         FOR_LANES(lane, group) ballot |= uint64_t((values[lane] = lanes[lane].value) != 0) << lane;
         FOR_LANES(lane, group) {
             const int source = lanes[lane].source;
-            lanes[lane].value = source == hipdriver::BALLOT ? ballot : group >> source & 1 ? values[source] : 0;
+            lanes[lane].value = source < 0 ? ballot : group >> source & 1 ? values[source] : 0;
         }
         wave.in_operation &= ~group, wave.ready = group, wave.sync_time = ++clock;
     }
@@ -230,8 +236,9 @@ private:
             FOR_LANES(lane, left) {
                 const Fiber& fiber = lanes[lane];
                 if (fiber.mask != leader.mask || (!leader.mask && fiber.site != leader.site)) continue;
+                if ((fiber.source == hipdriver::MATRIX) != (leader.source == hipdriver::MATRIX)) continue;
                 group |= 1ull << lane;
-                if (!leader.mask && fiber.source != hipdriver::BALLOT) needed |= 1ull << fiber.source;
+                if (!leader.mask && fiber.source >= 0) needed |= 1ull << fiber.source;
             }
             const uint64_t rank = uint64_t((needed & wave.in_operation & ~group) != 0) << 32 | leader.site;
             if (rank < best_rank) best = group, best_rank = rank;

@@ -1,0 +1,54 @@
+"""The alternatives that a kernel's `define` lines offer, and which of them is fastest."""
+
+import itertools
+import math
+import statistics
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ..core.case import KernelFile
+from ..core.errors import InputError, UnavailableError
+from ..core.result import Result, Verdict
+from ..source.kernel import read_file_header
+from ..source.names import alternatives
+
+MAX_CANDIDATES = 1000
+
+
+def candidates(file: KernelFile) -> list[KernelFile]:
+    choices = {name: values for name, values in alternatives(read_file_header(file)).items() if len(values) > 1}
+    if not choices:
+        raise UnavailableError(
+            f"there is nothing to tune: {file} offers no alternatives, as in 'define: TILE = 16 | 32'"
+        )
+    if (total := math.prod(map(len, choices.values()))) > MAX_CANDIDATES:
+        raise InputError(f"the alternatives of {file} make {total:,} candidates, and the limit is {MAX_CANDIDATES:,}")
+    texts = (
+        ", ".join(f"{name} = {value}" for name, value in zip(choices, values, strict=True))
+        for values in itertools.product(*choices.values())
+    )
+    return [replace(file, header=(*file.header, f"define: {text}"), variant=text) for text in texts]
+
+
+class Standings:
+    """A candidate can win only if it was right, and timed, on every problem."""
+
+    def __init__(self) -> None:
+        self._times: dict[str, list[float]] = defaultdict(list)
+        self._problems = 0
+
+    def add(self, results: Sequence[Result]) -> None:
+        self._problems += 1
+        for result in results:
+            if result.verdict is Verdict.PASS and result.timing and result.case.kernel:
+                self._times[result.case.kernel.variant].append(result.timing.median_us)
+
+    def winner(self) -> str | None:
+        """By the geometric mean of its times."""
+        means = {
+            name: statistics.geometric_mean(times)
+            for name, times in self._times.items()
+            if len(times) == self._problems
+        }
+        return min(means, key=means.__getitem__, default=None)
