@@ -5,6 +5,8 @@ import numpy as np
 from .accuracy import Expected, exact_limit, quantum
 from .dtypes import F32, TF32, Array, DType, widen
 
+_SLICE_ELEMENTS = 2**19
+
 
 def reference(
     a: Array, b: Array, c: Array | None, alpha: complex, beta: complex, compute: DType, *, integers: bool = False
@@ -19,8 +21,8 @@ def reference(
     if compute.kind == "int" or (integers and _is_exact(a, b, kept, alpha, beta, compute)):
         return Expected(alpha * _exact_product(a, b, compute) + kept, 0.0)
 
-    a, b = widen(a), widen(b)
-    products = abs(alpha) * (np.abs(a) @ np.abs(b))
+    value, magnitudes = _products(a, b)
+    products = abs(alpha) * magnitudes
     terms = np.minimum(np.count_nonzero(a, axis=-1)[..., :, None], np.count_nonzero(b, axis=-2)[..., None, :])
     if a.dtype.kind == "c":
         terms = 3 * terms  # Each part is a sum of twice the terms, and alpha mixes the two: 2 sqrt(2) < 3.
@@ -28,7 +30,29 @@ def reference(
     bound = (terms + 16) * (2 * summed.roundoff * (products + np.abs(kept)) + summed.tiny * max(1, abs(alpha)))
     if compute == TF32:
         bound += 2.0**-9 * products  # Both factors may be cut off to 10 fraction bits.
-    return Expected(alpha * (a @ b) + kept, bound)
+    return Expected(alpha * value + kept, bound)
+
+
+def _products(a: Array, b: Array) -> tuple[Array, Array]:
+    """a @ b, and |a| @ |b| or a little more. A slice of k at a time, so that the widened copies stay in the cache."""
+    depth = max(_SLICE_ELEMENTS // max(a.shape[-2], b.shape[-1], 1), 256)
+    value, magnitudes = widen(a[..., :depth]) @ widen(b[..., :depth, :]), _magnitudes(a[..., :depth], b[..., :depth, :])
+    for start in range(depth, a.shape[-1], depth):
+        left, right = a[..., start : start + depth], b[..., start : start + depth, :]
+        value += widen(left) @ widen(right)
+        magnitudes += _magnitudes(left, right)
+    return value, magnitudes
+
+
+def _magnitudes(a: Array, b: Array) -> Array:
+    """A bound needs few digits, so sgemm will do where it neither overflows nor underflows, with its own error added."""
+    k = a.shape[-1]
+    if a.dtype == b.dtype == np.float32 and 256 <= k <= 1024:
+        with np.errstate(over="ignore"):
+            quick = np.abs(a) @ np.abs(b)
+        if quick.min(initial=1) > 2.0**-80 and quick.max(initial=1) < np.inf:
+            return np.multiply(quick, 1 + 2 * k * F32.roundoff, dtype=np.float64)
+    return np.abs(widen(a)) @ np.abs(widen(b))
 
 
 def _is_exact(a: Array, b: Array, kept: Array, alpha: complex, beta: complex, compute: DType) -> bool:

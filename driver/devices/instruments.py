@@ -2,6 +2,7 @@
 
 import ctypes
 import json
+import statistics
 import struct
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -44,9 +45,14 @@ class Instruments:
         self._junk_size = max(2 * self._runtime.l2_size(), 2**29 if gpu.target.backend == "hip" else 0)
         self._junk = self._runtime.allocate(self._junk_size)
         self._ceilings: dict[str, float | None] = {}
+        self._idle_us = statistics.median(self._interval(lambda: None, cold=False, timeout=60) for _ in range(9))
 
     def time(self, enqueue: Callable[[], object], *, cold: bool, timeout: float = 60) -> float:
-        """Microseconds between two events. The stream is held until all is queued, so the host's pace plays no part."""
+        """Microseconds, less what two events with nothing between them take. That brings it close to a profiler's."""
+        return max(self._interval(enqueue, cold=cold, timeout=timeout) - self._idle_us, 0.0)
+
+    def _interval(self, enqueue: Callable[[], object], *, cold: bool, timeout: float) -> float:
+        """Between two events. The stream is held until all is queued, so the host's pace plays no part."""
         if cold:
             self._launch("evict", self._gpu.target.processors * 8, 256, self._junk, self._junk_size // 16)
         ticket = self._gate.value % 2**30 + 1

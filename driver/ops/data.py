@@ -1,10 +1,13 @@
 """Random numbers of the kinds that every operator's data sets are made from."""
 
 import math
+import os
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ..core.problem import Problem
 from ..core.trial import Block, Contract, split
@@ -18,21 +21,50 @@ SMALLEST = 2.0**-6
 """Inputs stay above this, so that no product of two f16 values is subnormal: some matrix units flush those."""
 BLOCK_ELEMENTS = 2**18
 """References are worked out in blocks of about this size, which stay in a processor's cache."""
+_PART_ELEMENTS = 2**19
 
 
 def pick(rng: Rng, choices: Sequence[T]) -> T:
     return choices[int(rng.integers(len(choices)))]
 
 
+def in_parts(shape: Shape, storage: DTypeLike, fill: Callable[[Array, slice, int], None]) -> Array:
+    """A new array, filled on all cores: `fill` gets a flat part, its place and its number. The parts are fixed."""
+    flat = np.empty(math.prod(shape), storage)
+    parts = split(flat.size, _PART_ELEMENTS)
+    if len(parts) > 1:
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, 16)) as pool:
+            list(pool.map(fill, [flat[part] for part in parts], parts, range(len(parts))))
+    else:
+        fill(flat, slice(None), 0)
+    return flat.reshape(shape)
+
+
+def converted(values: Array, storage: DTypeLike) -> Array:
+    """astype, on all cores. NumPy takes long over 16-bit floats."""
+    if values.size <= _PART_ELEMENTS or not values.flags.c_contiguous or values.dtype == storage:
+        return values.astype(storage, order="C", copy=False)
+    return in_parts(values.shape, storage, lambda into, part, _: np.copyto(into, values.ravel()[part], "unsafe"))
+
+
+def _streams(rng: Rng, shape: Shape) -> Sequence[Rng]:
+    count = math.prod(shape)
+    return rng.spawn(-(-count // _PART_ELEMENTS)) if count > _PART_ELEMENTS else [rng]
+
+
 def uniform(rng: Rng, shape: Shape, dtype: DType) -> Array:
     """Full precision, both signs, magnitudes from SMALLEST to 1. In f32 or f64 (or complex), not yet in `dtype`."""
     if dtype.kind == "complex":
         return uniform(rng, shape, dtype.part) + 1j * uniform(rng, shape, dtype.part)
-    values = rng.random(shape, np.float64 if dtype.size == 8 else np.float32)
-    values -= 0.5
-    values *= 2 * (1 - SMALLEST)
-    values += np.copysign(values.dtype.type(SMALLEST), values)
-    return values
+    streams = _streams(rng, shape)
+
+    def fill(values: Array, _: slice, number: int) -> None:
+        streams[number].random(dtype=values.dtype, out=values)
+        values -= 0.5
+        values *= 2 * (1 - SMALLEST)
+        values += np.copysign(values.dtype.type(SMALLEST), values)
+
+    return in_parts(shape, np.float64 if dtype.size == 8 else np.float32, fill)
 
 
 def whole(rng: Rng, shape: Shape, dtype: DType, largest: int, *, signed: bool = True) -> Array:
@@ -40,9 +72,13 @@ def whole(rng: Rng, shape: Shape, dtype: DType, largest: int, *, signed: bool = 
     if dtype.kind == "complex":
         real, imaginary = (whole(rng, shape, dtype.part, largest, signed=signed) for _ in range(2))
         return real + 1j * imaginary
-    values = rng.integers(-largest if signed else 0, largest, shape, np.int16)
-    values += values >= 0
-    return values.astype(np.float32)
+    streams = _streams(rng, shape)
+
+    def fill(values: Array, _: slice, number: int) -> None:
+        drawn = streams[number].integers(-largest if signed else 0, largest, values.size, np.int16)
+        values[:] = drawn + (drawn >= 0)
+
+    return in_parts(shape, np.float32, fill)
 
 
 def old_output(
@@ -51,7 +87,7 @@ def old_output(
     """What an output holds before the launch. None, for poison, unless the kernel has a right to read it."""
     if "zero-output" in contract.assume:
         return np.zeros(shape, dtype.numpy)
-    return make().astype(dtype.numpy) if beta != 0 or "finite-output" in contract.assume else None
+    return converted(make(), dtype.numpy) if beta != 0 or "finite-output" in contract.assume else None
 
 
 def row_blocks(shape: Shape) -> list[Block]:

@@ -12,7 +12,7 @@ from ..core.trial import Block, Contract, Reference, Trial, split
 from ..refs import gemm
 from ..refs.accuracy import Expected, exact_limit, quantum
 from ..refs.dtypes import F16, F32, TF32, Array, DType
-from .data import BLOCK_ELEMENTS, Rng, Shape, old_output, uniform, whole
+from .data import BLOCK_ELEMENTS, Rng, Shape, converted, old_output, uniform, whole
 
 if TYPE_CHECKING:
     from .gemm import Gemm
@@ -113,7 +113,7 @@ def trial(problem: "Gemm", data: str, rng: Rng, contract: Contract) -> Trial:
     batch, m, n, k = problem.batch, problem.m, problem.n, problem.k
     compute, out = problem.compute_type(contract), problem.output_type
     a, b, make_c = getattr(_Maker(problem, compute, rng, (batch, m, k), (batch, k, n), (batch, m, n)), data)()
-    inputs = {"a": a.astype(problem.dtype.numpy), "b": b.astype(problem.dtype.numpy)}
+    inputs = {"a": converted(a, problem.dtype.numpy), "b": converted(b, problem.dtype.numpy)}
     del a, b
     if problem.output_name == "d":  # What may be assumed of the output says nothing about a separate C.
         relaxed = Contract(assume=contract.assume & {"finite-output"})
@@ -126,7 +126,7 @@ def trial(problem: "Gemm", data: str, rng: Rng, contract: Contract) -> Trial:
 
     @cache
     def operand(name: str) -> Array:
-        values = inputs[name].astype(np.float32) if problem.dtype.size <= 2 else inputs[name]
+        values = converted(inputs[name], np.float32) if problem.dtype.size <= 2 else inputs[name]
         return values.conj() if problem.dtype.kind == "complex" and getattr(problem, f"trans_{name}") == 2 else values
 
     def expect(block: Block) -> Expected:

@@ -9,7 +9,7 @@ from ..core.trial import Block, Contract, Reference, Trial, split
 from ..refs import getitem
 from ..refs.accuracy import Expected, exact_limit
 from ..refs.dtypes import Array, DType
-from .data import BLOCK_ELEMENTS, Rng, Shape, pick, uniform, whole
+from .data import BLOCK_ELEMENTS, Rng, Shape, converted, pick, uniform, whole
 
 if TYPE_CHECKING:
     from .getitem import Getitem
@@ -40,7 +40,7 @@ def trial(problem: "Getitem", data: str, rng: Rng, contract: Contract) -> Trial:
     if data == "unique":  # Sizes that a narrower type could not hold, or that a threshold would take for nothing.
         scale = 2.0 ** (pick(rng, (-1, 0, 1)) * (min(dtype.max_exponent, compute.max_exponent) // 4))
         dy, dx = dy * scale, dx * scale
-    dy, dx = dy.astype(dtype.numpy), (dx * ("zero-output" not in contract.assume)).astype(dtype.numpy)
+    dy, dx = converted(dy, dtype.numpy), converted(dx * 0 if "zero-output" in contract.assume else dx, dtype.numpy)
     used = index[:, :rows]
 
     def expect(block: Block) -> Expected:

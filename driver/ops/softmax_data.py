@@ -11,7 +11,7 @@ from ..core.trial import Block, Contract, Reference, Trial, split
 from ..refs import softmax
 from ..refs.accuracy import Expected, exact_limit
 from ..refs.dtypes import F16, Array, DType
-from .data import BLOCK_ELEMENTS, Rng, old_output, uniform, whole
+from .data import BLOCK_ELEMENTS, Rng, converted, old_output, uniform, whole
 
 if TYPE_CHECKING:
     from .softmax import Softmax
@@ -154,7 +154,7 @@ def trial(problem: "Softmax", data: str, rng: Rng, contract: Contract) -> Trial:
     def stored(rows: Array) -> Array:
         if dtype == F16 or compute == F16:  # A kernel may flush subnormal inputs.
             rows = np.where(np.abs(rows) < F16.tiny, 0, rows)
-        return rows.reshape(outer, inner, length).transpose(0, 2, 1).astype(dtype.numpy, order="C")
+        return converted(rows.reshape(outer, inner, length).transpose(0, 2, 1), dtype.numpy)
 
     inputs = dict(zip(names, map(stored, [made] if isinstance(made, np.ndarray) else made), strict=True))
     is_whole, is_log = data == "integers", problem.algorithm == "log"

@@ -61,6 +61,9 @@ private:
 template <typename T, bool A_ALONG_K, bool B_ALONG_K, bool ALIGNED, int HEIGHT, int WIDTH, int WARP_HEIGHT, int DEPTH, int STAGES>
 struct DoubleTile {
     static constexpr int THREADS = HEIGHT / WARP_HEIGHT * WIDTH, STRIPS = WARP_HEIGHT / 16;
+    // The instruction wants pairs of lines from its first operand and pairs of depths from its second. Where the loads
+    // give just the opposite, it works out the transposed product, and no registers need to be moved.
+    static constexpr bool EXCHANGED = A_ALONG_K && !B_ALONG_K;
     using Left = DoubleSlice<T, A_ALONG_K, HEIGHT, DEPTH, THREADS, ALIGNED>;
     using Right = DoubleSlice<T, B_ALONG_K, WIDTH, DEPTH, THREADS, ALIGNED>;
 
@@ -113,7 +116,10 @@ struct DoubleTile {
 #pragma unroll
                 for (int i = 0; i < STRIPS; ++i)
 #pragma unroll
-                    for (int j = 0; j < 4; ++j) mma(sums[i][j], down[step % 2][i], across[step % 2][j / 2][j % 2]);
+                    for (int j = 0; j < 4; ++j) {
+                        if constexpr (EXCHANGED) mma(sums[i][j], across[step % 2][j / 2], down[step % 2][i][j % 2]);
+                        else mma(sums[i][j], down[step % 2][i], across[step % 2][j / 2][j % 2]);
+                    }
             }
         }
     }
@@ -124,10 +130,11 @@ struct DoubleTile {
         for (int i = 0; i < 2 * STRIPS; ++i)
 #pragma unroll
             for (int j = 0; j < 4; ++j) {
-                const Size row = place.row + warp_row() + i / 2 * 16 + Left::place(g, i % 2), col = place.col + warp_col() + j / 2 * 16;
+                const Size top = place.row + warp_row() + i / 2 * 16, row = top + Left::place(g, i % 2), col = place.col + warp_col() + j / 2 * 16;
                 const auto& own = sums[i / 2];
                 const int at = i % 2 * 2;
-                if constexpr (B_ALONG_K) output.template store<2>(row, col + j % 2 * 8 + 2 * t, {own[j][at], own[j][at + 1]});
+                if constexpr (EXCHANGED) output.template store<2>(top + Left::place(2 * t + i % 2, j % 2), col + 2 * g, {own[j][i % 2], own[j][i % 2 + 2]});
+                else if constexpr (B_ALONG_K) output.template store<2>(row, col + j % 2 * 8 + 2 * t, {own[j][at], own[j][at + 1]});
                 else output.template store<2>(row, col + 4 * t + j % 2 * 2, {own[j / 2 * 2][at + j % 2], own[j / 2 * 2 + 1][at + j % 2]});
             }
     }

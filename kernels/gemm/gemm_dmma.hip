@@ -7,7 +7,8 @@
 // define: A_ALONG_K = trans_a == 0, B_ALONG_K = trans_b != 0, PACK = 16 / itemsize
 // define: ALIGNED = lda % PACK == 0 and ldb % PACK == 0 and stride_a % PACK == 0 and stride_b % PACK == 0
 // define: LARGE = batch * cdiv(m, 128) * cdiv(n, 128), HALVES = batch * cdiv(m, 128) * cdiv(n, 64)
-// define: SHAPE = m <= 64 or k < 256 ? 0 : LARGE >= 4 * processors and n > 64 ? 2 : HALVES <= processors and 2 * HALVES > processors ? 1 : 0
+// define: HAS_REGISTERS = ALIGNED and (itemsize == 4 or A_ALONG_K != B_ALONG_K), IS_ONE_ROUND = HALVES <= processors and 2 * HALVES > processors
+// define: SHAPE = m <= 64 or k < 256 ? 0 : LARGE >= 4 * processors ? (HAS_REGISTERS and n > 64 ? 2 : 1) : IS_ONE_ROUND ? 1 : 0
 // define: HEIGHT = SHAPE > 0 ? 128 : m > 16 ? 64 : 16, WIDTH = SHAPE == 2 ? 128 : 64, WARP_HEIGHT = SHAPE == 2 ? 64 : min(HEIGHT, 32)
 // define: DEPTH = 128 / itemsize, STAGES = SHAPE > 0 ? 4 : 3
 // grid: batch * cdiv(m, HEIGHT) * cdiv(n, WIDTH)
