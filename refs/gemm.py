@@ -45,7 +45,7 @@ def _products(a: Array, b: Array) -> tuple[Array, Array]:
 
 
 def _magnitudes(a: Array, b: Array) -> Array:
-    """A bound needs few digits, so sgemm will do where it neither overflows nor underflows, with its own error added."""
+    """A bound needs few digits, so sgemm will do if it neither overflows nor underflows. Its own error is added."""
     k = a.shape[-1]
     if a.dtype == b.dtype == np.float32 and 256 <= k <= 1024:
         with np.errstate(over="ignore"):

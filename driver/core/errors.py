@@ -22,6 +22,8 @@ class Exit(IntEnum):
 
 
 class DriverError(Exception):
+    """Something kept a verdict from being reached. The message says what."""
+
     exit = Exit.BUG
 
 

@@ -34,7 +34,7 @@ class Refusal:
     """The parameter that the kernel would need, if that is the cause."""
 
 
-class Refused(Exception):
+class Inapplicable(Exception):
     def __init__(self, refusal: Refusal) -> None:
         super().__init__(refusal.text)
         self.refusal = refusal
@@ -52,7 +52,7 @@ def make_case(kernel: Kernel, problem: Problem, options: Options) -> Case:
     )
     try:
         return replace(case, plan=bind(kernel, problem))
-    except Refused as refused:
+    except Inapplicable as refused:
         return replace(case, refusal=refused.refusal.text)
 
 
@@ -60,17 +60,17 @@ def refusals(kernel: Kernel, problem: Problem) -> list[Refusal]:
     """All that the header and the signature have against the problem. Launch limits are left to `bind`."""
     try:
         return list(_Match(kernel, problem).objections())
-    except Refused as refused:
+    except Inapplicable as refused:
         return [refused.refusal]
 
 
 def bind(kernel: Kernel, problem: Problem) -> Plan:
-    """Raises Refused."""
+    """Raises Inapplicable."""
     match = _Match(kernel, problem)
     if objection := next(match.objections(), None):
-        raise Refused(objection)
+        raise Inapplicable(objection)
     if kernel.code.vendor_code and not kernel.target.is_gpu:
-        raise Refused(Refusal(f"not checked: the emulator cannot run {kernel.code.vendor_code}"))
+        raise Inapplicable(Refusal(f"not checked: the emulator cannot run {kernel.code.vendor_code}"))
     return match.plan()
 
 
@@ -79,7 +79,7 @@ def count_blocks(kernel: Kernel, problem: Problem) -> int:
     try:
         match = _Match(kernel, problem)
         return max(math.prod(match.dimensions(stage.grid, "grid")) for stage in kernel.stages)
-    except Refused:
+    except Inapplicable:
         return 0
 
 
@@ -99,7 +99,7 @@ class _Match:
     def _variant(self) -> tuple[Traits, Call]:
         problem, variants = self.problem, self.kernel.variants
         if not isinstance(problem, self.kernel.operator):
-            raise Refused(Refusal(f"it is a {self.kernel.operator.op} kernel"))
+            raise Inapplicable(Refusal(f"it is a {self.kernel.operator.op} kernel"))
         refusal = ""
         for traits in variants:
             if (traits.dtype, traits.out_dtype) == (problem.dtype, problem.output_type):
@@ -108,7 +108,7 @@ class _Match:
                     return traits, call
                 refusal = call.refusal
         types = " ".join(dict.fromkeys(_pair(traits.dtype, traits.out_dtype) for traits in variants))
-        raise Refused(
+        raise Inapplicable(
             Refusal(refusal or f"the type is {_pair(problem.dtype, problem.output_type)}, and it has 'types: {types}'")
         )
 
@@ -144,13 +144,13 @@ class _Match:
         for stage, entry in zip(kernel.stages, entries, strict=True):
             self.values["step"] = 0
             if (repeat := self._count(stage.repeat, "repeat")) > MAX_LAUNCHES:
-                raise Refused(Refusal(f"'repeat: {stage.repeat}' is {repeat}, and the limit is {MAX_LAUNCHES}"))
+                raise Inapplicable(Refusal(f"'repeat: {stage.repeat}' is {repeat}, and the limit is {MAX_LAUNCHES}"))
             for self.values["step"] in range(repeat):
                 grid, block = self.dimensions(stage.grid, "grid"), self.dimensions(stage.block, "block")
                 if all(grid) and all(block):
                     shared = self._count(stage.shared, "shared")
                     if refusal := kernel.target.refuses(grid, block, shared):
-                        raise Refused(Refusal(refusal))
+                        raise Inapplicable(Refusal(refusal))
                     arguments = tuple(map(self._argument, stage.bindings))
                     launches.append(Launch(program.entries.index(entry), grid, block, shared, arguments))
         contract = replace(kernel.contract, assume=kernel.contract.assume | self.call.assume)
@@ -164,14 +164,14 @@ class _Match:
         try:
             return expression.evaluate(self.values)
         except ArithmeticError as error:
-            raise Refused(Refusal(f"'{expression}' has no value for this problem: {error}")) from None
+            raise Inapplicable(Refusal(f"'{expression}' has no value for this problem: {error}")) from None
 
     def _count(self, expression: Expression, key: str) -> int:
         value = self._evaluate(expression)
         if not isinstance(value, int):
             raise InputError(f"{self.kernel.file}: {key}: '{expression}' is {value!r}, not a whole number")
         if value < 0:
-            raise Refused(Refusal(f"'{key}: {expression}' is {value}"))
+            raise Inapplicable(Refusal(f"'{key}: {expression}' is {value}"))
         return int(value)
 
     def _argument(self, binding: Binding) -> Argument:
@@ -185,7 +185,7 @@ class _Match:
             raise InputError(f"{self.kernel.file}: '{parameter.name}' is bound to {value}, which is not a number")
         fitting = INTEGER_RANGES.get(parameter.base)
         if fitting and (value.imag or value != int(value.real) or int(value.real) not in fitting):
-            raise Refused(Refusal(f"{parameter.name} = {value} does not fit its type, {parameter.declared}"))
+            raise Inapplicable(Refusal(f"{parameter.name} = {value} does not fit its type, {parameter.declared}"))
         return Argument(
             parameter.name,
             parameter.declared,

@@ -1,6 +1,8 @@
 """Running users' Python: errors that name their file and line, and classes that travel to workers by value."""
 
 import inspect
+import io
+import marshal
 import pickle
 import sys
 import sysconfig
@@ -9,7 +11,7 @@ import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from types import FrameType, ModuleType
+from types import CodeType, FrameType, ModuleType
 from typing import Any
 
 from ..core.errors import DriverError, InputError, PluginError
@@ -87,6 +89,13 @@ def forget() -> None:
 def _by_value(operator: type) -> bytes:
     import cloudpickle
 
+    class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+        def reducer_override(self, value: object) -> Any:
+            """cloudpickle would drop each function's file name, which an error in it must show."""
+            if isinstance(value, CodeType):
+                return marshal.loads, (marshal.dumps(value),)
+            return super().reducer_override(value)
+
     own = sys.modules.get(operator.__module__)
     added = [
         module
@@ -98,7 +107,8 @@ def _by_value(operator: type) -> bytes:
     for module in added:
         cloudpickle.register_pickle_by_value(module)
     try:
-        return cloudpickle.dumps(operator)
+        Pickler(packed := io.BytesIO()).dump(operator)
+        return packed.getvalue()
     finally:
         for module in added:
             cloudpickle.unregister_pickle_by_value(module)

@@ -138,7 +138,7 @@ class Comparison:
             return "untimed"
         if old.device != new.device and not self._across_devices:
             return "other device"
-        change, margin = abs(math.log(new.time_us / old.time_us)), 2 * math.hypot(old.noise, new.noise)
+        change, margin = abs(math.log(new.time_us / old.time_us)), math.log1p(2 * math.hypot(old.noise, new.noise))
         if abs(new.time_us - old.time_us) <= RESOLUTION_US or change <= self._tolerance - margin / 4:
             return "same"
         if change <= max(self._tolerance, margin):

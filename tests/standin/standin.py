@@ -1,0 +1,296 @@
+"""The stand-in runtime's behaviour. It is stricter than AMD's: any misuse ends the process with a message.
+
+Kernels are really run, as their CPU build. STANDIN in the environment holds any of these words:
+    error-code   a fault makes every later call fail, as from ROCm 7 on, instead of aborting
+    no-vmm       there is no virtual memory
+    no-memory    every allocation of a buffer fails
+    slow-map     a fresh mapping drops its first stores
+    gfx1100      that architecture instead of gfx942
+"""
+
+import ctypes
+import itertools
+import os
+import re
+import struct
+import sys
+import traceback
+from dataclasses import dataclass
+
+import numpy as np
+from hipdriver.core.plan import Launch
+from hipdriver.devices import code_object, discover, emulator, gpu
+from hipdriver.devices.base import Job, KernelFailure
+from hipdriver.devices.cpu import Cpu
+
+MODES = os.environ.get("STANDIN", "").split()
+ARCH, WAVE = ("gfx1100", 32) if "gfx1100" in MODES else ("gfx942:sramecc+:xnack-", 64)
+DEVICES, GRANULE, SHARED = 2, 4096, 65536
+OUT_OF_MEMORY, NOT_READY, ILLEGAL_ADDRESS = 2, 600, 700
+SIZES = {"?": 1, "b": 1, "B": 1, "h": 2, "H": 2, "e": 2, "E": 2, "i": 4, "I": 4, "f": 4, "D": 16}
+
+
+def int32(word):
+    return word & 0xFFFFFFFF
+
+
+def put(address, format, *values):
+    assert address, "an output pointer is null"
+    ctypes.memmove(address, struct.pack(format, *values), struct.calcsize(format))
+
+
+def get(address, format):
+    return struct.unpack(format, ctypes.string_at(address, struct.calcsize(format)))
+
+
+@dataclass
+class Function:
+    program: object
+    entry: int
+    facts: dict
+
+
+class Runtime:
+    def __init__(self):
+        self.programs, self.handles, self.serial = {}, {}, itertools.count(0x1000, 16)
+        self.allocations, self.reservations, self.mappings, self.usable, self.fresh = {}, {}, {}, {}, set()
+        self.next = emulator.MEMORY_BASE + 2**30
+        self.device, self.error, self.clock, self.is_busy, self.cpu, self.modules = None, 0, 0.0, False, None, {}
+        build = gpu.build
+
+        def remembering(runtime, program, target):  # A code object alone does not tell what its source was.
+            compiled = build(runtime, program, target)
+            self.programs[compiled.binary] = program, compiled.symbols
+            return compiled
+
+        gpu.build = remembering
+
+    def new(self, output, kind, value=None):
+        put(output, "Q", handle := next(self.serial))
+        self.handles[handle] = kind, value
+
+    def known(self, handle, kind):
+        assert self.handles.get(handle, [None])[0] == kind, f"{handle:#x} is no {kind}"
+        return self.handles[handle][1]
+
+    def addresses(self, size):
+        assert self.device is not None, "no device was set"
+        start, self.next = self.next, self.next + size + 2**30 + -size % GRANULE
+        return start
+
+    def within(self, address, size):
+        start = next(
+            (start for start, length in self.usable.items() if start <= address <= start + length - size), None
+        )
+        assert start and size, f"{size} bytes at {address:#x} do not lie in one allocation or mapping"
+        return start
+
+    def located(self, address, offset):
+        assert get(address + offset, "ii") == (1, self.device), "the location is not this device"
+
+    # Devices
+
+    def hipInit(self, flags):
+        assert int32(flags) == 0
+
+    def hipGetDeviceCount(self, output):
+        put(output, "i", DEVICES)
+
+    def hipRuntimeGetVersion(self, output):
+        put(output, "i", 60342134)
+
+    hipDriverGetVersion = hipRuntimeGetVersion
+
+    def hipGetDevicePropertiesR0600(self, output, device):
+        assert int32(device) < DEVICES
+        put(output, "288sQQ4xi76xi768x312s", b"Stand-in", 2**33, SHARED, WAVE, 4, ARCH.encode())
+
+    def hipSetDevice(self, device):
+        assert int32(device) < DEVICES
+        self.device, self.cpu = int32(device), Cpu(discover("cpu")[0].emulating(ARCH))
+        os.ftruncate(self.cpu._memory.fd, emulator.MEMORY_SIZE)
+
+    def hipDeviceGetAttribute(self, output, attribute, device):
+        assert int32(device) == self.device
+        put(output, "i", {19: 2**22, 89: "no-vmm" not in MODES}[int32(attribute)])
+
+    # Kernels
+
+    def hipModuleLoadData(self, output, image):
+        binary = next(
+            each
+            for each in self.programs
+            if ctypes.string_at(image, 64) == each[:64] and ctypes.string_at(image, len(each)) == each
+        )
+        assert ARCH.split(":")[0].encode() in binary, "the code object is for another architecture"
+        self.new(output, "module", binary)
+
+    def hipModuleGetFunction(self, output, module, name):
+        binary, symbol = self.known(module, "module"), ctypes.string_at(name).decode()
+        program, symbols = self.programs[binary]
+        self.new(
+            output, "function", Function(program, symbols.index(symbol), code_object.kernel_metadata(binary, symbol))
+        )
+
+    def hipFuncGetAttribute(self, output, attribute, function):
+        key = (".max_flat_workgroup_size", ".group_segment_fixed_size")[int32(attribute)]
+        put(output, "i", self.known(function, "function").facts[key])
+
+    def hipModuleLaunchKernel(self, handle, gx, gy, gz, bx, by, bz, shared, stream, parameters, extra):
+        function, grid, block = (
+            self.known(handle, "function"),
+            (*map(int32, (gx, gy, gz)),),
+            (*map(int32, (bx, by, bz)),),
+        )
+        facts = function.facts
+        assert (stream, extra) == (0, 0)
+        assert min(*grid, *block) > 0
+        assert (grid[0] * block[0] < 2**32, max(grid[1:]) <= 65536) == (True, True)
+        assert np.prod(block) <= facts[".max_flat_workgroup_size"]
+        assert int32(shared) + facts[".group_segment_fixed_size"] <= SHARED
+        declared = [each for each in facts[".args"] if not each[".value_kind"].startswith("hidden_")]
+        places = get(parameters, f"{len(declared)}Q")
+        values = [ctypes.string_at(place, each[".size"]) for place, each in zip(places, declared, strict=True)]
+        self.is_busy, self.clock = True, self.clock + 0.002
+        if function.program.label != "instruments.hip":  # Those wait on the host's memory, or only burn time.
+            self.execute(function, Launch(function.entry, grid, block, int32(shared), ()), declared, values)
+
+    def execute(self, function, launch, declared, values):
+        if function.program not in self.modules:
+            self.modules[function.program] = self.cpu.load(function.program)
+        module = self.modules[function.program]
+        kinds = [(kind[0] == "*", SIZES.get(kind, 8)) for kind in module.parameters[function.entry]]
+        assert kinds == [(each[".value_kind"] == "global_buffer", each[".size"]) for each in declared]
+        pointers = [
+            int.from_bytes(value, "little") for value, (is_pointer, _) in zip(values, kinds, strict=True) if is_pointer
+        ]
+        self.cpu._memory.mapped = [
+            range(start, start + size + -size % GRANULE)
+            for start, size in self.usable.items()
+            if any(start - 2**28 <= pointer <= start + size for pointer in pointers)
+        ]
+        try:
+            self.clock += self.cpu.run(Job(module, [(launch, values)], (), 10)).seconds * 1000
+        except KernelFailure as failure:
+            if "error-code" in MODES:
+                self.error = ILLEGAL_ADDRESS
+                return
+            page = int(re.search("0x[0-9a-f]+", failure.finding.reason)[0], 16) // GRANULE * GRANULE
+            print(
+                f"Memory access fault by GPU node-1 (Agent handle: 0x1) on address {page:#x}. Reason: Unknown.",
+                file=sys.stderr,
+                flush=True,
+            )
+            os.abort()
+
+    def hipStreamQuery(self, stream):
+        assert stream == 0
+        was_busy, self.is_busy = self.is_busy, False
+        return NOT_READY * was_busy
+
+    # Memory
+
+    def hipMalloc(self, output, size):
+        assert size
+        if "no-memory" in MODES:
+            return OUT_OF_MEMORY
+        put(output, "Q", start := self.addresses(size))
+        self.allocations[start] = self.usable[start] = size
+        return 0
+
+    def hipFree(self, address):
+        assert self.allocations.pop(address) == self.usable.pop(address)
+
+    def hipHostMalloc(self, output, size, flags):
+        assert int32(flags) == 0x40000002, "a kernel can watch only mapped, coherent memory"
+        self.pinned = ctypes.create_string_buffer(size)
+        put(output, "Q", ctypes.addressof(self.pinned))
+
+    def hipMemcpyHtoD(self, address, host, size):
+        if (start := self.within(address, size)) in self.fresh:
+            self.fresh.remove(start)
+            self.cpu.write(address, np.zeros(size, np.uint8))
+        else:
+            self.cpu.write(address, np.frombuffer(ctypes.string_at(host, size), np.uint8))
+
+    def hipMemcpyDtoH(self, host, address, size):
+        self.within(address, size)
+        self.cpu.read(address, np.frombuffer((ctypes.c_char * size).from_address(host), np.uint8))
+
+    def hipMemcpyDtoDAsync(self, to, source, size, stream):
+        assert (stream, bool(self.within(to, size)), bool(self.within(source, size))) == (0, True, True)
+        self.cpu.copy(to, source, size)
+
+    def hipMemGetAllocationGranularity(self, output, properties, option):
+        assert ("no-vmm" in MODES, int32(option)) == (False, 0)
+        self.located(properties, 8)
+        put(output, "Q", GRANULE)
+
+    def hipMemAddressReserve(self, output, size, alignment, address, flags):
+        assert (size % GRANULE, alignment % GRANULE, address, flags) == (0, 0, 0, 0)
+        put(output, "Q", start := self.addresses(size))
+        self.reservations[start] = size
+
+    def hipMemCreate(self, output, size, properties, flags):
+        assert (size % GRANULE, flags, get(properties, "ii")) == (0, 0, (1, 0))
+        self.located(properties, 8)
+        return OUT_OF_MEMORY if "no-memory" in MODES else self.new(output, "memory", size)
+
+    def hipMemMap(self, address, size, offset, handle, flags):
+        assert (address % GRANULE, size, offset, flags) == (0, self.known(handle, "memory"), 0, 0)
+        assert any(start <= address <= start + length - size for start, length in self.reservations.items())
+        assert not any(
+            start < address + size and address < start + length for start, (length, _) in self.mappings.items()
+        )
+        self.mappings[address] = size, handle
+        self.fresh |= {address} if "slow-map" in MODES else set()
+
+    def hipMemSetAccess(self, address, size, access, count):
+        assert (self.mappings[address][0], count, get(access + 8, "i")) == (size, 1, (3,))
+        self.located(access, 0)
+        self.usable[address] = size
+
+    def hipMemUnmap(self, address, size):
+        assert self.mappings.pop(address)[0] == self.usable.pop(address) == size, "one call may unmap only one mapping"
+
+    def hipMemRelease(self, handle):
+        self.known(handle, "memory")
+        assert all(mapped != handle for _, mapped in self.mappings.values()), "it is still mapped"
+        del self.handles[handle]
+
+    def hipMemAddressFree(self, address, size):
+        assert self.reservations.pop(address) == size
+        assert not any(address <= start < address + size for start in self.mappings), "it is still mapped"
+
+    # Events
+
+    def hipEventCreate(self, output):
+        self.new(output, "event", [])
+
+    def hipEventRecord(self, event, stream):
+        assert stream == 0
+        self.known(event, "event")[:] = [self.clock]
+
+    def hipEventSynchronize(self, event):
+        assert self.known(event, "event")
+
+    def hipEventElapsedTime(self, output, start, end):
+        put(output, "f", self.known(end, "event")[0] - self.known(start, "event")[0])
+
+
+runtime = Runtime()
+
+
+@ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_char_p, ctypes.POINTER(ctypes.c_uint64))
+def dispatch(name, arguments):
+    method = getattr(runtime, name.decode())
+    try:
+        return runtime.error or method(*arguments[: method.__code__.co_argcount - 1]) or 0
+    except Exception:
+        print(f"{traceback.format_exc()}The stand-in refuses this call of {name.decode()}", file=sys.stderr, flush=True)
+        os._exit(99)
+
+
+ctypes.c_void_p.in_dll(ctypes.CDLL("libamdhip64.so"), "standin_dispatch").value = ctypes.cast(
+    dispatch, ctypes.c_void_p
+).value

@@ -1,0 +1,137 @@
+"""Timing's statistics, comparing result files, tuning, and the report."""
+
+import itertools
+import json
+import re
+import shutil
+import subprocess
+
+import pytest
+from hipdriver.core.problem import Cost
+from hipdriver.core.result import Timing
+from hipdriver.engine import timing
+from support import CORPUS, TESTS, edited, load, need
+
+
+def measure(samples, iterations=None):
+    ticks = itertools.count(0, 0.01)
+    return timing.measure(iter(samples).__next__, iterations, "cold", lambda: next(ticks))
+
+
+def test_sampling_stops_when_settled_or_out_of_time():
+    steady, noisy = measure([900, *[10] * 99]), measure(itertools.cycle([10, 20]))
+    assert (steady.median_us, steady.samples, steady.settled) == (10, 10, True)
+    assert (noisy.settled, noisy.spread > 0.2, 40 < noisy.samples < 60) == (False, True, True)
+    assert measure([900, 1, 2, 9], 3).median_us == 2
+
+
+def test_doubts():
+    def doubts(cost, throttled="", settled=True):
+        return " ".join(timing.doubts(Timing(10, 0.1, 9, settled, "cold", 1, 1000, 50), cost, throttled))
+
+    assert doubts(Cost(10**8, 10**7)) == ""
+    assert "did not settle" in doubts(Cost(0, 0), settled=False)
+    assert "held down by heat" in doubts(Cost(0, 0), "heat")
+    assert "3,000 GB/s is above" in doubts(Cost(0, 3 * 10**7))
+    assert "100 TFLOP/s is above" in doubts(Cost(10**9, 0))
+
+
+def record(time_us=100, spread=0.005, verdict="pass", id="a", model="H100"):
+    facts = {"schema": 1, "id": id, "op": "gemm", "kernel": "k", "device": "cuda:0", "device_model": model}
+    return (
+        json.dumps(facts | {"verdict": verdict, "time_us": time_us, "timing": {"spread": spread, "samples": 20}}) + "\n"
+    )
+
+
+@pytest.mark.parametrize(
+    ("new", "flags", "outcome", "code"),
+    [
+        (record(102), "", "same", 0),
+        (record(120), "", "slower", 4),
+        (record(120), "--tolerance 30", "same", 0),
+        (record(80), "", "faster", 0),
+        (record(120, spread=0.3), "", "unclear", 0),
+        (record(None, verdict="race"), "", "newly wrong", 1),
+        (record(None, verdict="unsupported"), "", "no longer runs", 3),
+        (record(200, model="H200"), "", "other device", 0),
+        (record(200, model="H200"), "--across-devices", "slower", 4),
+    ],
+    ids=lambda value: str(value)[:14],
+)
+def test_compare(cli, write, new, flags, outcome, code):
+    write("old.jsonl", (record() + record(id="gone")).encode("utf-16"))
+    write("new.jsonl", new)
+    done = cli("compare old.jsonl new.jsonl --format jsonl", flags)
+    assert (done.code, [each["outcome"] for each in done.records]) == (code, [outcome, "missing"])
+    assert ("different devices" in done.err) == ("H200" in new)
+
+
+@pytest.mark.parametrize(
+    ("text", "code", "phrase"),
+    [
+        ("op,m\ngemm,3\n", 2, "new.jsonl:1: this is not JSON"),
+        (record() + "{torn\n" + record(), 2, "new.jsonl:2"),
+        (record().replace('"schema": 1', '"schema": 2'), 2, "a later hipdriver"),
+        (record(id="other"), 3, "no case in common"),
+    ],
+    ids=range(4),
+)
+def test_files_that_cannot_be_compared(cli, write, text, code, phrase):
+    outcome = cli("compare", write("old.jsonl", record()), write("new.jsonl", text))
+    assert (outcome.code, phrase in outcome.out + outcome.err) == (code, True)
+
+
+def test_a_baseline_on_a_run(cli, write):
+    command = "transpose --rows 90 --cols 90 --device cpu -i 5"
+    old = cli(command, "--format jsonl").record
+    old["timing"]["spread"] = 0.01
+    for time_us, code, word in ((0.001, 4, "slower"), (1e12, 0, "faster")):
+        outcome = cli(command, "--baseline", write("old.jsonl", json.dumps(old | {"time_us": time_us})))
+        assert (outcome.code, f"Compared 1 case: 1 {word}" in outcome.out) == (code, True)
+
+
+def test_tune(cli, write, device):
+    """The wrong candidate would be the fastest, since it does nothing."""
+    text = edited(
+        CORPUS / "transpose_flat.hip", "int plane", "static_assert(MODE != 2); if (MODE == 1) return; int plane"
+    )
+    write(
+        "k.hip", text.replace("// block: 256", "// block: 256\n// define: MODE = 0 | 1 | 2 | 3\n// requires: MODE != 3")
+    )
+    outcome = cli("tune k.hip --rows 50 --cols 60 -i 2 --output r.jsonl --device", device)
+    assert [(each["kernel"], each["verdict"]) for each in load("r.jsonl")] == [
+        (f"k.hip [MODE = {mode}]", verdict) for mode, verdict in enumerate(["pass", "wrong", "error"])
+    ]
+    assert (outcome.code, outcome.out.splitlines()[-1]) == (1, "// define: MODE = 0")
+    cli("tune", CORPUS / "transpose_flat.hip").says(3, "nothing to tune")
+
+
+def test_the_report_in_a_browser(cli, write, tmp_path):
+    pytest.importorskip("matplotlib")
+    nasty = "</pre><script>document.title = 'pwned'</script>$x^$"
+    records = load(TESTS / "results" / "schema-1.jsonl")
+    records += [each | dict.fromkeys(("kernel", "reason", "repro", "description"), nasty) for each in records]
+    assert cli("report --output page.html", write("r.jsonl", "\n".join(map(json.dumps, records)))).code == 0
+    assert not re.search(r"<script|src=|href=\"[^#]|url\([^#]", (tmp_path / "page.html").read_text())
+
+    quiet = "--no-first-run --disable-background-networking --disable-component-update --disable-sync --disable-quic"
+    browser = [
+        need(shutil.which("chromium"), "chromium"),
+        "--headless",
+        "--no-sandbox",
+        "--disable-gpu",
+        *quiet.split(),
+    ]
+    command = [*browser, f"--user-data-dir={tmp_path / 'profile'}", "--dump-dom", (tmp_path / "page.html").as_uri()]
+    page = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
+    assert "<title>hipdriver report</title>" in page
+    assert [each.split()[0] for each in re.findall("<h2>(.*?)</h2>", page)] == [
+        "Failures",
+        "Not",
+        "Throughput",
+        "Roofline",
+        "Error",
+    ]
+    assert page.count("<svg") == 6
+    assert "&lt;script&gt;" in page
+    assert next(each["repro"] for each in records if each["verdict"] == "wrong") in page

@@ -1,0 +1,95 @@
+"""What the CPU back end sees, and the right code that it must not accuse."""
+
+import re
+
+import pytest
+from hipdriver.ops.gemm import Gemm
+from hipdriver.ops.getitem import Getitem
+from hipdriver.ops.transpose import Transpose
+from hipdriver.refs.dtypes import BF16, F16, F64, I64
+from support import TESTS, edited
+
+COPY = """// op: transpose
+// requires: rows == 1
+// grid: 2
+// block: 128
+// shared: 64
+__global__ void copy(const float* x, float* y, int cols) {
+    __shared__ float s[128];
+    extern __shared__ char dynamic[];
+    int t = threadIdx.x, id = blockIdx.x * 128 + t;
+    float v = x[id];
+    BODY
+    y[id] = v;
+}"""
+
+
+@pytest.mark.parametrize(
+    ("body", "verdict", "phrase"),
+    [
+        ("s[t] = v; v = s[t ^ 64];", "race", "shared array 's'"),
+        ("y[t] = v;", "race", "nothing orders two blocks"),
+        ("s[t + 1] = v;", "fault", "past the end of the shared array 's'"),
+        ("dynamic[64] = 1;", "fault", "past the end of dynamic shared memory"),
+        ("char c = ((const char*)x)[4 * cols];", "fault", "a read of 1 byte just past the end of x"),
+        ("char c = ((const char*)x)[-1];", "fault", "1 byte before the start of x"),
+        ("float4 w = *(const float4*)(x + 1);", "fault", "misaligned"),
+        ("((float*)x)[id] = v;", "fault", "which is an input"),
+        ("v += 0 * s[t];", "wrong", "shared memory that was never written"),
+        ("assert(t != 77);", "fault", "assert"),
+    ],
+)
+def test_findings_name_the_line(bench, body, verdict, phrase):
+    result = bench(COPY.replace("BODY", body), Transpose(rows=1, cols=256), sanitize=True, data=("positions",))
+    assert (result.verdict, phrase in result.reason) == (verdict, True), result.reason
+    assert re.search(r"k0\.hip:1[12]\b", " ".join(result.details))
+    assert verdict == "wrong" or "thread" in result.details[0]
+
+
+@pytest.mark.parametrize("wave", [32, 64])
+def test_the_wave_size_is_the_one_asked_for(bench, wave):
+    text = COPY.replace("BODY", "if (__popcll(__ballot(1)) != 32) v = 0;")
+    assert bench(text, Transpose(rows=1, cols=256), wave=wave).verdict == ("pass" if wave == 32 else "wrong")
+
+
+GEMM, SCATTER = Gemm(m=9, n=5, k=70), Getitem(F16, I64, rows=40, width=3, dx_rows=5)
+
+
+@pytest.mark.parametrize(
+    ("name", "problem", "slip"),
+    [
+        ("gemm_volatile_tail", GEMM, ("volatile float*", "float*")),
+        ("gemm_last_block_sums", GEMM, ("__threadfence();", "")),
+        ("gemm_unset_discarded", Gemm(F16, m=9, n=5, k=11), ("min(8, k - step)", "8")),
+        ("getitem_half_swap", SCATTER, ("seen != expected", "false")),
+        (
+            "transpose_clamped",
+            Transpose(F64, rows=5, cols=9),
+            ("y[col * rows + row] =", "y[col * rows + row] = 1; y[col * rows + row] ="),
+        ),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_right_patterns_raise_no_alarm_and_their_slips_do(bench, name, problem, slip):
+    path = TESTS / "methods" / f"{name}.hip"
+    result = bench(path.read_text(), problem, sanitize=True, data=("all",))
+    assert result.verdict == "pass", result.reason
+    assert bench(edited(path, *slip), problem, sanitize=True).verdict.blames_kernel
+
+
+def test_a_thread_may_spin_on_another_wave(bench):
+    body = "int* f = (int*)s; if (t == 0) *f = 0; __syncthreads();"
+    body += "if (t == 127) atomicExch(f, 1); while (!atomicAdd(f, 0));"
+    assert bench(COPY.replace("BODY", body), Transpose(rows=1, cols=256), sanitize=True).verdict == "pass"
+
+
+def test_a_kernel_that_scribbles_cannot_spoil_a_later_case(bench):
+    scribble = "for (long i = -100000; i < 100000; ++i) ((volatile long*)&v)[i] = 0x4141414141414141;"
+    assert bench(COPY.replace("BODY", scribble), Transpose(rows=1, cols=256)).verdict == "fault"
+    assert bench(COPY.replace("BODY", ""), Transpose(rows=1, cols=256)).verdict == "pass"
+
+
+def test_data_that_proves_nothing_is_no_pass(bench):
+    text = (TESTS / "corpus" / "getitem_bf16_does_nothing.hip").read_text()
+    result = bench(text, Getitem(BF16, rows=2000, width=4, dx_rows=1), data=("random",))
+    assert (result.verdict, result.exit) == ("unverified", 3)

@@ -1,0 +1,85 @@
+"""The built-in kernels: how they are chosen, and that all of them are right."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hipdriver.engine.selection import all_solutions
+from support import CORPUS, ROOT
+
+
+def test_all_are_ranked_on_one_problem_beside_the_users(cli, tmp_path):
+    (tmp_path / "mine").mkdir()
+    for name in ("gemm_tiled", "gemm_drops_k_tail", "softmax_log"):
+        shutil.copy(CORPUS / f"{name}.hip", tmp_path / "mine")
+    outcome = cli("gemm -m 9 -n 7 -k 130 --kernel mine --solution all -i 2 --device cpu --format jsonl")
+    *right, wrong = outcome.records
+    assert (outcome.code, wrong["kernel"], wrong["verdict"]) == (1, "mine/gemm_drops_k_tail.hip", "wrong")
+    assert {each["kernel"] for each in right} == {"mine/gemm_tiled.hip", "gemm_split_k", "gemm_tiled", "gemm_plain"}
+    assert [each["time_us"] for each in right] == sorted(each["time_us"] for each in right)
+    assert [each["kernel"] for each in right if each["workspace_bytes"]] == ["gemm_split_k"]
+    assert all(each["problem"] == wrong["problem"] for each in right)
+
+
+def test_explain_and_verbose(cli):
+    outcome = cli("gemmfp16 -m 70 -n 7 -k 5 --explain --verbose --dry-run --device cpu")
+    assert (
+        "gemm_wgmma does not apply to gemm f16 m=70 n=7 k=5: it requires arch == sm_90, but arch = cpu" in outcome.out
+    )
+    assert "it requires k >= 128, but k = 5" in outcome.out
+    assert "grid (2, 1, 1), block (256, 1, 1)" in outcome.err
+    assert "const T* a = <a: 1 x 70 x 5 f16>" in outcome.err
+    assert "Size lda = 5" in outcome.err
+
+
+@pytest.mark.parametrize(
+    "problem",
+    [
+        "gemm -m 0,3 -n 0,2 -k 0,130 --beta 2",
+        "gemm -m 9 -n 5 -k 130 --alpha 0 --beta 2 --null-inputs --ldd 8",
+        "gemm -m 9 -n 5 -k 130 --batch 3 --stride-a 0 --ldb 15 --stride-b 5",
+        "gemm -m 9 -n 5 -k 130 --dtype c64 --trans-a C --trans-b N,C --alpha 1-2j --beta 0.5j",
+        "softmax -n 2 -c 5 -H 3 -W 4 --layout NCHW,NHWC --data all",
+        "getitem -O 8x4 -D 11 -N 20x12 --slices 1x10x0x-3,0x2x18x2 --data all",
+    ],
+)
+def test_corners_on_every_solution(cli, problem, device):
+    outcome = cli(problem, "--solution all -t 0 --format jsonl --device", device)
+    assert (outcome.code, set(outcome.verdicts)) == (0, {"pass"})
+    assert len({record["kernel"] for record in outcome.records}) >= 2
+
+
+def test_the_sorted_getitem_gives_the_same_bits(cli, tmp_path, device):
+    for folder in "ab":
+        command = f"getitem --rows 900 --width 8 --dx-rows 3 --solution getitem_sorted --data random --save {folder}"
+        assert cli(command, "-t 0 --device", device).code == 0
+    first, second = (np.load(next((tmp_path / folder).iterdir()))["dx_output"] for folder in "ab")
+    assert first.tobytes() == second.tobytes()
+
+
+@pytest.mark.parametrize(
+    "flags",
+    ["--device cpu --shard 1/37", pytest.param("--device gpu --jobs 4", marks=[pytest.mark.gpu, pytest.mark.slow])],
+)
+def test_the_sample_sweeps(flags):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    done = subprocess.run(
+        [ROOT / "scripts/conformance", *flags.split()], env=os.environ | {"PATH": path}, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-1000:]
+    assert done.stdout.count("\npass ") > 400
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", all_solutions())
+def test_every_solution_passes_the_strict_check(cli, name, device):
+    outcome = cli(
+        "check --strict --format jsonl --solution", name, "--arch gfx942" if "mfma" in name else f"--device {device}"
+    )
+    if set(outcome.verdicts) == {"unsupported"} and "it requires arch" in outcome.records[0]["reason"]:
+        pytest.skip("it is for another architecture")
+    assert outcome.code == 0, outcome.records[-1]

@@ -1,0 +1,77 @@
+"""CSV files as people save them."""
+
+import pytest
+from hipdriver.core.errors import InputError
+from hipdriver.ops.gemm import Gemm
+from hipdriver.ops.softmax import Softmax
+from hipdriver.refs.dtypes import F16
+from hipdriver.sweeps.gathering import Gathering
+
+CLEAN = "op,dtype,m,alpha,trans_a,length\ngemm,f16,1024,0.5,T,\nsoftmax,,,,,7\n"
+PROBLEMS = [Gemm(F16, m=1024, alpha=0.5, trans_a=1), Softmax(length=7)]
+
+
+@pytest.fixture
+def read(write):
+    def read(text, name="t.csv"):
+        complaints = []
+        gathering = Gathering(complaints.append, lambda note: None)
+        gathering.read(write(name, text))
+        return [each.operator.from_fields(each.said) for each in gathering], [str(each) for each in complaints]
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
+        CLEAN.replace(",", "\t").encode("utf-16"),
+        ("Größen, Q3\n\n" + CLEAN).encode("latin-1"),
+        "sep=;\n" + CLEAN.replace(",", ";").replace("0.5", "0,5").replace("1024", "1024,0"),
+        CLEAN.upper().replace(",", " , ").replace("TRANS_A", "Trans A"),
+        CLEAN.replace("\n", "\n,,,,,\n\n") + CLEAN,
+        ",op,dtype,m,alpha,transA,length,owner\n0,gemm,half,1024.0,5e-1,1.0,,me\n1,softmax,,,,,7.0,\n",
+        '"op","m","alpha","trans_a","length"\n"gemmfp16","1 024",".5","t"\n# a comment\n"softmax",NA,,,7',
+    ],
+    ids=range(9),
+)
+@pytest.mark.parametrize("name", ["t.csv", "no suffix é"])
+def test_every_spelling_gives_the_same_problems(read, text, name):
+    assert read(text, name) == (PROBLEMS, [])
+
+
+@pytest.mark.parametrize(
+    ("row", "phrase"),
+    [
+        ('gemm,,"1,024"', "thousands separator"),
+        ("gemm,,1.000", "thousands separator"),
+        ('gemm,,4,"1,500"', "decimal comma"),
+        ("gemm,,1.5", "not a whole number"),
+        ("gemm,,1,2,N,,9", "7 cells"),
+        ("gemm,,,,,9", "gemm has no length"),
+        ("gem", "Did you mean 'gemm'"),
+    ],
+)
+def test_a_bad_row_is_named_and_the_rest_are_read(read, row, phrase):
+    problems, (complaint,) = read(CLEAN.replace("\nsoftmax", f"\n{row}\nsoftmax"))
+    assert problems == PROBLEMS
+    assert "t.csv:3: " in complaint
+    assert phrase in complaint
+
+
+@pytest.mark.parametrize(
+    ("text", "phrase"),
+    [
+        ("m,n,k\n1,2,3\n", "no header row"),
+        ("op,alhpa\ngemm,2\n", "Did you mean 'alpha'"),
+        ("op,m,M\n", "twice"),
+        ("op,m\ngemm," + "1" * 2**20, "longer than the limit"),
+        (b"PK\x03\x04\x00\x00", "not a text file"),
+    ],
+    ids=range(5),
+)
+def test_a_bad_file(read, text, phrase):
+    with pytest.raises(InputError, match=phrase):
+        read(text)
