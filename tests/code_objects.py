@@ -2,11 +2,12 @@
 
 from hipdriver.core.plan import Argument
 from hipdriver.devices import arguments, code_object, gpu
-from hipdriver.devices.hip import HipRuntime
 
 
 def check_compiled(request):
     """What we would pack for each entry must have the sizes and kinds that the code object lists."""
+    from hipdriver.devices.hip import HipRuntime  # Machines with an NVIDIA GPU may lack hip-python.
+
     program, target, counts = request
     compiled = gpu.build(HipRuntime(), program, target)
     for symbol, kinds, count in zip(

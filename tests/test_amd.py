@@ -128,7 +128,7 @@ def test_inspect_for_nvidia(cli):
 
 
 def test_hoppers_own_kernels_compile(cli):
-    names = ["gemm_wgmma", "gemm_wgmma_split_k", "gemm_wgmma_repacked", "gemm_mma", "getitem_vector_atomic"]
+    names = [name for name in all_solutions() if "wgmma" in name] + ["gemm_mma", "getitem_vector_atomic"]
     for dtype, chosen in (("bf16", names), ("f64", ["gemm_dmma", "gemm_dmma_split_k"])):
         outcome = cli(
             f"inspect --arch sm_90 --dtype {dtype} --format jsonl", *(f"--solution {name}" for name in chosen)

@@ -135,6 +135,44 @@ def test_a_whole_program_with_host_code(cli, write, device):
     assert re.search(r"\.cu[:(]9\b", outcome.err)
 
 
+LIBRARY = """
+#if defined(__GNUC__)
+#define COLD __attribute__((cold))
+#else
+#define COLD
+#endif
+extern "C" { COLD void complain(const char*); }
+namespace lib {
+struct Text { std::string letters; };
+struct Half { __half value; __device__ operator __half() const { return value; } };
+template <typename T> __device__ T same(T value) { return value; }
+template <> __device__ Text same<Text>(Text value) { return Text{}; }
+__device__ float same(const Text& value, int);
+std::ostream& operator<<(std::ostream&, const Half&);
+__device__ float fabs(const Text& value);
+inline constexpr int one() { return UINT32_C(1); }
+template <typename T> struct Sign { static constexpr int value = -1; };
+using real = float;
+template <> struct Sign<real> { static constexpr int value = 1; };
+}
+using lib::operator<<;
+using lib::one;
+using lib::fabs;
+// op: transpose
+// grid: cols, rows
+// block: 1
+__global__ void k(const float* x, float* y, int rows, int cols) {
+    if (lib::Sign<float>::value == fabs(one()) && float(__hneg(lib::Half{__half(1.0f)})) < 0)
+        y[blockIdx.x * rows + blockIdx.y] = lib::same(x[blockIdx.y * cols + blockIdx.x]);
+}
+"""
+
+
+def test_of_a_library_only_what_the_kernel_can_use_is_compiled(cli, write, device):
+    outcome = cli("transpose --rows 3 --cols 4 -t 0 --device", device, "--kernel", write("k.hip", LIBRARY))
+    assert outcome.code == 0, outcome
+
+
 def test_an_adapter_passes_a_struct(bench, write):
     write("theirs.cu", "struct Args { const float* x; float* y; int r, c; };\n"
           "__global__ void __launch_bounds__(1) go(Args p) { p.y[blockIdx.x * p.r + blockIdx.y] = p.x[blockIdx.y * p.c + blockIdx.x]; }")  # fmt: skip  # noqa: E501

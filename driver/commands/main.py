@@ -95,10 +95,8 @@ def run(arguments: Sequence[str]) -> int:
         return Exit.BAD_INPUT
     except click.ClickException as error:
         context_ = getattr(error, "ctx", None)
-        return _fail(
-            f"{error.format_message()} See '{context_.command_path if context_ else 'hipdriver'} --help'.",
-            Exit.BAD_INPUT,
-        )
+        message, path = error.format_message(), context_.command_path if context_ else "hipdriver"
+        return _fail(f"{message}{'.' * (message[-1:] not in '.?')} See '{path} --help'.", Exit.BAD_INPUT)
     except KeyboardInterrupt:
         return _fail("interrupted", Exit.INTERRUPTED)
     except BrokenPipeError:

@@ -56,14 +56,11 @@ def read_code(
         raise InputError(f"{file.path}: {error}") from None
 
     arch_condition = ""
-    conditions = [(piece, text) for piece, text in unit.conditions if _ARCH_MACRO.search(text)]
-    if conditions and not target.is_gpu:
+    if not target.is_gpu and any(_ARCH_MACRO.search(text) for _, text, _ in unit.conditions):
         for gpu in _SAMPLE_GPUS[target.vendor] if target.arch == "cpu" else [gpu_target(target.arch)]:
             other = _parse(file, gpu, macros)
             if _words(reach.reached(*other, names, used)) != _words(kept):
-                inside = [entry for entry in conditions if any(_spans(each, entry[0]) for each in kept)]
-                piece, text = (inside or conditions)[0]
-                arch_condition = f"the code under '#if {text}' at {unit.where(piece)}"
+                arch_condition = _parting(unit, kept, other[0])
 
     includes = "".join(f"#if __has_include(<{name}>)\n#include <{name}>\n#endif\n" for name in unit.vendor_includes)
     return Code(
@@ -83,9 +80,7 @@ def _parse(file: KernelFile, target: Target, macros: Mapping[str, str]) -> tuple
 
 
 def _choose(found: Sequence[Declaration], entry: str, file: KernelFile) -> Declaration:
-    kernels = [declaration for declaration in found if declaration.is_kernel]
-    specialised = [kernel for kernel in kernels if kernel.template is not None and not kernel.template]
-    kernels = [kernel for kernel in kernels if kernel not in specialised]
+    kernels = [declaration for declaration in found if declaration.is_kernel and not declaration.is_specialisation]
     names = ["::".join([*kernel.scope, kernel.names[0]]) for kernel in kernels]
     if not kernels:
         raise InputError(f"{file.path} defines no __global__ function")
@@ -102,6 +97,18 @@ def _choose(found: Sequence[Declaration], entry: str, file: KernelFile) -> Decla
     if len(matches) > 1:
         raise InputError(f"{file.path} has several kernels: {listed}. Choose one as {file.path}:{names[0]}")
     return matches[0]
+
+
+def _parting(unit: Unit, kept: Sequence[Declaration], on_gpu: Unit) -> str:
+    """The condition most likely to make the difference: one that a GPU decides otherwise, within the reached code."""
+    alike = {(text, outcome) for _, text, outcome in on_gpu.conditions}
+
+    def likelihood(condition: tuple[int, str, bool]) -> tuple[bool, ...]:
+        piece, text, _ = condition
+        return condition[1:] not in alike, any(_spans(each, piece) for each in kept), bool(_ARCH_MACRO.search(text))
+
+    piece, text, _ = max(unit.conditions, key=likelihood)
+    return f"the code under '#if {text}' at {unit.where(piece)}"
 
 
 def _words(kept: Sequence[Declaration]) -> list[str]:

@@ -62,8 +62,26 @@ class Declaration:
         return self.parameter_list is not None and "__global__" in self.words and "{" in self.words
 
     @property
+    def is_specialisation(self) -> bool:
+        """Explicit, or of a class partial."""
+        is_partial = self.words[:1] in (["struct"], ["class"]) and self.words[2:3] == ["<"]
+        return self.template is not None and (is_partial or not self.template)
+
+    @property
     def is_type(self) -> bool:
         return self.parameter_list is None and any(word in self.words for word in (*_RECORDS, "typedef", "using"))
+
+    @property
+    def is_class(self) -> bool:
+        return self.is_type and "{" in self.words and "typedef" not in self.words and "enum" not in self.words
+
+    @property
+    def parameter_words(self) -> set[str]:
+        """Of the parameters that a call must give."""
+        start = self.parameter_list
+        inside = () if start is None else self.tokens[start : closing(self.tokens, start)]
+        parts = [{token.text for token in part} for part in split_commas(inside[1:])]
+        return {word for part in parts if "=" not in part for word in part}
 
     @cached_property
     def names(self) -> list[str]:

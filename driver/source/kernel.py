@@ -1,6 +1,7 @@
 """A kernel file, understood: its header and its signature together."""
 
 import hashlib
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -97,7 +98,7 @@ def load_kernel(file: KernelFile, target: Target, operators: Mapping[str, type[P
         raise InputError(f"{file.path} says what to launch in its header, so leave out ':{file.entry}'")
     launches = [header.single | launch for launch in header.launches] or [header.single]
     entries = [launch["launch"].value if "launch" in launch else file.entry for launch in launches]
-    code, macros = _code_and_macros(file, [entry.partition("<")[0].strip() for entry in entries], target, names)
+    code, macros = _code_and_macros(file, entries, target, names)
     try:
         stages = tuple(
             _stage(launch, signature, entry, names, operator)
@@ -145,7 +146,9 @@ def _code_and_macros(
 
     It takes a reading to tell, and a macro can change what the next one finds.
     """
-    used = [value.text for value in names.defines.values() if isinstance(value, Verbatim)]
+    texts = [*(value.text for value in names.defines.values() if isinstance(value, Verbatim)), *entries]
+    used = re.findall(r"\w+", " ".join(texts))
+    entries = [entry.partition("<")[0].strip() for entry in entries]
     macros: dict[str, Expression | Verbatim] = {}
     while True:
         try:

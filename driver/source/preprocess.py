@@ -26,7 +26,7 @@ _PROVIDED = re.compile(
     r"|cuda(_runtime|_runtime_api|_fp16|_bf16)?\.h|cuComplex\.h|device_(launch_parameters|functions)\.h"
     r"|(vector_types|math_constants|cooperative_groups|cooperative_groups/reduce)\.h|type_traits|limits|algorithm|utility"
     r"|c(math|stdint|stddef|float|limits|assert|stdio|stdlib|string)"
-    r"|(math|stdint|stddef|float|limits|assert|stdio|stdlib|string)\.h"
+    r"|(math|stdbool|stdint|stddef|float|limits|assert|stdio|stdlib|string)\.h"
 )
 """What the portability headers stand in for."""
 _VENDORS = re.compile(r"mma\.h|cuda_(pipeline|pipeline_primitives|fp8)\.h|(cuda|cub|rocwmma)/.+")
@@ -44,7 +44,8 @@ class Unit:
     """The names in the branches not taken."""
     directives: set[int] = field(default_factory=set)
     """The pieces that must stay even if the code around them is cut."""
-    conditions: list[tuple[int, str]] = field(default_factory=list)
+    conditions: list[tuple[int, str, bool]] = field(default_factory=list)
+    """The piece, the text and the outcome of each that was reached."""
     missing: list[str] = field(default_factory=list)
     vendor_includes: list[str] = field(default_factory=list)
     macros: Macros = field(default_factory=lambda: Macros({}))
@@ -191,8 +192,6 @@ class _Reader:
             branches.pop()
             return None
         branch = branches[-1]
-        if branches[-2].active:
-            self.unit.conditions.append((len(self.unit.pieces), spell(tokens)))
         if branch.settled or word == "else":
             branch.active = not branch.settled
         elif word in ("ifdef", "ifndef"):
@@ -200,6 +199,8 @@ class _Reader:
         else:
             branch.active = self.holds(tokens, path)
         branch.settled |= branch.active
+        if branches[-2].active:
+            self.unit.conditions.append((len(self.unit.pieces), spell(tokens), branch.active))
         # The compiler sees no includes, so it cannot answer this for itself.
         return f"#{word} {int(branch.active)}" if any(token.text == "__has_include" for token in tokens) else None
 

@@ -5,8 +5,8 @@
 // requires: arch == sm_90
 // define: A_ALONG_K = trans_a == 0, B_ALONG_K = trans_b != 0, PACK = 16 / itemsize
 // define: ALIGNED = lda % PACK == 0 and ldb % PACK == 0 and stride_a % PACK == 0 and stride_b % PACK == 0
-// define: HEIGHT = m > 64 ? 128 : m > 16 ? 64 : 16, WIDTH = 64, WARP_HEIGHT = min(HEIGHT, 32), DEPTH = 128 / itemsize, STAGES = 4
-// define: TILES = batch * cdiv(m, HEIGHT) * cdiv(n, WIDTH), SLOTS = processors * (HEIGHT == 16 ? 4 : 128 / HEIGHT)
+// define: HEIGHT = m > 64 ? 128 : m > 32 ? 64 : m > 16 ? 32 : 16, WIDTH = 64, WARP_HEIGHT = min(HEIGHT, 32), DEPTH = 128 / itemsize, STAGES = 4
+// define: TILES = batch * cdiv(m, HEIGHT) * cdiv(n, WIDTH), SLOTS = processors * (HEIGHT == 16 ? 4 : HEIGHT == 32 ? 3 : 128 / HEIGHT)
 // requires: k >= 512 and 2 * TILES <= SLOTS
 // define: SPAN = 32 * max(cdiv(cdiv(k, 32), SLOTS / max(TILES, 1)), 4)
 // bind: span = SPAN, parts = cdiv(k, SPAN)

@@ -1,4 +1,4 @@
-// gemm_wgmma for a long k and few tiles: several blocks share each tile's sum, and meet in the workspace.
+// gemm_wgmma for a very long k and few tiles: any number of blocks share each tile's sum, and meet in the workspace.
 
 // op: gemm
 // types: f16 bf16 f16->f32 bf16->f32
@@ -9,7 +9,7 @@
 // requires: lda % 8 == 0 and ldb % 8 == 0 and stride_a % 8 == 0 and stride_b % 8 == 0
 // define: SPAN = max(cdiv(cdiv(k, 64), processors / max(TILES, 1)), 4)
 // bind: span = SPAN, parts = cdiv(k, 64 * SPAN)
-// tensor-map: map_a = a, 64, 64
+// tensor-map: map_a = a, 64, A_ALONG_K ? min(m, 64) : 64
 // tensor-map: map_b = b, 64, 64
 // workspace: parts * batch * m * n * 4
 // launch: multiply_parts

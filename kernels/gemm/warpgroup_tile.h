@@ -4,6 +4,8 @@
 // ring of stages; each further warpgroup multiplies 64 rows of the tile. A pair of barriers for each stage says when
 // it is full and when it is free. With PAIRED, two blocks take tiles one above the other, and each fetches half of
 // their common B for both. Every copy is a box of 64 x 64, which the engine fills with zeros outside the matrix.
+// It fills slowly, so an A of fewer than 64 rows along k has boxes of just its own height, and its tensor map must say
+// so. What lies below them in shared memory reaches only rows that D does not have.
 #pragma once
 
 #include <hipdriver/hopper.h>
@@ -29,6 +31,8 @@ __device__ inline void await(unsigned barrier, int parity) {
     asm volatile("{ .reg .pred done; AGAIN: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1; @!done bra AGAIN; }" ::"r"(barrier), "r"(parity) : "memory");
 }
 __device__ inline void sync_cluster() { asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory"); }
+__device__ inline void announce_start() { asm volatile("barrier.cluster.arrive.relaxed;"); }
+__device__ inline void await_start() { asm volatile("barrier.cluster.wait;" ::: "memory"); }
 
 __device__ inline void prefetch(const TensorMap& map) { asm volatile("prefetch.tensormap [%0];" ::"l"(&map)); }
 
@@ -63,6 +67,7 @@ template <typename T, bool A_ALONG_K, bool B_ALONG_K, int HEIGHT, int WIDTH, boo
     static constexpr int BOX = 8192, RING = 192 * 1024, OUTBOX = 4096;
     static constexpr int GROUPS = HEIGHT / 64, BLOCKS = PAIRED ? 2 : 1, STAGE = (HEIGHT + WIDTH) / 64 * BOX, STAGES = RING / STAGE;
     using Sums = float[WIDTH / 2];
+    static_assert(WIDTH / 64 % BLOCKS == 0, "each block of a pair fetches as many boxes");
 
     __device__ static unsigned ring() {
         extern __shared__ char dynamic[];
@@ -89,9 +94,9 @@ template <typename T, bool A_ALONG_K, bool B_ALONG_K, int HEIGHT, int WIDTH, boo
         };
         const auto for_each_task = [&](auto work) {
             for (unsigned task = blockIdx.x / BLOCKS; task < tiles * parts; task += gridDim.x / BLOCKS) {
-                TilePlace place = place_tile(task % tiles, m, n, HEIGHT * BLOCKS, WIDTH);
+                TilePlace place = place_tile(task / parts, m, n, HEIGHT * BLOCKS, WIDTH);
                 place.row += own_block * HEIGHT;
-                const int part = task / tiles;
+                const int part = task % parts;
                 work(place, part, part * span, min(part * span + span, slices));
             }
         };
@@ -103,7 +108,7 @@ template <typename T, bool A_ALONG_K, bool B_ALONG_K, int HEIGHT, int WIDTH, boo
                     for (int slice = first; slice < end; ++slice, advance()) {
                         const unsigned to = stages + stage * STAGE, filled = full + 8 * stage;
                         bulk::await(free + 8 * stage, parity ^ 1);
-                        bulk::expect(filled, STAGE);
+                        bulk::expect(filled, A_ALONG_K && m < 64 ? STAGE - GROUPS * (64 - m) * 128 : STAGE);
 #pragma unroll
                         for (int box = 0; box < GROUPS; ++box) bulk::load<A_ALONG_K, false>(to + box * BOX, a, filled, place.row + 64 * box, slice * 64, place.z);
 #pragma unroll
@@ -154,13 +159,45 @@ template <typename T, bool A_ALONG_K, bool B_ALONG_K, int HEIGHT, int WIDTH, boo
         for (int i = 0; i < WIDTH / 2; i += 2) output.template store<2>(row + i / 2 % 2 * 8, col + i / 4 * 8, {sums[i], sums[i + 1]});
     }
 
+    // For a cluster whose blocks each hold a part of one tile's sums. Every block gets a share of the columns from all,
+    // in its outboxes, and adds them in a fixed order. All threads of the cluster must take part in both barriers.
+    template <int PARTS, typename Out>
+    __device__ __forceinline__ static void store_together(const Output<Out, float>& output, const Sums& sums, TilePlace place, int part) {
+        constexpr int SHARE = WIDTH / 8 / PARTS, THREADS = 128 * GROUPS;
+        static_assert(HEIGHT * WIDTH * 4 <= 8 * OUTBOX, "the outboxes must hold a tile");
+        const unsigned inbox = ring() + RING + (threadIdx.x - 128) * 16;
+        const Size row = place.row + threadIdx.x % 128 / 32 * 16 + threadIdx.x % 32 / 4, col = place.col + part * SHARE * 8 + threadIdx.x % 4 * 2;
+        bulk::await_start();
+        if (row < output.m) {
+#pragma unroll
+            for (int i = 0; i < WIDTH / 8; ++i)
+                asm volatile("{ .reg .b32 far; mapa.shared::cluster.u32 far, %0, %1; st.shared::cluster.v4.f32 [far], {%2, %3, %4, %5}; }"
+                             ::"r"(inbox + (part * SHARE + i % SHARE) * THREADS * 16), "r"(i / SHARE),
+                             "f"(sums[4 * i]), "f"(sums[4 * i + 1]), "f"(sums[4 * i + 2]), "f"(sums[4 * i + 3]) : "memory");
+        }
+        bulk::sync_cluster();
+        if (row >= output.m) return;
+        const float4* received = static_cast<const float4*>(__cvta_shared_to_generic(inbox));
+#pragma unroll 1
+        for (int i = 0; i < SHARE; ++i) {
+            float upper[2] = {}, lower[2] = {};
+#pragma unroll
+            for (int from = 0; from < PARTS; ++from) {
+                const float4 four = received[(from * SHARE + i) * THREADS];
+                upper[0] += four.x, upper[1] += four.y, lower[0] += four.z, lower[1] += four.w;
+            }
+            output.store(row, col + 8 * i, upper), output.store(row + 8, col + 8 * i, lower);
+        }
+    }
+
     // For alpha sums in T. Each warp hands 16 x 64 at a time to the copy engine, which writes while the next tile begins.
     __device__ __forceinline__ static void store_in_bulk(const TensorMap& d, float alpha, const Sums& sums, TilePlace place) {
         const int warp = threadIdx.x / 32 - 4, lane = threadIdx.x % 32;
 #pragma unroll
         for (int box = 0; box < WIDTH / 64; ++box) {
             const unsigned outbox = ring() + RING + warp * OUTBOX + box % 2 * 2048;
-            bulk::await_stores<WIDTH == 64 ? 0 : 1>();
+            if (box == 0 && WIDTH % 128) bulk::await_stores<0>();  // The tile before ended in this half too.
+            else bulk::await_stores<1>();
             __syncwarp();
 #pragma unroll
             for (int i = 0; i < 32; i += 2) {

@@ -7,8 +7,12 @@ typedef __nv_bfloat162 nv_bfloat162;
 namespace hipdriver::standard {
 using ::abs;
 using ::ceil;
+using ::erf;
 using ::exp;
 using ::exp2;
+using ::exp2f;
+using ::expm1;
+using ::fabsf;
 using ::expf;
 using ::fabs;
 using ::floor;
@@ -26,9 +30,11 @@ using ::log1p;
 using ::log2;
 using ::logf;
 using ::max;
+using ::memcpy;
 using ::min;
 using ::pow;
 using ::sqrt;
+using ::sqrtf;
 using ::tanh;
 }  // namespace hipdriver::standard
 

@@ -25,24 +25,27 @@ template <int COUNT> __device__ inline void pin(float (&sums)[COUNT]) {
 #define HOPPER_SUMS_16(at) HOPPER_SUMS_4(at), HOPPER_SUMS_4(at + 4), HOPPER_SUMS_4(at + 8), HOPPER_SUMS_4(at + 12)
 #define HOPPER_SUMS_32(at) HOPPER_SUMS_16(at), HOPPER_SUMS_16(at + 16)
 #define HOPPER_SUMS_64(at) HOPPER_SUMS_32(at), HOPPER_SUMS_32(at + 32)
-#define HOPPER_SUMS_128(at) HOPPER_SUMS_64(at), HOPPER_SUMS_64(at + 64)
+#define HOPPER_SUMS_96(at) HOPPER_SUMS_64(at), HOPPER_SUMS_32(at + 64)
+#define HOPPER_SUMS_128(at) HOPPER_SUMS_96(at), HOPPER_SUMS_32(at + 96)
 #define HOPPER_NAMES_32 \
     "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, %18, %19, %20, %21, " \
     "%22, %23, %24, %25, %26, %27, %28, %29, %30, %31"
 #define HOPPER_NAMES_64 HOPPER_NAMES_32 \
     ", %32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, %48, %49, %50, " \
     "%51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
-#define HOPPER_NAMES_128 HOPPER_NAMES_64 \
+#define HOPPER_NAMES_96 HOPPER_NAMES_64 \
     ", %64, %65, %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77, %78, %79, %80, %81, %82, " \
-    "%83, %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, %95, %96, %97, %98, %99, %100, %101, " \
-    "%102, %103, %104, %105, %106, %107, %108, %109, %110, %111, %112, %113, %114, %115, %116, %117, " \
-    "%118, %119, %120, %121, %122, %123, %124, %125, %126, %127"
+    "%83, %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, %95"
+#define HOPPER_NAMES_128 HOPPER_NAMES_96 \
+    ", %96, %97, %98, %99, %100, %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, %111, " \
+    "%112, %113, %114, %115, %116, %117, %118, %119, %120, %121, %122, %123, %124, %125, %126, %127"
 #define HOPPER_PRODUCT(type, width, count, operands)                                                                  \
     asm volatile("wgmma.mma_async.sync.aligned.m64n" #width "k16.f32." type "." type " {" HOPPER_NAMES_##count "}, " operands ";" \
                  : HOPPER_SUMS_##count(0) : "l"(a), "l"(b), "n"(int(!A_ALONG_K)), "n"(int(!B_ALONG_K)))
 #define HOPPER_PRODUCTS(type)                                                           \
     if constexpr (COUNT == 32) HOPPER_PRODUCT(type, 64, 32, "%32, %33, 1, 1, 1, %34, %35");     \
     else if constexpr (COUNT == 64) HOPPER_PRODUCT(type, 128, 64, "%64, %65, 1, 1, 1, %66, %67"); \
+    else if constexpr (COUNT == 96) HOPPER_PRODUCT(type, 192, 96, "%96, %97, 1, 1, 1, %98, %99"); \
     else HOPPER_PRODUCT(type, 256, 128, "%128, %129, 1, 1, 1, %130, %131")
 
 // Starts sums += A B, for a 64 x 16 A and a 16 x (2 COUNT) B. Thread t of the warpgroup holds, in sums[4 j + 2 h + i],

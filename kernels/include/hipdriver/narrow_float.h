@@ -31,47 +31,18 @@ template <typename Format> struct alignas(4) NarrowPair {
 };
 
 // Two of a kind give their own type, rounded. A mixed pair converts to float.
-#define HIPDRIVER_NARROW_OPERATOR(op, name)                                                                              \
+#define HIPDRIVER_NARROW_OPERATOR(op)                                                                                    \
     template <typename F> HIPDRIVER_INLINE Narrow<F> operator op(Narrow<F> p, Narrow<F> q) { return float(p) op float(q); } \
     template <typename F> HIPDRIVER_INLINE NarrowPair<F> operator op(NarrowPair<F> p, NarrowPair<F> q) {                  \
         return {p.x op q.x, p.y op q.y};                                                                                  \
     }                                                                                                                     \
     template <typename F> HIPDRIVER_INLINE Narrow<F>& operator op##=(Narrow<F>& p, Same<Narrow<F>> q) { return p = p op q; } \
-    template <typename F> HIPDRIVER_INLINE NarrowPair<F>& operator op##=(NarrowPair<F>& p, NarrowPair<F> q) { return p = p op q; } \
-    template <typename F> HIPDRIVER_INLINE Narrow<F> __h##name(Narrow<F> p, Same<Narrow<F>> q) { return p op q; }         \
-    template <typename F> HIPDRIVER_INLINE NarrowPair<F> __h##name##2(NarrowPair<F> p, NarrowPair<F> q) { return p op q; }
-HIPDRIVER_NARROW_OPERATOR(+, add)
-HIPDRIVER_NARROW_OPERATOR(-, sub)
-HIPDRIVER_NARROW_OPERATOR(*, mul)
-HIPDRIVER_NARROW_OPERATOR(/, div)
+    template <typename F> HIPDRIVER_INLINE NarrowPair<F>& operator op##=(NarrowPair<F>& p, NarrowPair<F> q) { return p = p op q; }
+HIPDRIVER_NARROW_OPERATOR(+)
+HIPDRIVER_NARROW_OPERATOR(-)
+HIPDRIVER_NARROW_OPERATOR(*)
+HIPDRIVER_NARROW_OPERATOR(/)
 #undef HIPDRIVER_NARROW_OPERATOR
-
-// These are found through their arguments' namespace.
-#define HIPDRIVER_NARROW(Result, name, parameters, value) \
-    template <typename F> HIPDRIVER_INLINE Result name parameters { return value; }
-HIPDRIVER_NARROW(Narrow<F>, __hfma, (Narrow<F> p, Narrow<F> q, Narrow<F> r), double(p) * double(q) + double(r))
-HIPDRIVER_NARROW(Narrow<F>, __hmax, (Narrow<F> p, Narrow<F> q), __builtin_fmaxf(p, q))
-HIPDRIVER_NARROW(Narrow<F>, __hmin, (Narrow<F> p, Narrow<F> q), __builtin_fminf(p, q))
-HIPDRIVER_NARROW(Narrow<F>, __hneg, (Narrow<F> p), -p)
-HIPDRIVER_NARROW(Narrow<F>, __habs, (Narrow<F> p), __builtin_fabsf(p))
-HIPDRIVER_NARROW(Narrow<F>, hexp, (Narrow<F> p), expf(p))
-HIPDRIVER_NARROW(Narrow<F>, hexp2, (Narrow<F> p), exp2f(p))
-HIPDRIVER_NARROW(Narrow<F>, hlog, (Narrow<F> p), logf(p))
-HIPDRIVER_NARROW(Narrow<F>, hsqrt, (Narrow<F> p), sqrtf(p))
-HIPDRIVER_NARROW(Narrow<F>, hrcp, (Narrow<F> p), 1.0f / float(p))
-HIPDRIVER_NARROW(bool, __heq, (Narrow<F> p, Narrow<F> q), float(p) == float(q))
-HIPDRIVER_NARROW(bool, __hne, (Narrow<F> p, Narrow<F> q), float(p) < float(q) || float(p) > float(q))
-HIPDRIVER_NARROW(bool, __hlt, (Narrow<F> p, Narrow<F> q), float(p) < float(q))
-HIPDRIVER_NARROW(bool, __hle, (Narrow<F> p, Narrow<F> q), float(p) <= float(q))
-HIPDRIVER_NARROW(bool, __hgt, (Narrow<F> p, Narrow<F> q), float(p) > float(q))
-HIPDRIVER_NARROW(bool, __hge, (Narrow<F> p, Narrow<F> q), float(p) >= float(q))
-HIPDRIVER_NARROW(bool, __hisnan, (Narrow<F> p), __builtin_isnan(float(p)))
-HIPDRIVER_NARROW(float, __low2float, (NarrowPair<F> p), p.x)
-HIPDRIVER_NARROW(float, __high2float, (NarrowPair<F> p), p.y)
-HIPDRIVER_NARROW(NarrowPair<F>, __hfma2, (NarrowPair<F> p, NarrowPair<F> q, NarrowPair<F> r), NarrowPair<F>(__hfma(p.x, q.x, r.x), __hfma(p.y, q.y, r.y)))
-HIPDRIVER_NARROW(NarrowPair<F>, __hmax2, (NarrowPair<F> p, NarrowPair<F> q), NarrowPair<F>(__hmax(p.x, q.x), __hmax(p.y, q.y)))
-HIPDRIVER_NARROW(NarrowPair<F>, h2exp, (NarrowPair<F> p), NarrowPair<F>(hexp(p.x), hexp(p.y)))
-#undef HIPDRIVER_NARROW
 
 // From the nearest value, steps to the neighbour if the rounding went the way that `wrong` names.
 template <typename T> HIPDRIVER_INLINE T round_directed(float value, int wrong) {
@@ -107,3 +78,37 @@ template <typename T> HIPDRIVER_INLINE T round_directed(float value, int wrong) 
     HIPDRIVER_INLINE Pair __floats2##word##2_rn(float low, float high) { return {low, high}; }                     \
     HIPDRIVER_INLINE Pair __float22##word##2_rn(float2 pair) { return {float(pair.x), float(pair.y)}; }            \
     HIPDRIVER_INLINE float2 __##word##22float2(Pair pair) { return make_float2(pair.x, pair.y); }
+
+// Its arithmetic by name. The types are not deduced, so that a library's own half type converts as it does on a GPU.
+#define HIPDRIVER_INTRINSIC(Result, name, parameters, value) template <int = 0> HIPDRIVER_INLINE Result name parameters { return value; }
+#define HIPDRIVER_INTRINSICS(T, Pair)                                                                              \
+    HIPDRIVER_INTRINSIC(T, __hadd, (T p, T q), p + q)                                                              \
+    HIPDRIVER_INTRINSIC(Pair, __hadd2, (Pair p, Pair q), p + q)                                                    \
+    HIPDRIVER_INTRINSIC(T, __hsub, (T p, T q), p - q)                                                              \
+    HIPDRIVER_INTRINSIC(Pair, __hsub2, (Pair p, Pair q), p - q)                                                    \
+    HIPDRIVER_INTRINSIC(T, __hmul, (T p, T q), p * q)                                                              \
+    HIPDRIVER_INTRINSIC(Pair, __hmul2, (Pair p, Pair q), p * q)                                                    \
+    HIPDRIVER_INTRINSIC(T, __hdiv, (T p, T q), p / q)                                                              \
+    HIPDRIVER_INTRINSIC(Pair, __hdiv2, (Pair p, Pair q), p / q)                                                    \
+    HIPDRIVER_INTRINSIC(T, __hfma, (T p, T q, T r), double(p) * double(q) + double(r))                             \
+    HIPDRIVER_INTRINSIC(T, __hmax, (T p, T q), __builtin_fmaxf(p, q))                                              \
+    HIPDRIVER_INTRINSIC(T, __hmin, (T p, T q), __builtin_fminf(p, q))                                              \
+    HIPDRIVER_INTRINSIC(T, __hneg, (T p), -p)                                                                      \
+    HIPDRIVER_INTRINSIC(T, __habs, (T p), __builtin_fabsf(p))                                                      \
+    HIPDRIVER_INTRINSIC(T, hexp, (T p), expf(p))                                                                   \
+    HIPDRIVER_INTRINSIC(T, hexp2, (T p), exp2f(p))                                                                 \
+    HIPDRIVER_INTRINSIC(T, hlog, (T p), logf(p))                                                                   \
+    HIPDRIVER_INTRINSIC(T, hsqrt, (T p), sqrtf(p))                                                                 \
+    HIPDRIVER_INTRINSIC(T, hrcp, (T p), 1.0f / float(p))                                                           \
+    HIPDRIVER_INTRINSIC(bool, __heq, (T p, T q), float(p) == float(q))                                             \
+    HIPDRIVER_INTRINSIC(bool, __hne, (T p, T q), float(p) < float(q) || float(p) > float(q))                       \
+    HIPDRIVER_INTRINSIC(bool, __hlt, (T p, T q), float(p) < float(q))                                              \
+    HIPDRIVER_INTRINSIC(bool, __hle, (T p, T q), float(p) <= float(q))                                             \
+    HIPDRIVER_INTRINSIC(bool, __hgt, (T p, T q), float(p) > float(q))                                              \
+    HIPDRIVER_INTRINSIC(bool, __hge, (T p, T q), float(p) >= float(q))                                             \
+    HIPDRIVER_INTRINSIC(bool, __hisnan, (T p), __builtin_isnan(float(p)))                                          \
+    HIPDRIVER_INTRINSIC(float, __low2float, (Pair p), p.x)                                                         \
+    HIPDRIVER_INTRINSIC(float, __high2float, (Pair p), p.y)                                                        \
+    HIPDRIVER_INTRINSIC(Pair, __hfma2, (Pair p, Pair q, Pair r), Pair(__hfma(p.x, q.x, r.x), __hfma(p.y, q.y, r.y))) \
+    HIPDRIVER_INTRINSIC(Pair, __hmax2, (Pair p, Pair q), Pair(__hmax(p.x, q.x), __hmax(p.y, q.y)))                 \
+    HIPDRIVER_INTRINSIC(Pair, h2exp, (Pair p), Pair(hexp(p.x), hexp(p.y)))

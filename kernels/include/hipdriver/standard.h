@@ -75,6 +75,18 @@ typedef unsigned long ulong;
 #define INT64_MIN LLONG_MIN
 #define UINT64_MAX ULLONG_MAX
 #define SIZE_MAX (~size_t(0))
+#define INT8_MAX 127
+#define INT8_MIN (-128)
+#define UINT8_MAX 255
+#define INT16_MAX SHRT_MAX
+#define INT16_MIN (-32768)
+#define UINT16_MAX USHRT_MAX
+#define UINT8_C(value) value
+#define UINT16_C(value) value
+#define INT32_C(value) value
+#define UINT32_C(value) value##u
+#define INT64_C(value) value##ll
+#define UINT64_C(value) value##ull
 
 // Ours live apart and are reached through a using-directive, which yields to whatever a compiler has put in std itself.
 namespace hipdriver::standard {
@@ -151,6 +163,19 @@ template <typename T> constexpr bool is_integral_v = is_integral<T>::value;
 template <typename T> constexpr bool is_arithmetic_v = is_arithmetic<T>::value;
 template <typename T> constexpr bool is_signed_v = is_signed<T>::value;
 template <typename T> constexpr bool is_pointer_v = is_pointer<T>::value;
+template <typename T> constexpr bool is_unsigned_v = is_integral_v<T> && !is_signed_v<T>;
+template <typename T> constexpr bool is_const_v = is_same_v<T, const T>;
+template <typename T> constexpr bool is_trivially_copyable_v = __is_trivially_copyable(T);
+template <typename T> constexpr bool is_trivially_constructible_v = __is_trivially_constructible(T);
+template <typename Base, typename T> constexpr bool is_base_of_v = __is_base_of(Base, T);
+template <typename T> struct is_unsigned : bool_constant<is_unsigned_v<T>> {};
+template <typename T> struct is_const : bool_constant<is_const_v<T>> {};
+template <typename T> struct is_trivially_copyable : bool_constant<is_trivially_copyable_v<T>> {};
+template <typename Base, typename T> struct is_base_of : bool_constant<is_base_of_v<Base, T>> {};
+
+template <typename T> __host__ __device__ T&& declval();
+template <typename T> __host__ __device__ constexpr remove_reference_t<T>&& move(T&& value) { return static_cast<remove_reference_t<T>&&>(value); }
+template <typename T> __host__ __device__ constexpr T&& forward(remove_reference_t<T>& value) { return static_cast<T&&>(value); }
 
 template <typename T> struct numeric_limits;
 #define HIPDRIVER_LIMITS(T, LOWEST, MIN, MAX, EPSILON, INFINITE, NOT_A_NUMBER)       \

@@ -36,6 +36,7 @@ typedef hipdriver::Narrow<hipdriver::HalfFormat> __half, half;
 typedef hipdriver::NarrowPair<hipdriver::HalfFormat> __half2, half2;
 typedef __hip_bfloat16 hip_bfloat16;
 HIPDRIVER_CONVERSIONS(__half, __half2, half)
+HIPDRIVER_INTRINSICS(__half, __half2)
 
 struct __half_raw {
     unsigned short x;
