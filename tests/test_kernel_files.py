@@ -138,6 +138,7 @@ def test_a_whole_program_with_host_code(cli, write, device):
 LIBRARY = """
 #if defined(__GNUC__)
 #define COLD __attribute__((cold))
+static const char* describe(Status status) { return name_of(status); }
 #else
 #define COLD
 #endif

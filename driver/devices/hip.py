@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.errors import UnavailableError
+from ..core.errors import UnavailableError, UnsupportedError
 from ..core.plan import Dim3, Program
 from ..core.result import Finding, Verdict
 from ..core.target import Target
@@ -144,7 +144,10 @@ class HipRuntime(Runtime):
         """AMD's kernels may use all of the LDS without asking."""
 
     def launch(self, function: Any, grid: Dim3, block: Dim3, shared: int, arguments: int) -> None:
-        _call(hip.hipModuleLaunchKernel, function, *grid, *block, shared, None, arguments, None)
+        (status,) = hip.hipModuleLaunchKernel(function, *grid, *block, shared, None, arguments, None)
+        if status.name == "hipErrorLaunchFailure":  # Here it means a block that is refused, and no kernel has run.
+            raise UnsupportedError(f"the runtime refuses to launch the kernel in blocks of {block}")
+        _check(status, "hipModuleLaunchKernel")
 
     def is_idle(self) -> bool:
         (status,) = hip.hipStreamQuery(None)
@@ -224,7 +227,8 @@ class HipRuntime(Runtime):
         return structure
 
     def event(self) -> Any:
-        return _call(hip.hipEventCreate)
+        """By default, recording one writes the caches back, which would be timed too."""
+        return _call(hip.hipEventCreateWithFlags, hip.hipEventDisableSystemFence)
 
     def record(self, event: Any) -> None:
         _call(hip.hipEventRecord, event, None)

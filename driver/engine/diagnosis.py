@@ -2,7 +2,7 @@
 
 import itertools
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from ..core.case import Case, Options
 from ..core.errors import InputError
 from ..core.problem import Problem, Wish
 from ..core.result import Result, Verdict
+from ..core.target import Target
 from ..refs.dtypes import F32, F64, TF32
 from ..source.kernel import Kernel
 from .battery import random_wishes
@@ -124,48 +125,49 @@ class Diagnosis:
 
     def _declaration(self, small: Problem) -> str:
         """Each is tried, not guessed: on the failures, and on a sample of the battery."""
+        lines = itertools.chain(self._terms(), self._multiples(small), self._limits(small))
+        return next((line for line in lines if self._mends(line, small)), "")
+
+    def _terms(self) -> Iterator[str]:
+        """What the kernel may take for granted, whatever the sizes."""
         problem, target, contract = self.failure.case.problem, self.kernel.target, self.kernel.contract
         is_accumulating = getattr(problem, "beta", 0) != 0  # Then the old output is the point, not an oversight.
-        assumptions = [name for name in problem.assumptions if not (is_accumulating and name.endswith("-output"))]
-        lines = [f"assume: {name}" for name in assumptions if name not in contract.assume]
+        for name in problem.assumptions:
+            if name not in contract.assume and not (is_accumulating and name.endswith("-output")):
+                yield f"assume: {name}"
         if self.failure.verdict is Verdict.WRONG:
             narrower = {F64: F32, F32: TF32 if problem.op == "gemm" else F32}.get(problem.dtype.part, problem.dtype)
             if narrower.kind == "float" and narrower.precision < problem.compute_type(contract).precision:
-                lines.append(f"compute: {narrower}")
-            lines += [
-                f"algorithm: {name}" for name in problem.algorithms if name not in self.kernel.variants[0].algorithms
-            ]
-        lines += [
-            f"layout: {name}"
-            for name in ("row", "col")
-            if name != getattr(problem, "layout", name) and problem.op == "gemm"
-        ]
-        lines += [f"requires: wave == {96 - target.wave}"] * (target.arch == "cpu")
-        lines += ["align: 256"] * ("misaligned" in self.failure.reason)
-        if found := next((line for line in lines if self._mends(line, small)), ""):
-            return found
-        sizes = [name for name in problem.size_names if name != problem.optional_size]
-        for names in (*([name] for name in sizes), *itertools.combinations(sizes, 2), *[sizes] * (len(sizes) > 2)):
-            multiples = [
-                "requires: " + " and ".join(f"{name} % {2**power} == 0" for name in names) for power in range(1, 9)
-            ]
-            if self._mends(multiples[-1], small, quickly=True) and (
-                found := next((line for line in multiples if self._mends(line, small)), "")
-            ):
-                return found
+                yield f"compute: {narrower}"
+            declared = self.kernel.variants[0].algorithms
+            yield from (f"algorithm: {name}" for name in problem.algorithms if name not in declared)
+        if problem.op == "gemm":
+            yield f"layout: {'row' if self.kernel.variants[0].layout == 'col' else 'col'}"
+        if target.arch == "cpu":
+            yield f"requires: wave == {_other_wave(target).wave}"
+        if "misaligned" in self.failure.reason:
+            yield "align: 256"
+
+    def _multiples(self, small: Problem) -> Iterator[str]:
+        """A kernel written for whole tiles often reads C at beta 0 too, and then neither line is enough alone."""
+        sizes = _main_sizes(small)
+        groups = [*([name] for name in sizes), *itertools.combinations(sizes, 2), *[sizes] * (len(sizes) > 2)]
+        extras = ["", *["; assume: finite-output"] * ("assume: finite-output" in self._terms())]
+        for extra, names in itertools.product(extras, groups):
+            clauses = (" and ".join(f"{name} % {2**power} == 0" for name in names) for power in range(1, 9))
+            lines = [f"requires: {clause}{extra}" for clause in clauses]
+            if self._mends(lines[-1], small, quickly=True):
+                yield from lines
+
+    def _limits(self, small: Problem) -> Iterator[str]:
+        sizes = _main_sizes(small)
         limits = {name: 2 ** (int(small.scalars()[name].real) - 1).bit_length() // 2 for name in sizes}
-        lines = [f"requires: {name} <= {limit}" for name, limit in limits.items() if limit >= 32]
-        lines += [
-            f"requires: {first} == {second}"
-            for first, second in itertools.combinations(sizes, 2)
-            if problem.op == "transpose"
-        ]
-        return next((line for line in lines if self._mends(line, small)), "")
+        yield from (f"requires: {name} <= {limit}" for name, limit in limits.items() if limit >= 32)
+        if small.op == "transpose":
+            yield "requires: rows == cols"
 
     def _mends(self, line: str, small: Problem, *, quickly: bool = False) -> bool:
-        target = self.kernel.target
-        if line.startswith("requires: wave"):
-            target = replace(target, wave=96 - target.wave)
+        target = _other_wave(self.kernel.target) if line.startswith("requires: wave") else self.kernel.target
         try:
             kernel = kernel_for(replace(self.file, header=(*self.file.header, line)), target)
         except InputError:
@@ -174,14 +176,11 @@ class Diagnosis:
         failures = [_restated(kernel, problem) for problem in dict.fromkeys((small, self.failure.case.problem))]
         if None in failures:
             return False
-        known = [
-            (problem, self.options if quickly else everything)
-            for problem in failures[: 1 if quickly else None]
-            if problem
-        ]
-        return self._all_pass(kernel, iter(known)) and (
-            quickly or self._all_pass(kernel, self._sample(kernel, known[0][0], everything))
-        )
+        known = [problem for problem in failures if problem]
+        if quickly:
+            return self._all_pass(kernel, [(known[0], self.options)])
+        again = [(problem, everything) for problem in known]
+        return self._all_pass(kernel, again) and self._all_pass(kernel, self._sample(kernel, known[0], everything))
 
     def _sample(self, kernel: Kernel, base: Problem, options: Options) -> Iterator[tuple[Problem, Options]]:
         """Multiples of the base come first, since a large tile would bend every random problem to the same one."""
@@ -193,7 +192,7 @@ class Diagnosis:
                 is_cheap = self.failure.verdict is not Verdict.WRONG and problem.cost().flops < 10**5
                 yield problem, replace(options, sanitize=options.sanitize and is_cheap)
 
-    def _all_pass(self, kernel: Kernel, runs: Iterator[tuple[Problem, Options]]) -> bool:
+    def _all_pass(self, kernel: Kernel, runs: Iterable[tuple[Problem, Options]]) -> bool:
         passed = 0
         for problem, options in runs:
             case = make_case(kernel, problem, options)
@@ -215,6 +214,14 @@ def _restated(kernel: Kernel, problem: Problem) -> Problem | None:
     form = next((form for form in forms(kernel) if form["dtype"] == problem.dtype), {})
     start = changed(problem, **{name: value for name, value in form.items() if name == "algorithm"})
     return start and repair(kernel, start, adjustable(start))
+
+
+def _main_sizes(problem: Problem) -> list[str]:
+    return [name for name in problem.size_names if name != problem.optional_size]
+
+
+def _other_wave(target: Target) -> Target:
+    return replace(target, wave=32 if target.wave == 64 else 64)
 
 
 def _volume(problem: Problem) -> int:

@@ -13,6 +13,7 @@ from ..core.problem import Problem
 from ..core.result import NO_WORK, Accuracy, Finding, Result, Timing, Verdict
 from ..core.trial import Contract, Trial
 from ..devices.base import KernelFailure
+from ..refs.dtypes import DType
 from . import timing
 from .aftermath import UNINFORMATIVE, Aftermath, examine
 from .launcher import SCRATCH_POISONS, Launcher, all_threads
@@ -155,10 +156,15 @@ class _Run(Launcher):
             throttled_by = device.throttled_by()
             device.release()
             announce(Status("measuring the device's ceilings"))
-            bandwidth, arithmetic = device.ceilings(self.problem.dtype)
+            bandwidth, arithmetic = device.ceilings(self._multiplied_type())
             device.release()
         measured = replace(measured, peak_gb_per_s=bandwidth, peak_tflops=arithmetic)
         return replace(measured, doubts=timing.doubts(measured, self.problem.cost(), throttled_by))
+
+    def _multiplied_type(self) -> DType:
+        """A kernel that declares a narrower type may use that one's faster units."""
+        dtype, compute = self.problem.dtype, self.contract.compute
+        return compute if compute and compute.precision < dtype.precision else dtype
 
 
 def _blaming_unset(finding: Finding, where: str) -> Finding:

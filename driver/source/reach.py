@@ -4,9 +4,9 @@ import bisect
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from .declarations import Declaration
+from .declarations import Declaration, split
 from .preprocess import Unit
 from .tokens import Token, spell
 
@@ -92,10 +92,13 @@ def cut(unit: Unit, declarations: Sequence[Declaration], kept: Collection[Declar
             dropped_tokens.update(map(id, declaration.tokens))
             # A macro before it that is empty to us may be an attribute to the compiler, so it goes too.
             gap = range(ends_before[id(first)] + 1, first.first)
-            lead = [at for at in gap if at not in skipped and not pieces[at].lstrip().startswith("#")]
+            lead = [at for at in gap if at not in skipped and pieces[at].lstrip()[:1] not in ("", "#", "/")]
             for at in (*lead, *range(first.first, last.last + 1)):
                 if at not in unit.directives:
                     pieces[at] = "\n" * pieces[at].count("\n")
+    for declaration in _idle_elsewhere(unit, declarations, kept):
+        for token in declaration.tokens:
+            pieces[token.first] = "\n" * token.text.count("\n")
     # One macro call can make code to keep and code to drop. The part to keep is then written out.
     survivors: dict[int, list[Token]] = defaultdict(list)
     for token in unit.tokens:
@@ -104,6 +107,23 @@ def cut(unit: Unit, declarations: Sequence[Declaration], kept: Collection[Declar
     for at, tokens in survivors.items():
         pieces[at] = spell(tokens)
     return "".join(pieces)
+
+
+def _idle_elsewhere(unit: Unit, declarations: Sequence[Declaration], kept: Iterable[Declaration]) -> list[Declaration]:
+    """Whole declarations in the branches not taken, which nothing kept names. The compiler may yet take a branch."""
+    directives, starts = sorted(unit.directives), [each.tokens[0].first for each in declarations]
+    idle = []
+    for _, run in itertools.groupby(unit.skipped, lambda token: bisect.bisect(directives, token.first)):
+        tokens = list(run)
+        before = bisect.bisect(starts, tokens[0].first)
+        is_between = not before or declarations[before - 1].tokens[-1].last < tokens[0].first
+        if is_between and sum((token.text == "{") - (token.text == "}") for token in tokens) == 0:
+            idle += [each for each in split(tokens) if each.tokens[-1].text in (";", "}") and each.names]
+    named = {"operator", *(name for each in kept for name in _references(unit, each))}
+    while wanted := {each for each in idle if not named.isdisjoint(each.names)}:
+        named.update(*(each.references() for each in wanted))
+        idle = [each for each in idle if each not in wanted]
+    return idle
 
 
 def _may_be_device_code(declaration: Declaration) -> bool:

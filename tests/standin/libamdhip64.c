@@ -29,4 +29,4 @@ CALL(hipModuleLoadData) CALL(hipModuleGetFunction) CALL(hipFuncGetAttribute) CAL
 CALL(hipMalloc) CALL(hipFree) CALL(hipHostMalloc) CALL(hipMemcpyHtoD) CALL(hipMemcpyDtoH) CALL(hipMemcpyDtoDAsync)
 CALL(hipMemGetAllocationGranularity) CALL(hipMemAddressReserve) CALL(hipMemAddressFree) CALL(hipMemCreate)
 CALL(hipMemRelease) CALL(hipMemMap) CALL(hipMemUnmap) CALL(hipMemSetAccess)
-CALL(hipEventCreate) CALL(hipEventRecord) CALL(hipEventSynchronize) CALL(hipEventElapsedTime)
+CALL(hipEventCreateWithFlags) CALL(hipEventRecord) CALL(hipEventSynchronize) CALL(hipEventElapsedTime)

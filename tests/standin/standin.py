@@ -264,7 +264,8 @@ class Runtime:
 
     # Events
 
-    def hipEventCreate(self, output):
+    def hipEventCreateWithFlags(self, output, flags):
+        assert int32(flags) == 0x20000000, "an event for timing should not flush the caches"
         self.new(output, "event", [])
 
     def hipEventRecord(self, event, stream):
