@@ -29,6 +29,7 @@ _FAULTS = {
     "hipErrorAssert": "an assertion failed",
     "hipErrorLaunchFailure": "the kernel trapped",
 }
+_DISABLE_SYSTEM_FENCE = 0x20000000  # hipEventDisableSystemFence, which hip-python leaves out.
 
 
 def _call(function: Any, *arguments: Any) -> Any:
@@ -228,7 +229,7 @@ class HipRuntime(Runtime):
 
     def event(self) -> Any:
         """By default, recording one writes the caches back, which would be timed too."""
-        return _call(hip.hipEventCreateWithFlags, hip.hipEventDisableSystemFence)
+        return _call(hip.hipEventCreateWithFlags, _DISABLE_SYSTEM_FENCE)
 
     def record(self, event: Any) -> None:
         _call(hip.hipEventRecord, event, None)

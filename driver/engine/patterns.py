@@ -72,10 +72,10 @@ def _symptom(got: Array, expected: Expected, wrong: Array, dtype: DType) -> str:
     got, value = widen(got), widen(expected.value[wrong])
     with np.errstate(all="ignore"):
         if expected.bound is None:
-            close = dtype.kind != "int" and np.all(
-                (np.abs(got - value) <= np.abs(value) / 100) | ~np.isfinite(got * value) | (got == 0)
-            )
-            return "the values are altered on the way, not misplaced" if close and np.any(got != 0) else ""
+            is_near = (np.abs(got - value) <= np.abs(value) / 100) | ~np.isfinite(value) | np.isinf(got) | (got == 0)
+            if dtype.kind != "int" and is_near.all() and np.any(got != 0):
+                return "the values are altered on the way, not misplaced"
+            return "all NaN" if got.size > 1 and np.isnan(got).all() else ""
         for name, test in (("NaN", np.isnan(got)), ("infinite", np.isinf(got)), ("zero", got == 0)):
             if test.all():
                 return f"all {name}" if got.size > 1 else name

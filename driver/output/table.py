@@ -72,7 +72,7 @@ class TableWriter(Writer):
             self._verdict(
                 result, f"{case.kernel_name} on {case.target}", f"{case.problem}, {case.options.data[0]} data"
             )
-            self.say(f"  {count(coverage.cases, 'case')} passed before it.")
+            self.say(*[f"  {count(coverage.cases, 'case')} passed before it."] * bool(coverage.cases))
         else:
             self._headline(result.verdict, f"{case.kernel_name}, {case.problem.form_text()}, on {case.target.name}")
             waves = " and ".join(map(str, coverage.waves))
