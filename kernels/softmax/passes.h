@@ -9,15 +9,6 @@ using namespace kit;
 __device__ inline float quick_exp(float x) { return __expf(x); }
 __device__ inline double quick_exp(double x) { return exp(x); }
 
-// An aligned pack, of which only the elements from `first` up to `end` belong to the row. The others are `fill`.
-template <int N, typename T> __device__ inline Pack<T, N> load_part(const T* from, int first, int end, T fill) {
-    if (first <= 0 && end >= N) return load_whole<N>(from);
-    Pack<T, N> pack;
-#pragma unroll
-    for (int i = 0; i < N; ++i) pack.at[i] = i >= first && i < end ? from[i] : fill;
-    return pack;
-}
-
 template <typename T, bool IS_LOG> struct Forward {
     using Element = T;
     using Real = Wide<T>;
@@ -40,7 +31,7 @@ template <typename T, bool IS_LOG> struct Forward {
     T* out;
     Real alpha, beta;
 
-    template <int N> __device__ Loaded<N> load(Size at, int first, int end) const { return {load_part<N>(x + at, first, end, T(-INFINITY))}; }
+    template <int N> __device__ Loaded<N> load(Size at) const { return {load_whole<N>(x + at)}; }
 
     template <int N> __device__ static void absorb(Part& part, const Loaded<N>& loaded, int i) { part = Part::combine(part, {Real(loaded.x.at[i]), 1}); }
     template <int N> __device__ static void absorb_all(Part& part, const Loaded<N>& loaded) {
@@ -77,9 +68,7 @@ template <typename T, bool IS_LOG> struct Backward {
     T* out;
     Real alpha, beta;
 
-    template <int N> __device__ Loaded<N> load(Size at, int first, int end) const {
-        return {load_part<N>(y + at, first, end, T{}), load_part<N>(dy + at, first, end, T{})};
-    }
+    template <int N> __device__ Loaded<N> load(Size at) const { return {load_whole<N>(y + at), load_whole<N>(dy + at)}; }
 
     template <int N> __device__ static void absorb(Part& part, const Loaded<N>& loaded, int i) {
         part.total += IS_LOG ? Real(loaded.dy.at[i]) : Real(loaded.y.at[i]) * Real(loaded.dy.at[i]);

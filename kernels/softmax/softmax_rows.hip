@@ -3,7 +3,7 @@
 // op: softmax
 // types: f32 f64 f16 bf16
 // algorithm: accurate log
-// define: IS_LOG = algorithm == 2, ALIGNED = length * itemsize % 16 == 0, PACKS = cdiv(length * itemsize, 16) + (ALIGNED ? 0 : 1)
+// define: IS_LOG = algorithm == 2, ALIGNED = length * itemsize % 16 == 0, PACKS = cdiv(length * itemsize, 16)
 // requires: PACKS <= 8 * 1024
 // define: SHARE = PACKS > 4096 ? 8 : 4, THREADS = 1 << clog2(max(cdiv(PACKS, SHARE), min(PACKS, 8))), ROWS = max(128 / THREADS, 1)
 // grid: cdiv(outer, ROWS)

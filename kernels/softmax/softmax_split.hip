@@ -3,7 +3,7 @@
 // op: softmax
 // types: f32 f64 f16 bf16
 // algorithm: accurate log
-// define: IS_LOG = algorithm == 2, ALIGNED = length * itemsize % 16 == 0, STRETCHES = outer * cdiv(length * itemsize, ALIGNED ? 16384 : 16368)
+// define: IS_LOG = algorithm == 2, ALIGNED = length * itemsize % 16 == 0, STRETCHES = outer * cdiv(length * itemsize, 16384)
 // workspace: STRETCHES * 16
 // repeat: 2
 // grid: STRETCHES

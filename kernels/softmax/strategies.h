@@ -3,55 +3,53 @@
 
 #include "passes.h"
 
-// A stretch of one row, held in the registers of a row of threads: up to SHARE packs each.
-// Unless rows are ALIGNED, it starts at the multiple of 16 bytes before its first element, and so may need a pack more.
+// A stretch of one row, held in the registers of a row of threads: up to SHARE packs each. Unless rows are ALIGNED, a
+// few elements lie before the first whole pack and after the last. Those are taken singly, and read twice.
 template <typename Pass, int SHARE, bool ALIGNED> struct Stretch {
     static constexpr int N = 16 / sizeof(typename Pass::Element);
     using Part = typename Pass::Part;
 
     const Pass& pass;
     Size start;
-    int lead, count;
+    int head, packed, loose;
     typename Pass::template Loaded<N> held[SHARE];
 
-    __device__ __forceinline__ Stretch(const Pass& pass, Size from, int length)
-        : pass(pass), start(ALIGNED ? from : from / N * N), lead(from - start), count(length > 0 ? lead + length : 0) {
+    __device__ __forceinline__ Stretch(const Pass& pass, Size start, int count)
+        : pass(pass), start(start), head(ALIGNED ? 0 : min(int(-start & (N - 1)), count)), packed((count - head) & -N), loose(ALIGNED ? 0 : count - packed) {
 #pragma unroll
         for (int i = 0; i < SHARE; ++i)
-            if (place(i) < count) held[i] = pass.template load<N>(start + place(i), first(i), end(i));
+            if (place(i) < packed) held[i] = pass.template load<N>(start + head + place(i));
     }
 
     __device__ __forceinline__ Part reduce() const {
         Part part = Part::empty();
+#pragma unroll 1
+        for (int i = threadIdx.x; !ALIGNED && i < loose; i += blockDim.x) Pass::absorb(part, pass.template load<1>(loose_place(i)), 0);
 #pragma unroll
         for (int i = 0; i < SHARE; ++i)
-            if (place(i) < count) Pass::absorb_all(part, held[i]);
+            if (place(i) < packed) Pass::absorb_all(part, held[i]);
         return reduce_row(part);
     }
 
     __device__ __forceinline__ void store(Part whole_row) const {
         const Part finished = Pass::finish(whole_row);
 #pragma unroll
-        for (int i = 0; i < SHARE; ++i) {
-            if (place(i) >= count) break;
-            typename Pass::Real values[N];
-#pragma unroll
-            for (int j = 0; j < N; ++j) values[j] = Pass::result(finished, held[i], j);
-            auto* out = pass.out + start + place(i);
-            if (first(i) <= 0 && end(i) >= N) {
-                store_blended(out, out, N, true, values, pass.alpha, pass.beta);
-            } else {
-#pragma unroll
-                for (int j = 0; j < N; ++j)
-                    if (j >= first(i) && j < end(i)) out[j] = blend(values[j], pass.alpha, pass.beta, out + j);
-            }
-        }
+        for (int i = 0; i < SHARE; ++i)
+            if (place(i) < packed) map<N>(finished, held[i], start + head + place(i));
+#pragma unroll 1
+        for (int i = threadIdx.x; !ALIGNED && i < loose; i += blockDim.x) map<1>(finished, pass.template load<1>(loose_place(i)), loose_place(i));
     }
 
 private:
     __device__ static int place(int i) { return (i * blockDim.x + threadIdx.x) * N; }
-    __device__ int first(int i) const { return ALIGNED || i > 0 ? 0 : lead - place(0); }
-    __device__ int end(int i) const { return ALIGNED ? N : count - place(i); }
+    __device__ Size loose_place(int i) const { return start + (i < head ? i : i + packed); }
+
+    template <int COUNT> __device__ __forceinline__ void map(Part finished, const typename Pass::template Loaded<COUNT>& loaded, Size at) const {
+        typename Pass::Real values[COUNT];
+#pragma unroll
+        for (int j = 0; j < COUNT; ++j) values[j] = Pass::result(finished, loaded, j);
+        store_blended(pass.out + at, pass.out + at, COUNT, true, values, pass.alpha, pass.beta);
+    }
 };
 
 // Each row of a block takes one row of the data, which is read once.
@@ -65,7 +63,7 @@ template <int SHARE, bool ALIGNED, typename Pass> __device__ __forceinline__ voi
 // The second step goes backwards, so that it starts with what the first has left in L2.
 template <bool ALIGNED, typename Pass> __device__ __forceinline__ void split_rows(const Pass& pass, void* workspace, Size length, int step) {
     using Part = typename Pass::Part;
-    constexpr int SPAN = (ALIGNED ? 16384 : 16368) / sizeof(typename Pass::Element);
+    constexpr int SPAN = 16384 / sizeof(typename Pass::Element);
     const unsigned stretches = cdiv(length, SPAN), block = step ? gridDim.x - 1 - blockIdx.x : blockIdx.x, row = block / stretches;
     const Size first = Size(block % stretches) * SPAN;
     const Stretch<Pass, 4, ALIGNED> stretch(pass, row * length + first, min(length - first, Size(SPAN)));
@@ -93,7 +91,7 @@ template <int N, typename Pass> __device__ __forceinline__ void columns(const Pa
     for (int j = 0; j < N; ++j) mine[j] = Part::empty();
 #pragma unroll 4
     for (Size at = threadIdx.y; at < end; at += blockDim.y) {
-        const auto loaded = pass.template load<N>(first + at * inner, 0, N);
+        const auto loaded = pass.template load<N>(first + at * inner);
 #pragma unroll
         for (int j = 0; j < N; ++j) Pass::absorb(mine[j], loaded, j);
     }
@@ -110,7 +108,7 @@ template <int N, typename Pass> __device__ __forceinline__ void columns(const Pa
     for (int j = 0; j < N; ++j) mine[j] = Pass::finish(parts[j][threadIdx.x]);
 #pragma unroll 4
     for (Size at = threadIdx.y; at < end; at += blockDim.y) {
-        const auto loaded = pass.template load<N>(first + at * inner, 0, N);
+        const auto loaded = pass.template load<N>(first + at * inner);
         typename Pass::Real values[N];
 #pragma unroll
         for (int j = 0; j < N; ++j) values[j] = Pass::result(mine[j], loaded, j);

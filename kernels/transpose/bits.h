@@ -35,3 +35,12 @@ template <typename T> __device__ inline void scatter(T* to, unsigned step, int c
     for (int at = 0; at < 16 / sizeof(T); ++at)
         if (at < count) to[at * step] = element<T>(words, at);
 }
+
+struct Corner { Size z, top, left; };
+
+// Of this block's tile. Blocks go along the shorter side first, so that those in flight read and write whole pages.
+__device__ inline Corner place_corner(unsigned down, unsigned across, int height, int width) {
+    const unsigned z = blockIdx.x / (down * across), within = blockIdx.x - z * down * across, shorter = min(down, across);
+    const unsigned slow = within / shorter, fast = within - slow * shorter;
+    return {z, Size(down <= across ? fast : slow) * height, Size(down <= across ? slow : fast) * width};
+}

@@ -1,55 +1,40 @@
 // For sides that are no multiples of 16 bytes: one element to an access, with neighbouring threads on neighbours.
-//
-// The tile's shape follows the matrix. A side of under 64 is taken whole, so that on that side the tile is one run of
-// memory; a longer one is cut into equal parts, so that no thin tiles are left over.
+// The tile is square, unless a side of the matrix is so short that most of it would be empty.
 
 // op: transpose
 // types: f32 f64 f16 bf16 c64 c128 i8 i32 u8 u16
-// requires: rows > 0 and cols > 0 and (rows * itemsize % 16 != 0 or cols * itemsize % 16 != 0)
-// define: BYTES = itemsize, SHARE = itemsize <= 4 ? 16 : 4, SIDE = itemsize <= 4 ? 64 : 32
-// define: SHORT = cdiv(min(rows, cols), cdiv(min(rows, cols), SIDE)), LONG = min(256 * SHARE / SHORT / 32 * 32, max(rows, cols))
-// bind: tile_rows = rows <= cols ? SHORT : LONG, tile_cols = rows <= cols ? LONG : SHORT
-// bind: down = cdiv(rows, rows <= cols ? SHORT : LONG), across = cdiv(cols, rows <= cols ? LONG : SHORT)
+// requires: rows * itemsize % 16 != 0 or (cols * itemsize % 16 != 0 and min(rows, cols) < 32)
+// define: BYTES = itemsize, AREA = itemsize <= 4 ? 4096 : 1024, SIDE = itemsize <= 4 ? 64 : 32
+// define: SHORT = min(rows, cols) <= 4 ? 4 : min(rows, cols) <= 16 ? 16 : SIDE, HEIGHT = rows <= cols ? SHORT : AREA / SHORT, WIDTH = AREA / HEIGHT
+// bind: down = cdiv(rows, HEIGHT), across = cdiv(cols, WIDTH)
 // grid: batch * down * across
 // block: 256
 #include "bits.h"
 
-// A thread's places in lines of `length`, 256 apart, without a division for each.
-struct Walk {
-    int line, at, lines_apart, apart, length;
+// visit(element, line, at, slot) for this thread's share of the first `lines` x `length` of a tile of LINES x LENGTH.
+template <int LINES, int LENGTH, typename T, typename Visit> __device__ __forceinline__ void each(T* tile, Size ld, int lines, int length, Visit visit) {
+    constexpr int ALONG = LENGTH < 256 ? LENGTH : 256, APART = 256 / ALONG;
+    const int line = threadIdx.x / ALONG, at = threadIdx.x % ALONG;
+    tile += line * ld + at;
+#pragma unroll
+    for (int i = 0; i < LINES; i += APART, tile += APART * ld)
+#pragma unroll
+        for (int j = 0; j < LENGTH; j += ALONG)
+            if (i < lines - line && j < length - at) visit(tile[j], line + i, at + j, (i * LENGTH / APART + j) / ALONG);
+}
 
-    __device__ explicit Walk(int length) : line(threadIdx.x / length), at(threadIdx.x % length), lines_apart(256 / length), apart(256 % length), length(length) {}
-    __device__ void advance() {
-        at += apart, line += lines_apart;
-        if (at >= length) at -= length, ++line;
-    }
-};
-
-template <int BYTES, int SHARE>
+template <int BYTES, int HEIGHT, int WIDTH>
 __global__ void __launch_bounds__(256)
-transpose_ragged(const Bits<BYTES>* __restrict__ x, Bits<BYTES>* __restrict__ y, Size rows, Size cols, int tile_rows, int tile_cols, unsigned down, unsigned across) {
-    __shared__ Bits<BYTES> tile[256 * SHARE * 3 / 2];  // An odd pitch is at most half as much again.
-
-    const unsigned z = blockIdx.x / (down * across), within = blockIdx.x - z * down * across, shorter = min(down, across);
-    const unsigned slow = within / shorter, fast = within - slow * shorter;
-    const Size top = Size(down <= across ? fast : slow) * tile_rows, left = Size(down <= across ? slow : fast) * tile_cols;
-    const int height = min(rows - top, Size(tile_rows)), width = min(cols - left, Size(tile_cols)), pitch = width | 1;
+transpose_ragged(const Bits<BYTES>* __restrict__ x, Bits<BYTES>* __restrict__ y, Size rows, Size cols, unsigned down, unsigned across) {
+    __shared__ Word<BYTES> tile[HEIGHT][WIDTH + (HEIGHT < 32 ? 32 / HEIGHT : 1)];  // A wave's columns lie in different banks.
+    const auto [z, top, left] = place_corner(down, across, HEIGHT, WIDTH);
+    const int height = min(rows - top, Size(HEIGHT)), width = min(cols - left, Size(WIDTH));
     x += (z * rows + top) * cols + left;
     y += (z * cols + left) * rows + top;
 
-    Bits<BYTES> held[SHARE];
-    int places[SHARE];
-    Walk from(width), to(height);
-#pragma unroll
-    for (int i = 0; i < SHARE; ++i, from.advance()) {
-        places[i] = from.line < height ? from.line * pitch + from.at : -1;
-        if (places[i] >= 0) held[i] = x[from.line * cols + from.at];
-    }
-#pragma unroll
-    for (int i = 0; i < SHARE; ++i)
-        if (places[i] >= 0) tile[places[i]] = held[i];
+    Word<BYTES> held[HEIGHT * WIDTH / 256] = {};
+    each<HEIGHT, WIDTH>(x, cols, height, width, [&](const auto& element, int, int, int slot) { held[slot] = element; });
+    each<HEIGHT, WIDTH>(x, cols, HEIGHT, WIDTH, [&](const auto&, int row, int col, int slot) { tile[row][col] = held[slot]; });
     __syncthreads();
-#pragma unroll
-    for (int i = 0; i < SHARE; ++i, to.advance())
-        if (to.line < width) y[to.line * rows + to.at] = tile[to.at * pitch + to.line];
+    each<WIDTH, HEIGHT>(y, rows, width, height, [&](auto& element, int col, int row, int) { element = tile[row][col]; });
 }

@@ -2,7 +2,6 @@
 //
 // A thread reads one word from each of N rows, and writes a pack for each column in that word. Up to eight neighbours
 // write one run of y, and the tile's packs are shuffled so that those eight read from different banks.
-// Blocks go along the shorter side first, so that those in flight read and write whole pages.
 
 // op: transpose
 // types: f32 f64 f16 bf16 c64 c128 i8 i32 u8 u16
@@ -35,9 +34,7 @@ transpose_tiled(const Bits<BYTES>* __restrict__ x, Bits<BYTES>* __restrict__ y, 
     __shared__ Words<BYTES> tile[HEIGHT * ACROSS];
     const auto shuffled = [](unsigned row, unsigned pack) { return (row * ACROSS + pack) ^ row / N % RUN * (8 / RUN); };
 
-    const unsigned z = blockIdx.x / (down * across), within = blockIdx.x - z * down * across, shorter = min(down, across);
-    const unsigned slow = within / shorter, fast = within - slow * shorter;
-    const Size top = Size(down <= across ? fast : slow) * HEIGHT, left = Size(down <= across ? slow : fast) * WIDTH;
+    const auto [z, top, left] = place_corner(down, across, HEIGHT, WIDTH);
     const int height = min(rows - top, Size(HEIGHT)), width = min(cols - left, Size(WIDTH));
     x += (z * rows + top) * cols + left;
     y += (z * cols + left) * rows + top;
