@@ -10,9 +10,5 @@
 
 template <typename T, typename Index, int N>
 __global__ void getitem_atomic(const T* dy, const Index* index, T* dx, int* error, Size rows, Size width, Size dx_rows, Size dx_stride) {
-    using Pair = std::conditional_t<std::is_same_v<T, __half>, __half2, __hip_bfloat162>;
-    scatter<N>(dy, index, dx, error, rows, width, dx_rows, dx_stride, [](T* to, const Pack<T, N>& pack) {
-        if constexpr (N == 2) atomicAdd(reinterpret_cast<Pair*>(to), Pair(pack.at[0], pack.at[1]));
-        else atomicAdd(to, pack.at[0]);
-    });
+    scatter<N>(dy, index, dx, error, rows, width, dx_rows, dx_stride, [](T* to, const Pack<T, N>& pack) { add_atomically(to, pack); });
 }

@@ -5,6 +5,17 @@
 
 using namespace kit;
 
+// On any GPU. A pair of 16-bit elements is one addition, and must be aligned.
+template <typename T, int N> __device__ inline void add_atomically(T* to, const Pack<T, N>& pack) {
+    if constexpr (N == 2 && sizeof(T) == 2) {
+        using Pair = std::conditional_t<std::is_same_v<T, __half>, __half2, __hip_bfloat162>;
+        atomicAdd(reinterpret_cast<Pair*>(to), Pair(pack.at[0], pack.at[1]));
+    } else {
+#pragma unroll
+        for (int i = 0; i < N; ++i) atomicAdd(to + i, pack.at[i]);
+    }
+}
+
 // Threads along x run along a row, and each takes SHARE rows. add(to, pack) must be atomic.
 template <int N, typename T, typename Index, typename Add>
 __device__ __forceinline__ void scatter(const T* dy, const Index* index, T* dx, int* error, Size rows, Size width, Size dx_rows, Size dx_stride, Add add) {
