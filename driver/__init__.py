@@ -1,4 +1,4 @@
-"""Verify and time HIP GPU kernels. docs/python.md describes these names; every submodule is private."""
+"""Verify and time HIP GPU kernels. docs/custom-operators.md describes these names; every submodule is private."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

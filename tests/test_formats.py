@@ -85,11 +85,11 @@ def test_files_of_the_first_release_still_open(cli):
     assert "still wrong" in cli("compare", results / "schema-1.jsonl", results / "schema-1.jsonl").out
     assert cli("report", results / "schema-1.jsonl").code == 0
     again = cli("sweep --dry-run --format jsonl --device cpu", results / "schema-1.csv").records
-    assert [each["problem"] for each in again] == [each["problem"] for each in load(results / "schema-1.jsonl")]
+    assert [each["problem"] for each in again] == [each["problem"] for each in load(results / "schema-1.jsonl")[-4:]]
 
 
 def test_ids_and_keys_are_those_of_the_first_release(cli):
-    old = load(TESTS / "results" / "schema-1.jsonl")[0]
-    new = cli(shlex.split(old["repro"])[1:], "--device cpu --dry-run --format jsonl").record
-    assert new["id"] == old["id"]
-    assert new.keys() >= old.keys()
+    for old in {each["op"]: each for each in load(TESTS / "results" / "schema-1.jsonl")[:-4]}.values():
+        new = cli(shlex.split(old["repro"])[1:], "--device cpu --dry-run --format jsonl").record
+        assert new["id"] == old["id"]
+        assert new.keys() >= old.keys()

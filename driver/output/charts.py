@@ -13,6 +13,7 @@ try:
     import matplotlib
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+    from matplotlib.ticker import EngFormatter, LogLocator
 except ImportError as error:
     raise UnavailableError(
         f"a report needs matplotlib, which comes with hipdriver's 'report' extra ({error})"
@@ -49,7 +50,7 @@ def scatter(points: Iterable[Point], x: str, y: str, extra: Callable[[Axes], Non
     for point in points:
         series[point.series].append(point)
     with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type, unused-ignore]
-        figure = Figure((9.5, 3.6), layout="constrained")
+        figure = Figure((9.5, 3), layout="constrained")
         axes = figure.subplots()
         axes.set(xscale="log", yscale="log", xlabel=x, ylabel=y)
         for order, (name, members) in enumerate(series.items()):
@@ -59,9 +60,11 @@ def scatter(points: Iterable[Point], x: str, y: str, extra: Callable[[Axes], Non
             axes.plot([each.x for each in kept], [each.y for each in kept], marker, ms=4, alpha=0.75, label=label)
         extra(axes)
         for axis in (axes.xaxis, axes.yaxis):
-            axis.set_major_formatter("{x:g}")
             low, high = axis.get_view_interval()
-            axis.set_minor_formatter("{x:g}" if high < 10 * low else "")
+            steps = (1,) if high > 300 * low else (1, 2, 5) if high > 4 * low else range(1, 10)
+            axis.set_major_locator(LogLocator(subs=tuple(steps)))
+            axis.set_major_formatter(EngFormatter() if high > 1e5 else "{x:g}")
+            axis.set_minor_formatter("")
         figure.legend(loc="outside right upper", frameon=False, fontsize=8)
         figure.savefig(
             text := io.StringIO(), format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type"))
