@@ -12,7 +12,7 @@ from hipdriver.commands.operator import make_command
 from hipdriver.core.commands import MAIN_OPERATORS, SUMMARIES
 from hipdriver.engine.selection import all_solutions
 from hipdriver.source.header import KEYS
-from support import EXAMPLES, ROOT, TESTS, load, rocm
+from support import EXAMPLES, ROOT, TESTS, edited, load, rocm
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 FAILURES = ("WRONG", "RACE")
@@ -59,9 +59,7 @@ def test_the_python_example(run, write):
 
 def test_the_readme_and_the_ci_recipe(run, write):
     """Without the set-up, which is how this test itself came to run, and with the CPU in the place of a GPU."""
-    write(
-        "kernels/gemm.hip", "// op: gemm\n// requires: max(m, n, k) <= 4\n" + (EXAMPLES / "gemm.hip").read_text()[11:]
-    )
+    write("kernels/gemm.hip", edited(EXAMPLES / "gemm.hip", "// grid", "// requires: max(m, n, k) <= 4\n// grid"))
     write("shapes.csv", "op,m,n,k\ngemm,2,3,4\n")
     assert run("hipdriver sweep shapes.csv --kernel kernels/ -t 0 --output main.jsonl").returncode == 0
     recipe = blocks(ROOT / "docs/sweeps.md", "sh")[0].partition("\n")[2].replace("--device gpu", "--device cpu")

@@ -211,9 +211,12 @@ def complete(kernel: Kernel, said: Mapping[str, Any]) -> Problem:
 
 
 def _completions(kernel: Kernel, said: Mapping[str, Any]) -> Iterator[Problem]:
+    """A built-in kernel settles only what `repro` always names, so that it gets the same problem as under `best`."""
+    declared = fields_of(kernel.operator)
     for form in forms(kernel):
         if all(said.get(name) in (None, form[name]) for name in form if name.endswith("dtype")):
-            yield kernel.operator.from_fields({**form, **said})
+            own = {name: form[name] for name in form if declared[name].always_shown or not kernel.file.builtin}
+            yield kernel.operator.from_fields({**own, **said})
 
 
 def _launchable(kernel: Kernel, problem: Problem, free: Sequence[str]) -> Problem:
