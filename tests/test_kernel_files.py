@@ -93,6 +93,19 @@ def test_what_the_user_leaves_unsaid_comes_from_the_kernel(load):
     assert (problem.dtype, problem.m, problem.n, problem.k) == (F16, 40, 40, 24)
 
 
+@pytest.mark.parametrize(
+    ("clause", "sizes"),
+    [
+        ("max(m, n, k) <= 4", (4, 4, 4)),
+        ("(m | n | k) % 96 == 0", (288, 288, 288)),
+        ("m == 8 and n == 40 or m == 9 and n == 7", (8, 40, 256)),
+    ],
+)
+def test_a_clause_that_no_one_size_can_meet(load, clause, sizes):
+    problem = complete(load(HEADER + KERNEL, f"requires: {clause}"), {})
+    assert (problem.m, problem.n, problem.k) == sizes
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "latin-1"])
 def test_any_encoding_and_line_ending(load, encoding):
     text = TRANSPOSE + "// Größe\n"

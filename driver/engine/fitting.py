@@ -1,11 +1,13 @@
 """Bending a problem to the nearest one that a kernel accepts, whatever its `requires` say."""
 
-from collections.abc import Collection, Iterator, Sequence
+import contextlib
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from ..core.errors import InputError
 from ..core.fields import fields_of
 from ..core.problem import Problem, Wish
+from ..source.expression import Expression
 from ..source.kernel import Kernel
 from .binding import Refusal, refusals
 
@@ -39,19 +41,18 @@ def repair(kernel: Kernel | None, problem: Problem, free: Collection[str], keep:
     for _ in range(_MAX_STEPS):
         if not objections:
             return problem
-        best: tuple[tuple[int, bool, float], Problem, list[Refusal]] | None = None
-        for name, distance, candidate in _mends(kernel, problem, objections[0], free):
-            if candidate not in seen:
-                left = refusals(kernel, candidate)
-                mended = all(
-                    other.clause is not objections[0].clause or other.missing != objections[0].missing for other in left
-                )
-                score = (len(left) - (name != keep), name == keep, distance)
-                if mended and (best is None or score < best[0]):
-                    best = score, candidate, left
-        if best is None:
+        first = objections[0]
+        for mends in (_mends, _joint_mends):
+            steps = []
+            for name, distance, candidate in mends(problem, first, free):
+                left = refusals(kernel, candidate) if candidate not in seen else [first]
+                if all(other.clause is not first.clause or other.missing != first.missing for other in left):
+                    steps.append(((len(left) - (name != keep), name == keep, distance), candidate, left))
+            if steps:
+                break
+        else:
             return None
-        _, problem, objections = best
+        _, problem, objections = min(steps, key=lambda step: step[0])
         seen.add(problem)
     return None if objections else problem
 
@@ -76,9 +77,7 @@ def fit(kernel: Kernel | None, base: Problem, wish: Wish, keep: str = "") -> Pro
     return problem
 
 
-def _mends(
-    kernel: Kernel, problem: Problem, objection: Refusal, free: Collection[str]
-) -> Iterator[tuple[str, float, Problem]]:
+def _mends(problem: Problem, objection: Refusal, free: Collection[str]) -> Iterator[tuple[str, float, Problem]]:
     """Changes of one scalar that may meet the objection, each with how far it goes."""
     scalars = problem.scalars()
     is_optional = objection.missing == problem.optional_size != "" and objection.missing in free
@@ -90,7 +89,7 @@ def _mends(
         current = objection.values[seen_as]
         if seen_as not in scalars:
             continue
-        values = _meeting(objection, seen_as)
+        values = _meeting(objection.clause, objection.values, seen_as)
         # The kernel may know a scalar by another name (m for n, in the other layout), or a size may fix it (lda).
         for name in free:
             if name == seen_as or (
@@ -103,27 +102,48 @@ def _mends(
                         yield name, _distance(current, value), candidate
 
 
-def _meeting(objection: Refusal, name: str) -> list[Any]:
-    """The nearest few values of one name that make the clause true."""
-    assert objection.clause
-    values, current = dict(objection.values), objection.values[name]
+def _joint_mends(problem: Problem, objection: Refusal, free: Collection[str]) -> Iterator[tuple[str, float, Problem]]:
+    """For a clause that no one size can meet, as in `max(m, n) <= 64` or `m == 8 and n == 4 or m == 4 and n == 8`."""
+    clause, values = objection.clause, objection.values
+    if clause is None:
+        return
+    sizes = {name: values[name] for name in clause.names() if name in problem.size_names and name in free}
+    tries = []
+    for part in (part for part in clause.walk() if part.kind == "and"):
+        tries.append(bent := dict(sizes))
+        for inner in (inner for inner in part.clauses() if not _holds(inner, {**values, **bent})):
+            name = next((name for name in inner.names() if name in sizes), None)
+            bent |= {name: value for value in _meeting(inner, {**values, **bent}, name)[:1]} if name else {}
+    for level in {int(hint) for hint in _hints(clause, values) if hint >= 1} | {2**power for power in range(13)}:
+        for bend in (min, max, lambda size, unit: size + -size % unit, lambda size, level: level):
+            tries.append({name: bend(size, level) for name, size in sizes.items()})
+    for bent in tries:
+        if all(bent.values()) and _holds(clause, {**values, **bent}) and (candidate := changed(problem, **bent)):
+            yield "", sum(_distance(sizes[name], bent[name]) for name in sizes), candidate
+
+
+def _holds(clause: Expression, values: Mapping[str, Any]) -> bool:
+    try:
+        return bool(clause.evaluate(values))
+    except ArithmeticError:
+        return False
+
+
+def _hints(clause: Expression, values: Mapping[str, Any]) -> list[float]:
+    """The value of every part of the clause."""
     hints = set()
-    for part in objection.clause.walk():
-        try:
-            hint = part.evaluate(values)
-        except ArithmeticError:
-            continue
-        if isinstance(hint, int | float) and not isinstance(hint, bool):
-            hints.add(hint)
-    found = []
-    for values[name] in sorted(_candidates(current, sorted(hints)), key=lambda value: _distance(current, value))[
-        :_MAX_CANDIDATES
-    ]:
-        try:
-            if objection.clause.evaluate(values):
-                found.append(values[name])
-        except ArithmeticError:
-            continue
+    for part in clause.walk():
+        with contextlib.suppress(ArithmeticError):
+            if type(hint := part.evaluate(values)) in (int, float):
+                hints.add(hint)
+    return sorted(hints)
+
+
+def _meeting(clause: Expression, values: Mapping[str, Any], name: str) -> list[Any]:
+    """The nearest few values of one name that make the clause true."""
+    current = values[name]
+    nearest = sorted(_candidates(current, _hints(clause, values)), key=lambda value: _distance(current, value))
+    found = [value for value in nearest[:_MAX_CANDIDATES] if _holds(clause, {**values, name: value})]
     # The nearest below matters too, where the ones above break an upper limit.
     return list(dict.fromkeys([*found[:2], *[value for value in found if value.real < current.real][:1]]))
 
