@@ -97,7 +97,7 @@ def test_what_the_user_leaves_unsaid_comes_from_the_kernel(load):
     ("clause", "sizes"),
     [
         ("max(m, n, k) <= 4", (4, 4, 4)),
-        ("(m | n | k) % 96 == 0", (288, 288, 288)),
+        ("m % 96 + n % 96 + k % 96 == 0", (288, 288, 288)),
         ("m == 8 and n == 40 or m == 9 and n == 7", (8, 40, 256)),
     ],
 )

@@ -112,11 +112,11 @@ def _joint_mends(problem: Problem, objection: Refusal, free: Collection[str]) ->
     for part in (part for part in clause.walk() if part.kind == "and"):
         tries.append(bent := dict(sizes))
         for inner in (inner for inner in part.clauses() if not _holds(inner, {**values, **bent})):
-            name = next((name for name in inner.names() if name in sizes), None)
-            bent |= {name: value for value in _meeting(inner, {**values, **bent}, name)[:1]} if name else {}
+            for name in [name for name in inner.names() if name in sizes][:1]:
+                bent[name] = [*_meeting(inner, {**values, **bent}, name), bent[name]][0]
     for level in {int(hint) for hint in _hints(clause, values) if hint >= 1} | {2**power for power in range(13)}:
-        for bend in (min, max, lambda size, unit: size + -size % unit, lambda size, level: level):
-            tries.append({name: bend(size, level) for name, size in sizes.items()})
+        tries += [{name: bend(size, level) for name, size in sizes.items()} for bend in (min, max)]
+        tries += [{name: size + -size % level for name, size in sizes.items()}, dict.fromkeys(sizes, level)]
     for bent in tries:
         if all(bent.values()) and _holds(clause, {**values, **bent}) and (candidate := changed(problem, **bent)):
             yield "", sum(_distance(sizes[name], bent[name]) for name in sizes), candidate
