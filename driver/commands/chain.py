@@ -44,7 +44,7 @@ def command(**flags: Any) -> Exit:
       hipdriver --plugin rmsnorm.py chain --input x.npy --input weight.npy rmsnorm softmax:log
     """
     sources, options = _sources(flags), run_options(flags, ())
-    context = Context([key for operator in OPERATORS.values() for key in operator.record_keys()], many=True)
+    context = Context(OPERATORS.record_keys(), many=True)
     with reporting(flags, context) as reporter, one_device(reporter) as (runner, targets):
         steps = plan_chain(flags["steps"], sources, targets, options)
         if flags["dry_run"]:

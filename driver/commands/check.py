@@ -38,11 +38,10 @@ def command(**flags: Any) -> Exit:
       hipdriver check t.cu --header 'op: transpose; grid: cdiv(cols, 32), rows; block: 32'
     """
     files = named_kernels(flags)
-    data_sets = list({name: None for operator in OPERATORS.values() for name in operator.data_sets})
-    options = run_options(flags, data_sets)
+    options = run_options(flags, OPERATORS.data_sets())
     said = {name: flags[name] for name in ("dtype", "out_dtype") if flags[name]}
-    keys = [key for operator in OPERATORS.values() for key in operator.record_keys()]
-    with reporting(flags, Context(keys, many=flags["dry_run"])) as reporter, one_device(reporter) as (runner, targets):
+    context = Context(OPERATORS.record_keys(), many=flags["dry_run"])
+    with reporting(flags, context) as reporter, one_device(reporter) as (runner, targets):
         checker = Checker(runner, targets, options, flags["thorough"] or 0, reporter.progress.task)
         for file in files:
             try:

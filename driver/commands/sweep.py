@@ -45,7 +45,6 @@ def command(**flags: Any) -> Exit:
             gathered.read(path)
         reporter.last_words.append(gathered.summary())
         keys += gathered.record_keys()
-        data_sets = [*{name: None for operator in OPERATORS.values() for name in operator.data_sets}]
         if len(gathered) and not (flags["fail_fast"] and reporter.exit):
-            run_requests(reporter, lambda selection: gathered, len(gathered), data_sets, mixed=True)
+            run_requests(reporter, lambda selection: gathered, len(gathered), OPERATORS.data_sets(), mixed=True)
     return reporter.exit

@@ -1,7 +1,6 @@
 """hipdriver tune."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import click
@@ -87,10 +86,8 @@ def command(context: click.Context, /, **flags: Any) -> Exit:
                 reporter.note(describe_refusals(refused if flags["explain"] else ()), with_tables=True)
                 yield cases
 
-        sweep = Sweep(runner, awaiting=reporter.progress.task, diagnose=False)
-        for results in (
-            replace(sweep, recall=Result.unrun).run(problems()) if flags["dry_run"] else sweep.run(problems())
-        ):
+        recall = Result.unrun if flags["dry_run"] else lambda case: None
+        for results in Sweep(runner, recall, reporter.progress.task, diagnose=False).run(problems()):
             reporter.add(results)
             standings.add(results)
         if winner := standings.winner():

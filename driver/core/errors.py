@@ -49,6 +49,10 @@ class UnavailableError(DriverError):
     exit = Exit.COULD_NOT_RUN
 
 
+class NoMemoryError(UnavailableError):
+    """The problem is too large for the host or the device."""
+
+
 class UnsupportedError(UnavailableError):
     """This kernel cannot take this problem on this device."""
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from .case import Case
-from .errors import Exit
+from .errors import DriverError, Exit
 
 
 class Verdict(StrEnum):
@@ -115,6 +115,8 @@ class Result:
     work: Work = NO_WORK
     error_exit: Exit = Exit.OK
     """For the verdicts that do not fix an exit code by themselves."""
+    error: type[DriverError] | None = None
+    """The kind of error, where one was raised."""
     values: Values | None = None
     is_resumed: bool = False
     """It was read from the file that this run continues."""

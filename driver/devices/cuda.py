@@ -11,7 +11,7 @@ from contextlib import ExitStack
 from functools import cached_property
 from typing import Any
 
-from ..core.errors import InputError, UnavailableError, UnsupportedError
+from ..core.errors import InputError, NoMemoryError, UnavailableError, UnsupportedError
 from ..core.plan import Dim3, Program
 from ..core.result import Finding, Verdict
 from ..core.target import Target
@@ -57,7 +57,7 @@ def _check(status: Any, call: str) -> None:
         hint = "This device does not tell where. With --device cpu --sanitize, the buffer and the line are named."
         raise KernelFailure(Finding(Verdict.FAULT, f"{_FAULTS[status.name]} ({status.name})", (hint,)))
     if status.name == "CUDA_ERROR_OUT_OF_MEMORY":
-        raise UnavailableError("the GPU has too little free memory for this problem")
+        raise NoMemoryError("the GPU has too little free memory for this problem")
     if status.value:
         raise UnavailableError(f"{call} failed with {status.name}")
 

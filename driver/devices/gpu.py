@@ -137,9 +137,8 @@ def build(runtime: Runtime, program: Program, target: Target) -> Compiled:
         compiled = runtime.compile(source, program, target)
         return json.dumps([compiled.symbols, compiled.log]).encode() + b"\n" + compiled.binary
 
-    head, _, binary = cached((__version__, runtime.compiler(), target.arch, source), compile_and_join)[0].partition(
-        b"\n"
-    )
+    joined, _ = cached((__version__, runtime.compiler(), target.arch, source), compile_and_join)
+    head, _, binary = joined.partition(b"\n")
     return Compiled(binary, *json.loads(head))
 
 

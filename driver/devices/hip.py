@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.errors import UnavailableError, UnsupportedError
+from ..core.errors import NoMemoryError, UnavailableError, UnsupportedError
 from ..core.plan import Dim3, Program
 from ..core.result import Finding, Verdict
 from ..core.target import Target
@@ -54,7 +54,7 @@ def _check(status: Any, call: str) -> None:
         hint = "With --device cpu --sanitize, the buffer and the line are named."
         raise KernelFailure(Finding(Verdict.FAULT, f"{_FAULTS[status.name]} ({status.name})", (hint,)))
     if status.name in ("hipErrorOutOfMemory", "hipErrorMemoryAllocation"):
-        raise UnavailableError("the GPU has too little free memory for this problem")
+        raise NoMemoryError("the GPU has too little free memory for this problem")
     if status.name == "hipErrorNoDevice":
         raise UnavailableError("ROCm is installed, but finds no GPU (hipErrorNoDevice)")
     if status.value:

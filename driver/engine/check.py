@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..core.case import Case, KernelFile, Options
-from ..core.errors import Exit, UnavailableError
+from ..core.errors import NoMemoryError, UnavailableError
 from ..core.problem import Problem, Wish
 from ..core.result import Coverage, Result, Verdict
 from ..core.target import Target
@@ -89,7 +89,7 @@ class _FormCheck:
             return self.runner.run(self.refused[0])
         base = self.plain[0].base
         model = CostModel(base)
-        scheduler = Scheduler(model, self.options, np.random.default_rng([self.options.seed, 2]))
+        scheduler = self._scheduler(model)
         try:
             self._begin(model)
             entries, scale = list(self._entries()), 1 + self.thorough / 20
@@ -109,18 +109,13 @@ class _FormCheck:
             return replace(failure, coverage=self._coverage(()) if failure.verdict.blames_kernel else None)
         if self.options.strict and not self._runs_huge:
             self.notes.append("offsets past 2^31 in packed buffers: they need --thorough on a GPU")
-        self.notes += [
-            f"{code}: the emulator does not run it"
-            for code in {each.kernel.code.arch_condition for each in self.plain}
-            if code
-        ]
+        conditions = filter(None, (each.kernel.code.arch_condition for each in self.plain))
+        self.notes += [f"{code}: the emulator does not run it" for code in conditions]
         rows = [row for result in self.passed for row in result.accuracy]
         worst = {row.data: row for row in sorted(rows, key=lambda row: row.error_over_bound or 0)}
         accuracy = tuple(worst[name] for name in base.data_sets if name in worst)
-        case, coverage = (
-            make_case(self.plain[0].kernel, base, self.options),
-            self._coverage(tuple(dict.fromkeys(self.notes))),
-        )
+        case = make_case(self.plain[0].kernel, base, self.options)
+        coverage = self._coverage(tuple(dict.fromkeys(self.notes)))
         return Result(case, Verdict.PASS, accuracy=accuracy, coverage=coverage, command=self._command(base))
 
     def _command(self, base: Problem) -> str:
@@ -132,10 +127,10 @@ class _FormCheck:
     def listing(self) -> list[Case]:
         if not self.plain:
             return self.refused[:1]
-        scheduler = Scheduler(
-            CostModel(self.plain[0].base), self.options, np.random.default_rng([self.options.seed, 2])
-        )
-        return scheduler.choose(self.plain, self._entries(), sanitize=False)
+        return self._scheduler(CostModel(self.plain[0].base)).choose(self.plain, self._entries(), sanitize=False)
+
+    def _scheduler(self, model: CostModel) -> Scheduler:
+        return Scheduler(model, self.options, np.random.default_rng([self.options.seed, 2]))
 
     @property
     def _runs_huge(self) -> bool:
@@ -176,9 +171,8 @@ class _FormCheck:
             self.notes.append("the sanitizer: even the smallest problem that the kernel takes is too large for it")
             self.sanitized, first = [], []
         self.checker.progress("compiling", 0)
-        for result in self.runner.map(
-            [*first, *(self._case(battery, battery.base, sanitize=False) for battery in self.plain)]
-        ):
+        first += [self._case(battery, battery.base, sanitize=False) for battery in self.plain]
+        for result in self.runner.map(first):
             case = result.case
             if result.verdict is Verdict.ERROR and case.options.sanitize and (is_gpu or self.passed):
                 # What compiles for one target need not for another: a vendor's library, or a tile of 64 lanes.
@@ -219,15 +213,11 @@ class _FormCheck:
             self._accept(result)
 
     def _accept(self, result: Result, *, must_run: bool = False) -> None:
+        """A case that is too large, or that the kernel turns out not to take, is only noted."""
+        is_excused = result.error is NoMemoryError or result.verdict in (Verdict.UNSUPPORTED, Verdict.UNVERIFIED)
         if result.verdict is Verdict.PASS:
             self.passed.append(result)
-        elif (
-            result.verdict.blames_kernel
-            or result.exit is Exit.BAD_INPUT
-            or must_run
-            or result.case.other_code
-            or (result.verdict is Verdict.ERROR and "memory" not in result.reason)
-        ):
+        elif must_run or result.case.other_code or not is_excused:
             raise _Stop(result)
         elif result.verdict is not Verdict.UNVERIFIED:
             self.notes.append(f"some cases: {result.reason}")
@@ -237,10 +227,8 @@ class _FormCheck:
         for turn in itertools.count(1):
             if time.monotonic() >= deadline:
                 return
-            wishes = itertools.islice(
-                random_wishes(self.plain[0].kernel.operator, rng, (64, 300, 1500, 6000)[turn % 4]), 40
-            )
-            entries = [Entry("random", wish) for wish in wishes]
+            wishes = random_wishes(self.plain[0].kernel.operator, rng, largest=(64, 300, 1500, 6000)[turn % 4])
+            entries = [Entry("random", wish) for wish in itertools.islice(wishes, 40)]
             scheduler.options = replace(self.options, seed=self.options.seed + turn)
             cases = scheduler.choose(self.plain, entries, sanitize=False, scale=1 + self.thorough / 4)
             cases += scheduler.choose(self.sanitized, entries, sanitize=True, scale=2) if self.sanitized else []

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..core.buffer import Buffer
-from ..core.errors import UnavailableError
+from ..core.errors import NoMemoryError
 from ..core.target import Target
 from ..core.text import bytes_text
 from .placement import is_sparse
@@ -32,11 +32,11 @@ def host_bytes(buffers: Sequence[Buffer], target: Target) -> int:
 def require_room(buffers: Sequence[Buffer], target: Target) -> None:
     on_device, on_host = device_bytes(buffers), host_bytes(buffers, target)
     if target.is_gpu and on_device > target.memory:
-        raise UnavailableError(
+        raise NoMemoryError(
             f"the buffers need {bytes_text(on_device)} of memory, and {target.name} has {bytes_text(target.memory)}"
         )
     if on_host > _SURELY_FITS and on_host > (available := _available()):
-        raise UnavailableError(
+        raise NoMemoryError(
             f"this problem needs about {bytes_text(on_host)} of host memory, and {bytes_text(available)} is available"
         )
 

@@ -81,9 +81,8 @@ def _symptom(got: Array, expected: Expected, wrong: Array, dtype: DType) -> str:
                 return f"all {name}" if got.size > 1 else name
         ratio = got / value
         if dtype.kind == "float" and np.all(np.abs(got - value) <= dtype.ulp(value)):
-            return "rounded the wrong way" + " (towards zero)" * bool(
-                got.size > 2 and np.all(np.abs(got) < np.abs(value))
-            )
+            is_truncated = got.size > 2 and np.all(np.abs(got) < np.abs(value))
+            return "rounded the wrong way (towards zero)" if is_truncated else "rounded the wrong way"
         if got.size > 3 and np.all(np.abs(ratio / ratio[0] - 1) < 0.01) and abs(ratio[0] - 1) > 0.05:
             return f"all about {ratio[0]:.3g} times the right value"
         error = np.abs(got - value).max() / np.abs(value).max()

@@ -183,6 +183,5 @@ def _same_bytes(left: Array, right: Array) -> bool:
         return left.tobytes() == right.tobytes()
     whole = left.nbytes // 8 * 8
     left, right = left.view(np.uint8), right.view(np.uint8)
-    return np.array_equal(left[:whole].view(np.uint64), right[:whole].view(np.uint64)) and np.array_equal(
-        left[whole:], right[whole:]
-    )
+    is_same_tail = np.array_equal(left[whole:], right[whole:])
+    return is_same_tail and np.array_equal(left[:whole].view(np.uint64), right[:whole].view(np.uint64))

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any, Protocol, Self, TypeVar
 
 from ..core.case import Case
-from ..core.errors import DriverError, Exit, InputError, PluginError, UnavailableError, UnsupportedError
+from ..core.errors import CompileError, DriverError, Exit, InputError, PluginError, UnavailableError, UnsupportedError
 from ..core.plan import Program
 from ..core.result import Result, Verdict
 from ..core.target import Target
@@ -122,12 +122,12 @@ class Runner:
         except (InputError, PluginError, UnavailableError) as error:
             if isinstance(error, UnavailableError):
                 worker.close()
-            result = Result(case, Verdict.ERROR, str(error), error_exit=error.exit)
+            result = Result(case, Verdict.ERROR, str(error), error_exit=error.exit, error=type(error))
         except WorkerLost as lost:
             result = _inquest(case, lost)
         finally:
             self._give_back(worker)
-        if case.other_code and (result.verdict.blames_kernel or "does not compile" in result.reason):
+        if case.other_code and (result.verdict.blames_kernel or result.error is CompileError):
             reason = f"not checked: a GPU would run {case.other_code}, and the emulator does not"
             return Result(case, Verdict.UNSUPPORTED, reason, (f"Without that code: {result.reason}",))
         return result

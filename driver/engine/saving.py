@@ -23,9 +23,8 @@ def save(path: Path, buffers: Sequence[Buffer], trial: Trial, outputs: Mapping[s
         for block in reference.blocks if reference and buffer.count else ():
             assert reference
             expected = reference.expect(block)
-            arrays.setdefault(f"{buffer.name}_reference", np.empty(buffer.shape, expected.value.dtype))[block] = (
-                expected.value
-            )
+            whole = arrays.setdefault(f"{buffer.name}_reference", np.empty(buffer.shape, expected.value.dtype))
+            whole[block] = expected.value
             if expected.bound is not None:
                 arrays.setdefault(f"{buffer.name}_bound", np.empty(buffer.shape))[block] = expected.bound
     # NumPy's format has no bf16. Every such value is exact in f32.

@@ -1,6 +1,5 @@
 """Choosing from a battery what fits the time: which cases, and how many data sets for each."""
 
-import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -75,13 +74,11 @@ class Scheduler:
 
     def notes(self) -> list[str]:
         notes = [*self.unkept]
-        notes += [
-            f"{count(len(self.unlaunchable), 'case')} that cannot be launched, as when {why}"
-            for why in self.unlaunchable[:1]
-        ]
-        return notes + [f"{count(self.too_costly, 'case')} too slow for the time allowed (see --thorough)"] * bool(
-            self.too_costly
-        )
+        if reasons := self.unlaunchable:
+            notes.append(f"{count(len(reasons), 'case')} that cannot be launched, as when {reasons[0]}")
+        if self.too_costly:
+            notes.append(f"{count(self.too_costly, 'case')} too slow for the time allowed (see --thorough)")
+        return notes
 
     def _candidates(
         self, batteries: Sequence[Battery], entries: Sequence[Entry], sanitize: bool, seen: set[object], budget: float
@@ -125,9 +122,8 @@ class Scheduler:
             case, promise = candidate.case, "" if sanitize else candidate.entry.promise
             assert case.plan
             is_huge = candidate.entry.group == "huge"
-            fits = is_huge or host_bytes(all_buffers(case.problem, case.plan), case.target) <= MAX_CASE_BYTES / (
-                16 if sanitize else 1
-            )
+            most_bytes = MAX_CASE_BYTES // 16 if sanitize else MAX_CASE_BYTES
+            fits = is_huge or host_bytes(all_buffers(case.problem, case.plan), case.target) <= most_bytes
             is_new = case.plan.program not in self._programs
             price = CASE_SECONDS + candidate.seconds
             price += COMPILE_SECONDS * (is_new and len(self._programs) > _MOST_COMPILATIONS)
@@ -142,16 +138,15 @@ class Scheduler:
                 break
             else:
                 self.too_costly += not sanitize
-        # What is left buys further data sets, a round at a time and for the cheapest first.
-        by_price = sorted(taken, key=lambda candidate: candidate.seconds)
-        for wanted, candidate in itertools.product(
-            range(2, max((len(each.data) for each in taken), default=0) + 1), by_price
-        ):
-            is_aimed = wanted <= len(candidate.entry.wish.data) and candidate.seconds < budget / 50 and not sanitize
-            if (
-                candidate.trials == wanted - 1
-                and wanted <= len(candidate.data)
-                and (is_aimed or candidate.seconds <= left)
-            ):
-                candidate.trials, left = wanted, left - candidate.seconds
+        _spend_on_data(taken, left, aimed_seconds=0 if sanitize else budget / 50)
         return taken
+
+
+def _spend_on_data(taken: Sequence[_Candidate], left: float, aimed_seconds: float) -> None:
+    """What is left buys further data sets, a round at a time. A cheap case always gets those it is aimed with."""
+    by_price = sorted(taken, key=lambda candidate: candidate.seconds)
+    for wanted in range(2, max((len(each.data) for each in taken), default=0) + 1):
+        for each in by_price:
+            is_aimed = wanted <= len(each.entry.wish.data) and each.seconds < aimed_seconds
+            if each.trials + 1 == wanted <= len(each.data) and (is_aimed or each.seconds <= left):
+                each.trials, left = wanted, left - each.seconds

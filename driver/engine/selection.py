@@ -55,7 +55,7 @@ def kernel_file(text: str, header: Sequence[str], include_dirs: Sequence[Path]) 
 def kernels_in(folder: Path, header: Sequence[str], include_dirs: Sequence[Path]) -> dict[KernelFile, str]:
     """The files that have a header, in the order of their names, each with its operator."""
     found = {}
-    for path in sorted(path for path in folder.iterdir() if path.suffix in KERNEL_SUFFIXES and path.is_file()):
+    for path in sorted(path for path in folder.iterdir() if path.suffix.lower() in KERNEL_SUFFIXES and path.is_file()):
         file = KernelFile(path, "", tuple(header), tuple(include_dirs))
         try:
             found[file] = read_file_header(file).single["op"].value.lower()

@@ -3,10 +3,10 @@
 import math
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..core.case import Case, KernelFile
-from ..core.errors import DriverError, Exit
+from ..core.errors import CompileError, DriverError
 from ..core.plan import Program
 from ..core.result import Result
 from .diagnosis import Diagnosis
@@ -59,7 +59,7 @@ class Sweep:
         if case.plan is None:
             return Result.unrun(case)
         broken = self._broken.get(case.plan.program)
-        return broken and Result(case, broken.verdict, broken.reason, error_exit=broken.error_exit)
+        return broken and replace(broken, case=case)
 
     def _finish(self, cases: Sequence[Case], group: _Group) -> list[Result]:
         if not _is_ready(group):
@@ -71,13 +71,10 @@ class Sweep:
 
     def _looked_into(self, result: Result) -> Result:
         case = result.case
-        if case.plan and result.exit is Exit.BAD_INPUT and "does not compile" in result.reason:
+        if case.plan and result.error is CompileError:
             self._broken[case.plan.program] = result
-        if (
-            not (self.diagnose and result.verdict.blames_kernel)
-            or case.kernel is None
-            or case.kernel in self._diagnosed
-        ):
+        is_wanted = self.diagnose and result.verdict.blames_kernel
+        if not is_wanted or case.kernel is None or case.kernel in self._diagnosed:
             return result
         self._diagnosed.add(case.kernel)
         self.awaiting("looking for the smallest failure")

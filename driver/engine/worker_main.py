@@ -12,7 +12,7 @@ import traceback
 from importlib import import_module
 from multiprocessing.connection import Connection
 
-from ..core.errors import DriverError, UnavailableError
+from ..core.errors import DriverError, NoMemoryError, UnavailableError
 from . import status
 
 
@@ -46,7 +46,7 @@ def main() -> None:
             except DriverError as error:
                 reply = error
             except MemoryError:
-                reply = UnavailableError("the host ran out of memory")
+                reply = NoMemoryError("the host ran out of memory")
             except Exception as error:
                 is_system = isinstance(error, OSError) and error.strerror
                 reply = UnavailableError(str(error)) if is_system else DriverError(traceback.format_exc())

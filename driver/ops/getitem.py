@@ -302,9 +302,8 @@ class Getitem(Problem):
             needs["geometry"] = "the problem has several index tensors, another axis, a slice or a narrower inner axis"
         elif scalars["dx_stride"] != scalars["width"] and "geometry" not in traits.buffers:
             needs["dx_stride"] = f"dx is {scalars['dx_stride']} wide and dy only {scalars['width']}"
-        refusal = f"the indices are {self.index_dtype}, and it takes {traits.index_dtype}" * (
-            self.index_dtype != traits.index_dtype
-        )
+        is_other_type = self.index_dtype != traits.index_dtype
+        refusal = f"the indices are {self.index_dtype}, and it takes {traits.index_dtype}" if is_other_type else ""
         assume = frozenset() if "error" in traits.buffers else frozenset({getitem_data.VALID_INDEX})
         return Call(scalars, {name: name for name in self.buffer_types}, needs, refusal, assume)
 

@@ -32,9 +32,8 @@ _GEOMETRIES: tuple[dict[str, Any], ...] = (
 def draw(rng: Rng, sizes: Mapping[str, int]) -> Wish:
     changes = [_widening(int(rng.integers(1, 9)) * pick(rng, (1, 8)))] * (rng.random() < 0.5)
     changes += [_lengthening(int(rng.integers(1, 40)))] * (rng.random() < 0.3)
-    changes += [_reshaping(_random_geometry(rng, min(sizes["rows"], 300)))] * (
-        rng.random() < 0.25 and max(sizes.values()) <= 300
-    )
+    geometry = _random_geometry(rng, min(sizes["rows"], 300))
+    changes += [_reshaping(geometry)] * (rng.random() < 0.25 and max(sizes.values()) <= 300)
     return Wish(sizes, tuple(changes))
 
 

@@ -48,6 +48,12 @@ class Registry(Mapping[str, type[Problem]]):
         operator.plugin = self._loading if self._loading is not None else file if Path(file).is_file() else ""
         self._operators[name], self._origins[name] = operator, origin
 
+    def data_sets(self) -> list[str]:
+        return list({name: None for operator in self.values() for name in operator.data_sets})
+
+    def record_keys(self) -> list[str]:
+        return [key for operator in self.values() for key in operator.record_keys()]
+
     def load_file(self, path: Path) -> None:
         """A plugin is code, and runs with the user's rights."""
         self.load_installed()

@@ -53,9 +53,8 @@ class _Rows:
         kept, places = self.rng.integers(max(length, 1), size=(rows, 1)), np.arange(length)
         kind = self._cycle(0, 1, 2, 3)
         scatter = self.rng.random(self.shape) < 0.5
-        return np.select([kind == 0, kind == 1, kind == 2], [places < kept, places > kept, scatter], True) & (
-            places != kept
-        )
+        mask = np.select([kind == 0, kind == 1, kind == 2], [places < kept, places > kept, scatter], True)
+        return mask & (places != kept)
 
 
 class _Forward(_Rows):
@@ -72,9 +71,8 @@ class _Forward(_Rows):
     def sparse(self) -> Array:
         """With the rest far below, one missing element shows at any length."""
         live = self._live(512 if self.compute.precision >= 24 else 8)
-        return self._numbers() * min(self._reach, 0.5) - np.where(live, 0, 40 + self.compute.precision).astype(
-            np.float32
-        )
+        drop = np.where(live, 0, 40 + self.compute.precision).astype(np.float32)
+        return self._numbers() * min(self._reach, 0.5) - drop
 
     def peak(self) -> Array:
         """One logit so far above the rest that exp overflows if the maximum misses it, and underflows for the rest."""
@@ -146,9 +144,8 @@ def trial(problem: "Softmax", data: str, rng: Rng, contract: Contract) -> Trial:
     outer, length, inner = shape = tuple(problem.sizes().values())
     dtype, compute, is_forward = problem.dtype, problem.compute_type(contract), problem.direction == "forward"
     *names, output = problem.buffer_names
-    maker = (_Forward if is_forward else _Backward)(
-        dtype, compute, problem.algorithm, contract.strict, rng, (outer * inner, length)
-    )
+    kind = _Forward if is_forward else _Backward
+    maker = kind(dtype, compute, problem.algorithm, contract.strict, rng, (outer * inner, length))
     made = getattr(maker, data)() if math.prod(shape) else [np.zeros(maker.shape)] * len(names)
 
     def stored(rows: Array) -> Array:

@@ -117,9 +117,8 @@ class Transpose(FoldedProblem):
             sign, fraction = 1 << (width - 1), (1 << (min(dtype.precision, width - 1) - 1)) - 1
             exponent = sign - 1 - fraction
             patterns = [0, 1, fraction, exponent, exponent | 1, exponent | fraction, exponent - 1]
-            bits = np.array(patterns + [pattern | sign for pattern in patterns], dtype.bits)[
-                rng.integers(14, size=words)
-            ]
+            patterns += [pattern | sign for pattern in patterns]
+            bits = np.array(patterns, dtype.bits)[rng.integers(len(patterns), size=words)]
         return bits.view(dtype.numpy)
 
     def cost(self) -> Cost:

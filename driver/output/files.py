@@ -101,9 +101,8 @@ class MarkdownWriter(Writer):
 
 
 def _escaped(text: str) -> str:
-    return (
-        re.sub(r"([\\`*\[\]|~$!]|\b_|_\b)", r"\\\1", " ".join(text.split())).replace("&", "&amp;").replace("<", "&lt;")
-    )
+    plain = re.sub(r"([\\`*\[\]|~$!]|\b_|_\b)", r"\\\1", " ".join(text.split()))
+    return plain.replace("&", "&amp;").replace("<", "&lt;")
 
 
 def _inert(value: Any) -> Any:

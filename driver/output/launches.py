@@ -18,13 +18,8 @@ def describe_launches(case: Case) -> Iterator[str]:
         yield f"launch {case.plan.program.entries[launch.entry]} of {case.kernel_name}"
         yield f"  grid {launch.grid}, block {launch.block}, {launch.shared} bytes of dynamic shared memory"
         for argument in launch.arguments:
-            value = (
-                show_number(argument.value)
-                if argument.value is not None
-                else f"<{buffers[argument.buffer]}>"
-                if argument.buffer
-                else "null"
-            )
+            pointer = f"<{buffers[argument.buffer]}>" if argument.buffer else "null"
+            value = pointer if argument.value is None else show_number(argument.value)
             yield f"  {argument.declared} {argument.name} = {value}"
 
 

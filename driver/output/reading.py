@@ -45,7 +45,7 @@ def read_records(path: Path, note: Callable[[str], None]) -> Iterator[Record]:
 
 
 def _checked(record: Any, where: str) -> Record:
-    if not isinstance(record, dict) or not isinstance(record.get("schema"), int):
+    if not isinstance(record, dict) or not number_in(record, "schema"):
         raise InputError(f"{where}: this is not one of hipdriver's records")
     if record["schema"] > SCHEMA:
         raise InputError(
@@ -105,9 +105,8 @@ class Earlier:
             "strict": options.strict,
         }
         changes = [f"another {key.replace('_', ' ')}" for key, value in now.items() if saved.get(key) != value]
-        changes += ["no verifying"] * (
-            options.verify and saved["verdict"] == Verdict.UNVERIFIED and not saved.get("data")
-        )
+        if options.verify and saved["verdict"] == Verdict.UNVERIFIED and not saved.get("data"):
+            changes.append("no verifying")
         if changes:
             raise InputError(
                 f"{self._path} cannot be continued: {described(saved)} was run with {' and '.join(changes)}. "
