@@ -1,8 +1,8 @@
 """What every back end offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from ..core.buffer import Buffer
 from ..core.errors import UnsupportedError
@@ -54,8 +54,8 @@ class Job:
 class Report:
     seconds: float = 0.0
     work: Work = NO_WORK
-    unset_read: str | None = None
-    """Where the sanitizer first saw a read of shared memory that was never written."""
+    undefined: Mapping[str, str] = field(default_factory=dict)
+    """Each kind of undefined value that the sanitizer saw the kernel read, with where it first did."""
 
 
 class Device(ABC):

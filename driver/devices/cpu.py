@@ -83,9 +83,9 @@ class Cpu(Device):
         assert isinstance(library, Library)
         buffers = [self._describe(extent) for extent in job.extents] if library.mode == _SANITIZE else []
         reports = [self._launch(job, library, launch, arguments, buffers) for launch, arguments in job.launches]
-        unset = next((report.unset_read for report in reports if report.unset_read is not None), None)
+        undefined = {what: where for report in reversed(reports) for what, where in report.undefined.items()}
         work = Work(sum(report.work.accesses for report in reports), sum(report.work.switches for report in reports))
-        return Report(sum(report.seconds for report in reports), work, unset)
+        return Report(sum(report.seconds for report in reports), work, undefined)
 
     def time(self, job: Job, *, cold: bool) -> float:
         return self.run(job).seconds * 1e6
@@ -131,12 +131,7 @@ class Cpu(Device):
                 job.progress(min(reply["blocks"] / launch.blocks, 1))
             if reply["event"] == "done":
                 self._process = process
-                unset = reply["unset_read"]
-                return Report(
-                    reply["seconds"],
-                    Work(reply["accesses"], reply["switches"]),
-                    scene.source_line(unset) if unset else None,
-                )
+                return Report(reply["seconds"], Work(reply["accesses"], reply["switches"]), scene.undefined(reply))
         finally:
             if self._process is None:
                 process.close()
@@ -146,4 +141,9 @@ class Cpu(Device):
             )
         if reply["event"] in ("unavailable", "unloadable"):
             raise UnavailableError(reply["text"])
+        if reply["event"] == "bound":
+            raise UnsupportedError(
+                f"the header asks for blocks of {launch.threads // launch.blocks} threads, "
+                f"but the kernel's __launch_bounds__ allow {reply['threads']}"
+            )
         raise KernelFailure(scene.explain(reply))

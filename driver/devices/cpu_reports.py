@@ -22,6 +22,11 @@ _PLAIN_FAULTS = {
     "division": "an integer is divided by zero",
     "trap": "the kernel trapped, or a function ended without returning its value",
     "protection": "a misaligned vector access, or a wild pointer",
+    "mask": "a lane calls a shuffle, a vote or __syncwarp with a mask that leaves it out",
+}
+_UNDEFINED = {
+    "unset_read": "shared memory that was never written",
+    "absent_lane": "a shuffle from a lane that takes no part in it",
 }
 
 
@@ -52,10 +57,16 @@ class Scene:
             return Finding(Verdict.HANG, reason, (f"Still running: {who}.", "If it is only slow, raise --timeout."))
         if event == "abort" or event in _PLAIN_FAULTS:
             return Finding(Verdict.FAULT, _PLAIN_FAULTS.get(event) or reply["text"], (f"In {who}.",))
+        if event == "divergence":
+            waiting = f"Others of its wave wait at {self.source_line(reply['other_pc']) or 'another'}."
+            reason = "the lanes of one wave wait at different barriers"
+            return Finding(Verdict.FAULT, reason, (f"One is {who}.", waiting))
         kind, size, place = _KINDS[reply["kind"]], reply.get("size", 1), self._place(reply)
         if event == "race":
             other = reply["other"]
             remedy = "no barrier between them" if other["block"] == reply["block"] else "nothing orders two blocks"
+            if kind == _KINDS[other["kind"]] == "atomic":
+                remedy = "an atomic of block scope does not hold between blocks"
             details = (f"First the {_KINDS[other['kind']]} by {self._thread(other)},", f"then the {kind} by {who}.")
             return Finding(
                 Verdict.RACE,
@@ -72,6 +83,9 @@ class Scene:
             place = f"between the rows, {place}"
         sized = f" of {count(size, 'byte')}" if "size" in reply else ""
         return Finding(Verdict.FAULT, f"{'an' if kind == 'atomic' else 'a'} {kind}{sized} {place}", (f"By {who}.",))
+
+    def undefined(self, done: Mapping[str, Any]) -> dict[str, str]:
+        return {what: self.source_line(done[key]) for key, what in _UNDEFINED.items() if done[key]}
 
     def source_line(self, pc: int) -> str:
         return _source_line(self.library, pc)

@@ -2,6 +2,7 @@
 
 import time
 import zlib
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -105,11 +106,11 @@ class _Run(Launcher):
         trial = self._trial(data)
         first = self.problem.data_sets.index(data) % 2
         try:
-            seen, unset = self._attempt(trial, data, side, SCRATCH_POISONS[first])
-            if unset is not None and not seen.finding:  # It is harmless only if no contents can show through.
+            seen, undefined = self._attempt(trial, data, side, SCRATCH_POISONS[first])
+            if undefined and not seen.finding:  # It is harmless only if no contents can show through.
                 seen, _ = self._attempt(trial, data, side, SCRATCH_POISONS[1 - first])
-            if unset is not None and seen.finding and self._attempt(trial, data, side, 0)[0].row != seen.row:
-                seen = replace(seen, finding=_blaming_unset(seen.finding, unset))
+            if undefined and seen.finding and self._attempt(trial, data, side, 0)[0].row != seen.row:
+                seen = replace(seen, finding=_blaming(undefined, seen.finding))
         except KernelFailure as failure:
             seen = Aftermath(Accuracy(data, side, passed=False), failure.finding, {})
         self.rows.append(seen.row)
@@ -118,8 +119,8 @@ class _Run(Launcher):
         if seen.finding:
             raise KernelFailure(seen.finding)
 
-    def _attempt(self, trial: Trial, data: str, side: str, scratch: int) -> tuple[Aftermath, str | None]:
-        """Also returns where unset shared memory was read, if the sanitizer saw that."""
+    def _attempt(self, trial: Trial, data: str, side: str, scratch: int) -> tuple[Aftermath, Mapping[str, str]]:
+        """Also returns the undefined values that the sanitizer saw it read. `scratch` is the poison that they hold."""
         self.device.release()
         placed = self.place(trial, side, scratch)
         report = self.launch(placed, scratch)
@@ -127,7 +128,7 @@ class _Run(Launcher):
         seen = examine(placed, trial, data, side, self.threads)
         self.device.release()
         self.host_seconds += time.perf_counter() - start
-        return seen, report.unset_read
+        return seen, report.undefined
 
     def _place_for_timing(self) -> tuple[Trial, list[Placed]]:
         trial = self._trial(self.problem.default_data()[-1])
@@ -167,6 +168,7 @@ class _Run(Launcher):
         return compute if compute and compute.precision < dtype.precision else dtype
 
 
-def _blaming_unset(finding: Finding, where: str) -> Finding:
-    reason = f"the result depends on shared memory that was never written; {finding.reason}"
-    return replace(finding, reason=reason, details=(f"It is first read at {where}.",) * bool(where) + finding.details)
+def _blaming(undefined: Mapping[str, str], finding: Finding) -> Finding:
+    reason = f"the result depends on {' or on '.join(undefined)}; {finding.reason}"
+    places = " and ".join(filter(None, undefined.values()))
+    return replace(finding, reason=reason, details=(f"It is first read at {places}.",) * bool(places) + finding.details)

@@ -12,14 +12,17 @@ from . import declarations, reach
 from .declarations import Declaration
 from .preprocess import Unit, preprocess
 from .signature import Signature, read_signature
-from .tokens import tokenize
+from .tokens import closing, spell, split_commas, tokenize
 
 _ARCH_MACRO = re.compile(r"__CUDA_ARCH|__gfx|__GFX|__AMDGCN__")
 _SAMPLE_GPUS = {
     "nvidia": (Target("cuda", "sm_90", 32), Target("cuda", "sm_75", 32)),
     "amd": (Target("hip", "gfx942", 64), Target("hip", "gfx90a", 64)),
 }
-_EMULATED = "wave_barrier|s_barrier|fence|sched_barrier|s_setprio|s_sleep|readfirstlane|readlane|ds_bpermute|rcpf|exp2f"
+_EMULATED = (
+    "wave_barrier|s_barrier|fence|sched_barrier|sched_group_barrier|iglp_opt|s_setprio|s_sleep|s_waitcnt"
+    "|readfirstlane|readlane|ds_bpermute|rcpf|rsqf|exp2f|logf|fmed3f|fdot2|sdot4"
+)
 _MFMA = re.compile(
     r"__builtin_amdgcn_mfma_f32_(16x16x16|32x32x8)(f16|bf16_1k)|__builtin_amdgcn_mfma_f32_(16x16x4|32x32x2)f32"
 )
@@ -62,6 +65,8 @@ def read_code(
             if _words(reach.reached(*other, names, used)) != _words(kept):
                 arch_condition = _parting(unit, kept, other[0])
 
+    for kernel in dict.fromkeys(kernels):
+        _repeat_bound(unit, kernel)
     includes = "".join(f"#if __has_include(<{name}>)\n#include <{name}>\n#endif\n" for name in unit.vendor_includes)
     return Code(
         source=includes * target.is_gpu + reach.cut(unit, found, kept),
@@ -97,6 +102,17 @@ def _choose(found: Sequence[Declaration], entry: str, file: KernelFile) -> Decla
     if len(matches) > 1:
         raise InputError(f"{file.path} has several kernels: {listed}. Choose one as {file.path}:{names[0]}")
     return matches[0]
+
+
+def _repeat_bound(unit: Unit, kernel: Declaration) -> None:
+    """A host compiler has no use for __launch_bounds__, so its first argument is repeated in the kernel's body."""
+    assert kernel.parameter_list is not None
+    tokens = kernel.tokens
+    body = next((token for token in tokens[closing(tokens, kernel.parameter_list) :] if token.text == "{"), None)
+    for at, token in enumerate(tokens[: kernel.parameter_list]):
+        if token.text == "__launch_bounds__" and tokens[at + 1].text == "(" and body and not body.hidden:
+            bound = split_commas(tokens[at + 2 : closing(tokens, at + 1)], "(")[0]
+            unit.pieces[body.first] += f" HIPDRIVER_BOUND({spell(bound)})"
 
 
 def _parting(unit: Unit, kept: Sequence[Declaration], on_gpu: Unit) -> str:

@@ -15,6 +15,10 @@
 #include "hipdriver/nvidia.h"
 #endif
 
+#ifndef HIPDRIVER_BOUND
+#define HIPDRIVER_BOUND(...)
+#endif
+
 #include "hipdriver/common.h"
 #include "hipdriver/groups.h"
 #include "hipdriver/describe.h"

@@ -10,6 +10,7 @@
 #define __forceinline__ inline
 #define __noinline__
 #define __launch_bounds__(...)
+#define HIPDRIVER_BOUND(...) hipdriver_bound(__VA_ARGS__);  // The driver puts it first in a kernel that has the above.
 #define __align__(bytes) __attribute__((aligned(bytes)))
 // A barrier is a function call here, and a restricted pointer would let the compiler keep memory in registers across it.
 #define __restrict__

@@ -5,9 +5,9 @@ HIPDRIVER_INLINE int __syncthreads_count(int vote) { return hipdriver_barrier(vo
 HIPDRIVER_INLINE int __syncthreads_or(int vote) { return hipdriver_barrier(vote != 0) != 0; }
 HIPDRIVER_INLINE int __syncthreads_and(int vote) { return hipdriver_barrier(vote == 0) == 0; }
 HIPDRIVER_INLINE void __syncthreads() { hipdriver_barrier(0); }
-HIPDRIVER_INLINE void __threadfence() { hipdriver_fence(); }
-HIPDRIVER_INLINE void __threadfence_block() { hipdriver_fence(); }
-HIPDRIVER_INLINE void __threadfence_system() { hipdriver_fence(); }
+HIPDRIVER_INLINE void __threadfence() { hipdriver_fence(hipdriver::GRID); }
+HIPDRIVER_INLINE void __threadfence_block() { hipdriver_fence(hipdriver::BLOCK); }
+HIPDRIVER_INLINE void __threadfence_system() { __threadfence(); }
 HIPDRIVER_INLINE void __nanosleep(unsigned) { hipdriver_yield(); }
 HIPDRIVER_INLINE unsigned __lane_id() { return (threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z)) % warpSize; }
 
@@ -71,10 +71,14 @@ template <typename T> HIPDRIVER_INLINE T __builtin_amdgcn_readfirstlane(T value,
 HIPDRIVER_INLINE int __builtin_amdgcn_ds_bpermute(int address, int value, HIPDRIVER_LINE) { return __shfl(value, address / 4, warpSize, line); }
 HIPDRIVER_INLINE void __builtin_amdgcn_wave_barrier(HIPDRIVER_LINE) { __syncwarp(0, line); }
 HIPDRIVER_INLINE void __builtin_amdgcn_s_barrier() { __syncthreads(); }
-HIPDRIVER_INLINE void __builtin_amdgcn_fence(int, const char*) { hipdriver_fence(); }
+// "wavefront" and "workgroup" are the narrow scopes; "agent" and "" are the wide ones.
+HIPDRIVER_INLINE void __builtin_amdgcn_fence(int, const char* scope) { *scope == 'w' ? __threadfence_block() : __threadfence(); }
 HIPDRIVER_INLINE void __builtin_amdgcn_s_sleep(int) { hipdriver_yield(); }
 HIPDRIVER_INLINE void __builtin_amdgcn_s_setprio(int) {}
+HIPDRIVER_INLINE void __builtin_amdgcn_s_waitcnt(int) {}
 HIPDRIVER_INLINE void __builtin_amdgcn_sched_barrier(int) {}
+HIPDRIVER_INLINE void __builtin_amdgcn_sched_group_barrier(int, int, int) {}
+HIPDRIVER_INLINE void __builtin_amdgcn_iglp_opt(int) {}
 #undef HIPDRIVER_LINE
 
 namespace hipdriver {
@@ -89,19 +93,23 @@ template <typename T, typename Change> __attribute__((no_sanitize("thread", "ali
     }
 }
 
-template <typename T, typename Change> HIPDRIVER_INLINE T atomic(T* address, Change change, bool compares = false) {
-    hipdriver_atomic(address, sizeof(T), compares);
+template <typename T, typename Change> HIPDRIVER_INLINE T atomic(T* address, Change change, Scope scope, bool compares = false) {
+    hipdriver_atomic(address, sizeof(T), compares, scope);
     return exchange(address, change);
 }
 
 }  // namespace hipdriver
 
-#define HIPDRIVER_ATOMIC(name, result)                                                       \
-    template <typename T> HIPDRIVER_INLINE T name(T* address, hipdriver::Same<T> value) {    \
-        return hipdriver::atomic(address, [value](T old) { return result; });                \
-    }                                                                                        \
-    template <typename T> HIPDRIVER_INLINE T name##_block(T* address, hipdriver::Same<T> value) { return name(address, value); } \
-    template <typename T> HIPDRIVER_INLINE T name##_system(T* address, hipdriver::Same<T> value) { return name(address, value); }
+#define HIPDRIVER_SCOPES(form, name, result) form(name, GRID, result) form(name##_block, BLOCK, result) form(name##_system, GRID, result)
+#define HIPDRIVER_UPDATE(name, scope, result)                                                   \
+    template <typename T> HIPDRIVER_INLINE T name(T* address, hipdriver::Same<T> value) {       \
+        return hipdriver::atomic(address, [value](T old) { return result; }, hipdriver::scope); \
+    }
+#define HIPDRIVER_SWAP(name, scope, result)                                                                            \
+    template <typename T> HIPDRIVER_INLINE T name(T* address, hipdriver::Same<T> expected, hipdriver::Same<T> value) { \
+        return hipdriver::atomic(address, [expected, value](T old) { return result; }, hipdriver::scope, true);        \
+    }
+#define HIPDRIVER_ATOMIC(name, result) HIPDRIVER_SCOPES(HIPDRIVER_UPDATE, name, result)
 HIPDRIVER_ATOMIC(atomicAdd, old + value)
 HIPDRIVER_ATOMIC(unsafeAtomicAdd, old + value)
 HIPDRIVER_ATOMIC(safeAtomicAdd, old + value)
@@ -114,11 +122,11 @@ HIPDRIVER_ATOMIC(atomicOr, old | value)
 HIPDRIVER_ATOMIC(atomicXor, old ^ value)
 HIPDRIVER_ATOMIC(atomicInc, old >= value ? 0 : old + 1)
 HIPDRIVER_ATOMIC(atomicDec, old == 0 || old > value ? value : old - 1)
+HIPDRIVER_SCOPES(HIPDRIVER_SWAP, atomicCAS, old == expected ? value : old)
 #undef HIPDRIVER_ATOMIC
-
-template <typename T> HIPDRIVER_INLINE T atomicCAS(T* address, hipdriver::Same<T> expected, hipdriver::Same<T> value) {
-    return hipdriver::atomic(address, [expected, value](T old) { return old == expected ? value : old; }, true);
-}
+#undef HIPDRIVER_SWAP
+#undef HIPDRIVER_UPDATE
+#undef HIPDRIVER_SCOPES
 
 // clang's scoped atomics. Any order but relaxed is taken as a fence.
 #undef __HIP_MEMORY_SCOPE_WORKGROUP
@@ -127,8 +135,11 @@ template <typename T> HIPDRIVER_INLINE T atomicCAS(T* address, hipdriver::Same<T
 #define __HIP_MEMORY_SCOPE_WORKGROUP 3
 #define __HIP_MEMORY_SCOPE_AGENT 4
 #define __HIP_MEMORY_SCOPE_SYSTEM 5
-#define HIPDRIVER_ORDERED(order, operation) ((order) == __ATOMIC_RELAXED ? void() : hipdriver_fence(), operation)
-#define __hip_atomic_fetch_add(address, value, order, scope) HIPDRIVER_ORDERED(order, atomicAdd(address, value))
-#define __hip_atomic_exchange(address, value, order, scope) HIPDRIVER_ORDERED(order, atomicExch(address, value))
-#define __hip_atomic_store(address, value, order, scope) HIPDRIVER_ORDERED(order, void(atomicExch(address, value)))
-#define __hip_atomic_load(address, order, scope) HIPDRIVER_ORDERED(order, atomicAdd(address, 0))
+#define HIPDRIVER_FENCED(order, fence, operation) ((order) == __ATOMIC_RELAXED ? void() : fence(), operation)
+#define HIPDRIVER_ORDERED(order, scope, name, ...)                                                                   \
+    ((scope) < __HIP_MEMORY_SCOPE_AGENT ? HIPDRIVER_FENCED(order, __threadfence_block, name##_block(__VA_ARGS__))    \
+                                        : HIPDRIVER_FENCED(order, __threadfence, name(__VA_ARGS__)))
+#define __hip_atomic_fetch_add(address, value, order, scope) HIPDRIVER_ORDERED(order, scope, atomicAdd, address, value)
+#define __hip_atomic_exchange(address, value, order, scope) HIPDRIVER_ORDERED(order, scope, atomicExch, address, value)
+#define __hip_atomic_store(address, value, order, scope) void(__hip_atomic_exchange(address, value, order, scope))
+#define __hip_atomic_load(address, order, scope) __hip_atomic_fetch_add(address, 0, order, scope)

@@ -7,20 +7,22 @@
 
 namespace emulator {
 
-inline __attribute__((always_inline)) void observe(const volatile void* pointer, size_t size, Kind kind, uintptr_t pc) {
+using hipdriver::GRID, hipdriver::Scope;
+
+inline __attribute__((always_inline)) void observe(const volatile void* pointer, size_t size, Kind kind, uintptr_t pc, Scope scope = GRID) {
     const auto address = reinterpret_cast<uintptr_t>(pointer);
     scheduler->last_pc = pc;
     ++scheduler->accesses;
-    if (launch.mode == SANITIZE && sanitizer.watches(address) && size) sanitizer.access(address, size, kind, pc);
+    if (launch.mode == SANITIZE && sanitizer.watches(address) && size) sanitizer.access(address, size, kind, pc, scope);
 }
 
-inline void observe_atomic(const volatile void* pointer, size_t size, Kind kind, uintptr_t pc) {
+inline void observe_atomic(const volatile void* pointer, size_t size, Kind kind, uintptr_t pc, Scope scope = GRID) {
     const auto address = reinterpret_cast<uintptr_t>(pointer);
     if (kind >= ATOMIC) scheduler->note_atomic(pointer);
     if (launch.mode != SANITIZE) return;
     if (address % size) sanitizer.check_alignment(address, size, pc);
     sanitizer.ordering.acquire(address);
-    observe(pointer, size, kind, pc);
+    observe(pointer, size, kind, pc, scope);
     if (kind >= ATOMIC) sanitizer.ordering.release(address);
 }
 
@@ -32,6 +34,12 @@ inline void observe_volatile(void* pointer, size_t size, Kind kind, uintptr_t pc
     const bool raises_flag = kind == VOLATILE_WRITE && launch.mode == SANITIZE && sanitizer.ordering.block_has_fenced();
     if (kind == VOLATILE_READ || raises_flag) observe_atomic(pointer, size, raises_flag ? ATOMIC : kind, pc);
     else observe(pointer, size, kind, pc);
+}
+
+[[noreturn]] inline void accuse_with(const char* event, uintptr_t pc, const char* key, long value) {
+    char more[64];
+    snprintf(more, sizeof more, R"(, "%s": %ld)", key, value);
+    accuse(event, pc, more);
 }
 
 template <typename T> bool swap(void* address, unsigned long long* seen, unsigned long long next) {
@@ -50,12 +58,21 @@ using namespace emulator;
 
 int hipdriver_barrier(int vote) {
     scheduler->last_pc = CALLER;
+    if (launch.mode == SANITIZE) {  // An optimiser may copy one barrier into both arms of a branch.
+        uintptr_t& awaited = scheduler->wave().barrier_pc;
+        if (awaited && awaited != CALLER) accuse_with("divergence", CALLER, "other_pc", awaited - launch.library);
+        awaited = CALLER;
+    }
     return scheduler->barrier(vote);
 }
 
 unsigned long long hipdriver_wave(unsigned long long mask, int line, unsigned long long value, int source) {
     scheduler->last_pc = CALLER;
-    return scheduler->wave_operation(mask, line, value, source);
+    if (launch.wave == 32 && mask && !(mask & scheduler->own_lane())) accuse("mask", CALLER);
+    value = scheduler->wave_operation(mask, line, value, source);
+    const bool is_undefined = launch.wave == 32 && scheduler->current->source_is_absent;
+    if (is_undefined && launch.mode == SANITIZE && !sanitizer.absent_lane_pc) sanitizer.absent_lane_pc = CALLER - launch.library;
+    return value;
 }
 
 // The layouts are those of AMD's Matrix Instruction Calculator. Each run of `size` lanes holds `depth` columns of A and
@@ -75,20 +92,22 @@ void hipdriver_mfma(int line, int size, int depth, const float* operands, float*
     scheduler->accesses += size * depth / 16;
 }
 
-void hipdriver_fence() {
+void hipdriver_fence(Scope scope) {
     __atomic_thread_fence(__ATOMIC_SEQ_CST);
-    if (launch.mode == SANITIZE) sanitizer.ordering.fence();
+    if (launch.mode == SANITIZE) sanitizer.ordering.fence(scope);
 }
 
 void hipdriver_yield() { scheduler->yield(); }
 
-void hipdriver_atomic(const volatile void* address, int size, bool compares) {
-    observe_atomic(address, size, compares ? COMPARE_AND_SWAP : ATOMIC, scheduler->last_pc = CALLER);
-    // The other threads go first once, so that a compare-and-swap can fail here as it does on a GPU.
-    if (compares && launch.mode == SANITIZE && scheduler->current->repeats == 0) {
+void hipdriver_atomic(const volatile void* address, int size, bool compares, Scope scope) {
+    observe_atomic(address, size, compares ? COMPARE_AND_SWAP : ATOMIC, scheduler->last_pc = CALLER, scope);
+    if (!compares || launch.mode != SANITIZE) return;
+    const auto word = reinterpret_cast<uintptr_t>(address);
+    if (scheduler->current->repeats == 0) {  // The block's other threads go first once, so that it can fail.
         scheduler->yield();
-        sanitizer.ordering.acquire(reinterpret_cast<uintptr_t>(address));
+        sanitizer.ordering.acquire(word);
     }
+    sanitizer.contention.before_swap(word, size, sanitizer.ordering);
 }
 
 unsigned long long hipdriver_load(void* address, int size) {
@@ -97,6 +116,10 @@ unsigned long long hipdriver_load(void* address, int size) {
 
 bool hipdriver_swap(void* address, int size, unsigned long long* seen, unsigned long long next) {
     return (size == 8 ? swap<uint64_t> : size == 4 ? swap<uint32_t> : swap<uint16_t>)(address, seen, next);
+}
+
+void hipdriver_bound(unsigned threads) {
+    if (scheduler->threads > threads) accuse_with("bound", CALLER, "threads", threads);
 }
 
 void hipdriver_abort(const char* why) {
@@ -118,7 +141,7 @@ HOOKS(1) HOOKS(2) HOOKS(4) HOOKS(8) HOOKS(16)
 // For kernels that use the compiler's own __atomic functions.
 #define ATOMIC_HOOK(bits, T, name, kind, parameters, operation)                        \
     T __tsan_atomic##bits##_##name parameters {                                        \
-        if (order != __ATOMIC_RELAXED) hipdriver_fence();                              \
+        if (order != __ATOMIC_RELAXED) hipdriver_fence(GRID);                          \
         observe_atomic(address, bits / 8, kind, CALLER);                               \
         return operation;                                                              \
     }
@@ -130,7 +153,7 @@ HOOKS(1) HOOKS(2) HOOKS(4) HOOKS(8) HOOKS(16)
 ATOMIC_HOOKS(32, uint32_t)
 ATOMIC_HOOKS(64, uint64_t)
 
-void __tsan_atomic_thread_fence(int) { hipdriver_fence(); }
+void __tsan_atomic_thread_fence(int) { hipdriver_fence(GRID); }
 void __tsan_read_range(void* address, size_t size) { observe(address, size, READ, CALLER); }
 void __tsan_write_range(void* address, size_t size) { observe(address, size, WRITE, CALLER); }
 void __tsan_init() {}

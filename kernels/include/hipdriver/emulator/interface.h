@@ -9,6 +9,9 @@ struct Slot { unsigned long long words[2]; } __attribute__((aligned(16)));
 
 constexpr int BALLOT = -1, MATRIX = -2;
 
+// The threads that a fence or an atomic holds for.
+enum Scope { BLOCK, GRID };
+
 }  // namespace hipdriver
 
 #pragma GCC visibility push(default)
@@ -21,12 +24,14 @@ int hipdriver_barrier(int vote);
 unsigned long long hipdriver_wave(unsigned long long mask, int line, unsigned long long value, int source);
 // sums += A B over a wave of 64, for a size x size result. `operands` has four places for each of A and B, `depth` in use.
 void hipdriver_mfma(int line, int size, int depth, const float* operands, float* sums, bool has_modifiers);
-void hipdriver_fence();
+void hipdriver_fence(hipdriver::Scope scope);
 void hipdriver_yield();
 // Announces an atomic operation, which hipdriver_load and hipdriver_swap then carry out.
-void hipdriver_atomic(const volatile void* address, int size, bool compares);
+void hipdriver_atomic(const volatile void* address, int size, bool compares, hipdriver::Scope scope);
 unsigned long long hipdriver_load(void* address, int size);
 bool hipdriver_swap(void* address, int size, unsigned long long* seen, unsigned long long next);
+// Refuses the launch if its blocks are larger, as __launch_bounds__ does on a GPU.
+void hipdriver_bound(unsigned threads);
 [[noreturn]] void hipdriver_abort(const char* why);
 
 }

@@ -16,7 +16,7 @@ constexpr unsigned MAX_RUNNERS = 256;
 
 Scheduler* runners[MAX_RUNNERS];
 unsigned runner_count, tickets, working;
-uint64_t next_block, blocks;
+uint64_t next_block, blocks, spent_nanoseconds;
 pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 
@@ -64,6 +64,7 @@ void become_runner() {
 // Blocks start in order, as on a GPU, so one may wait for those before it.
 void run_blocks() {
     const bool sanitizing = launch.mode == SANITIZE;
+    const double start = seconds(CLOCK_THREAD_CPUTIME_ID);
     scheduler->begin_launch();
     if (sanitizing) sanitizer.begin_launch();
     __atomic_store_n(&scheduler->busy, true, __ATOMIC_RELAXED);
@@ -75,6 +76,7 @@ void run_blocks() {
     }
     __atomic_store_n(&scheduler->busy, false, __ATOMIC_RELAXED);
     if (sanitizing) sanitizer.end_launch();
+    __atomic_fetch_add(&spent_nanoseconds, uint64_t((seconds(CLOCK_THREAD_CPUTIME_ID) - start) * 1e9) + 1, __ATOMIC_RELAXED);
 }
 
 void* help(void*) {
@@ -137,17 +139,19 @@ void run_launch() {
     unsigned wanted = launch.mode == SANITIZE ? 1 : launch.host_threads < blocks ? launch.host_threads : blocks;
     for (pthread_t thread; helpers + 1 < wanted && helpers + 1 < MAX_RUNNERS && !pthread_create(&thread, nullptr, help, nullptr);) ++helpers;
     pthread_mutex_lock(&lock);
-    next_block = 0, tickets = wanted - 1;
+    next_block = spent_nanoseconds = 0, tickets = wanted - 1;
     pthread_cond_broadcast(&changed);
     pthread_mutex_unlock(&lock);
 
-    const double start = seconds(CLOCK_MONOTONIC);
     run_blocks();
     pthread_mutex_lock(&lock);
     for (tickets = 0; working;) pthread_cond_wait(&changed, &lock);
     fflush(stdout);
-    reply(R"({"event": "done", "seconds": %.9f, "accesses": %lu, "switches": %lu, "unset_read": %lu})",
-          seconds(CLOCK_MONOTONIC) - start, scheduler->accesses, scheduler->switches, launch.mode == SANITIZE ? sanitizer.unset_read_pc : 0);
+    // Processor time, shared out among the threads, hardly grows when the machine is busy.
+    const bool sanitized = launch.mode == SANITIZE;
+    reply(R"({"event": "done", "seconds": %.9f, "accesses": %lu, "switches": %lu, "unset_read": %lu, "absent_lane": %lu})",
+          spent_nanoseconds * 1e-9 / wanted, scheduler->accesses, scheduler->switches, sanitized ? sanitizer.unset_read_pc : 0,
+          sanitized ? sanitizer.absent_lane_pc : 0);
     pthread_mutex_unlock(&lock);
 }
 

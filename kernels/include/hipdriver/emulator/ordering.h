@@ -10,21 +10,24 @@ enum Kind : uint32_t { READ, VOLATILE_READ, WRITE, VOLATILE_WRITE, SAME_VALUE_WR
 struct Access {
     uint32_t thread;  // Counted over the whole grid, from 1. 0 is no access.
     uint32_t time;
-    uint32_t pc : 28, kind : 4;
+    uint32_t pc : 28, kind : 3, is_block_scoped : 1;
 };
 
-// A fence and then an atomic publishes what came before, to those that use the same atomic later.
-// Blocks run one after another under the sanitizer, so their releases lie together, in order.
+constexpr size_t SLOTS = 1 << 14;
+inline size_t slot(uintptr_t address) { return address * 0x9e3779b97f4a7c15ull >> 50; }
+
+// A fence and then an atomic publishes what came before the fence, to those that use the same atomic later.
+// Blocks run one after another under the sanitizer, so their fences and releases lie together, in order.
 class Ordering {
 public:
     void begin_launch() {
-        releases.count = acquires.count = 0;
+        grid_fences.count = releases.count = 0;
         memset(published, 0, sizeof published);
     }
 
     void begin_block() {
         first_thread = scheduler->block * scheduler->threads + 1;
-        acquires.count = 0, has_fenced = false;
+        fences.count = acquires.count = 0;
     }
 
     uint32_t self() const { return first_thread + scheduler->current->rank; }
@@ -39,21 +42,26 @@ public:
         return !access.thread || is_visible(access.thread, access.time) || (acquires.count && was_published(access));
     }
 
-    void fence() { has_fenced = true; }
-    bool block_has_fenced() const { return has_fenced; }
+    void fence(hipdriver::Scope scope) {
+        const Event event = happening(0);
+        fences.add(event);
+        if (scope == hipdriver::GRID) grid_fences.add(event);
+    }
+
+    bool block_has_fenced() const { return fences.count; }
 
     void acquire(uintptr_t address) {
         if (!published[slot(address)]) return;
-        const Event event{address, self(), ++scheduler->clock, 0, 0};
+        const Event event = happening(address);
         Event* last = acquires.count ? &acquires.items[acquires.count - 1] : nullptr;
         if (last && last->address == address && last->thread == event.thread) *last = event;  // It spins.
         else acquires.add(event);
     }
 
     void release(uintptr_t address) {
-        if (!has_fenced) return;
+        if (!block_has_fenced()) return;
         published[slot(address)] = true;
-        releases.add({address, self(), ++scheduler->clock, scheduler->barrier_time, scheduler->wave().sync_time});
+        releases.add(happening(address));
     }
 
 private:
@@ -71,39 +79,53 @@ private:
             if (!items) stop("unavailable", "no memory for the sanitizer");
             items[count++] = event;
         }
+
+        size_t later_than(uint32_t time) const {
+            size_t low = 0, high = count;
+            while (low < high) {
+                const size_t middle = (low + high) / 2;
+                if (items[middle].time <= time) low = middle + 1;
+                else high = middle;
+            }
+            return low;
+        }
     };
 
-    static size_t slot(uintptr_t address) { return address * 0x9e3779b97f4a7c15ull >> 50; }
+    Event happening(uintptr_t address) const {
+        return {address, self(), ++scheduler->clock, scheduler->barrier_time, scheduler->wave().sync_time};
+    }
 
     bool is_visible(uint32_t thread, uint32_t time) const {
         if (thread < first_thread) return false;
         return thread == self() || time < scheduler->barrier_time || (time < scheduler->wave().sync_time && in_one_wave(thread, self()));
     }
 
-    __attribute__((noinline)) bool was_published(const Access& access) const {
-        size_t low = 0, high = releases.count;
-        while (low < high) {
-            const size_t middle = (low + high) / 2;
-            if (releases.items[middle].time <= access.time) low = middle + 1;
-            else high = middle;
-        }
+    // The first of the events after `time`, in the access's own block, that is ordered after the access; or null.
+    const Event* first_after(const Events& events, uint32_t time, const Access& access) const {
         const uint32_t block = (access.thread - 1) / scheduler->threads;
-        for (; low < releases.count && (releases.items[low].thread - 1) / scheduler->threads == block; ++low) {
-            const Event& release = releases.items[low];
-            const bool covers = release.thread == access.thread || access.time < release.barrier_time ||
-                                (access.time < release.wave_time && in_one_wave(release.thread, access.thread));
-            for (size_t at = acquires.count; covers && at-- > 0 && acquires.items[at].time > release.time;) {
-                const Event& acquire = acquires.items[at];
-                if (acquire.address == release.address && is_visible(acquire.thread, acquire.time)) return true;
-            }
+        for (size_t at = events.later_than(time); at < events.count; ++at) {
+            const Event& event = events.items[at];
+            if ((event.thread - 1) / scheduler->threads != block) break;
+            if (event.thread == access.thread || access.time < event.barrier_time) return &event;
+            if (access.time < event.wave_time && in_one_wave(event.thread, access.thread)) return &event;
         }
+        return nullptr;
+    }
+
+    __attribute__((noinline)) bool was_published(const Access& access) const {
+        const Event* event = first_after(in_this_block(access) ? fences : grid_fences, access.time, access);
+        while (event && (event = first_after(releases, event->time, access)))
+            for (size_t at = acquires.count; at-- > 0 && acquires.items[at].time > event->time;) {
+                const Event& acquire = acquires.items[at];
+                if (acquire.address == event->address && is_visible(acquire.thread, acquire.time)) return true;
+            }
         return false;
     }
 
-    Events releases, acquires;
-    bool published[1 << 14];  // A filter, to spare recording an acquire for every atomic.
+    Events fences, acquires;  // Of the running block.
+    Events grid_fences, releases;
+    bool published[SLOTS];  // A filter, to spare recording an acquire for every atomic.
     uint32_t first_thread;
-    bool has_fenced;
 };
 
 }  // namespace emulator

@@ -1,7 +1,7 @@
 // Sees every memory access of a kernel built with -fsanitize=thread, and stops at the first that is not allowed.
 #pragma once
 
-#include "ordering.h"
+#include "contention.h"
 
 namespace emulator {
 
@@ -25,11 +25,13 @@ struct Region {
 class Sanitizer {
 public:
     Ordering ordering;
-    uintptr_t unset_read_pc;  // The first read of shared memory that its block had not written.
+    Contention contention;
+    uintptr_t unset_read_pc;   // The first read of shared memory that its block had not written.
+    uintptr_t absent_lane_pc;  // The first shuffle from a lane that took no part in it.
 
     void begin_launch() {
         shared_base = reinterpret_cast<uintptr_t>(scheduler->indices);
-        regions.count = 0, unset_read_pc = 0, pending.size = 0, overhang.thread = 0;
+        regions.count = 0, unset_read_pc = absent_lane_pc = 0, pending.size = 0, overhang.thread = 0;
         for (Range array : launch.shared) add({shared_base + array.start, array.size, nullptr, 0, true, true, nullptr, 3});
         first_global = regions.count;
         for (const Buffer& buffer : launch.buffers) {
@@ -37,6 +39,7 @@ public:
             add({buffer.start, buffer.size, elements, unsigned(__builtin_ctzll(buffer.element_size)), buffer.writable != 0, false, nullptr, 3});
         }
         ordering.begin_launch();
+        contention.begin_launch();
     }
 
     void end_launch() {
@@ -48,15 +51,17 @@ public:
         return address - MEMORY_BASE < MEMORY_SIZE || address - shared_base - sizeof(Indices) < launch.shared_span - sizeof(Indices);
     }
 
-    void access(uintptr_t address, size_t size, Kind kind, uintptr_t pc) {
+    void access(uintptr_t address, size_t size, Kind kind, uintptr_t pc, hipdriver::Scope scope) {
+        contention.restore();
         if (kind >= WRITE) settle_write();
         if (kind == COMPARE_AND_SWAP && overhang.thread == ordering.self() && overhang_address == address) overhang.thread = 0;
-        const Access now{ordering.self(), scheduler->clock, uint32_t(pc - launch.library), kind};
+        const Access now{ordering.self(), scheduler->clock, uint32_t(pc - launch.library), kind, scope == hipdriver::BLOCK};
         Region& region = locate(address, size, now);
         if (!region.writable) {
             if (kind >= WRITE) report("input", address, size, now);
             return;
         }
+        if (!region.is_shared) contention.before_access(address, size, kind < WRITE && !pending.size, ordering);
         const uintptr_t offset = address - region.start;
         if (size > region.size - offset) size = region.size - offset;
         if (!region.cells || (offset | size) & ((1u << region.cell_shift) - 1)) split_cells(region, offset | size);
@@ -145,9 +150,12 @@ private:
         if (!reads)
             for (const Access& read : cell.reads)
                 if (!(is_atomic && tolerate(read, now)) && is_unordered(read, now)) return &read;
-        if (!is_atomic && cell.atomics[0].thread)
-            for (const Access& atomic : cell.atomics)
-                if (!(reads && tolerate(now, atomic)) && is_unordered(atomic, now)) return &atomic;
+        if (cell.atomics[0].thread)
+            for (const Access& atomic : cell.atomics) {
+                const bool is_out_of_scope = (now.is_block_scoped || atomic.is_block_scoped) && !ordering.in_this_block(atomic);
+                const bool clashes = is_atomic ? is_out_of_scope : !(reads && tolerate(now, atomic));
+                if (clashes && is_unordered(atomic, now)) return &atomic;
+            }
         return nullptr;
     }
 
@@ -189,6 +197,9 @@ private:
 
 inline Sanitizer sanitizer;
 
-inline void settle_pending_write() { sanitizer.settle_write(); }
+inline void settle_accesses() {
+    sanitizer.contention.restore();
+    sanitizer.settle_write();
+}
 
 }  // namespace emulator

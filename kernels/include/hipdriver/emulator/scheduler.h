@@ -10,7 +10,7 @@
 
 namespace emulator {
 
-inline void settle_pending_write();  // The sanitizer's.
+inline void settle_accesses();  // The sanitizer's.
 
 struct Fiber {
     Context context;
@@ -20,16 +20,17 @@ struct Fiber {
     // The wave operation that it waits in.
     uint64_t mask, site, value;
     int source;
+    bool source_is_absent;
     const float* operands;
     // For telling a spin from other uses of atomics.
     const volatile void* last_atomic;
     unsigned repeats;
 };
 
-// Each member but the times is a set of lanes.
 struct Wave {
-    uint64_t live, ready, yielded, in_operation, at_volatile;
+    uint64_t live, ready, yielded, in_operation, at_volatile;  // Sets of lanes.
     uint32_t sync_time, steps;
+    uintptr_t barrier_pc;  // Of the barrier that some of its lanes wait at.
 };
 
 #define FOR_LANES(lane, set) \
@@ -79,7 +80,7 @@ struct Scheduler {
         for (unsigned at = 0; at < wave_count; ++at) {
             const unsigned left = threads - (at << wave_shift);
             const uint64_t lanes = ~0ull >> (64 - (left < launch.wave ? left : launch.wave));
-            waves[at] = {lanes, lanes, 0, 0, 0, 0, 0};
+            waves[at] = {lanes, lanes, 0, 0, 0, 0, 0, 0};
         }
         barrier_time = ++clock, turn = 0, votes = 0;
         enter(host, next());
@@ -119,13 +120,12 @@ struct Scheduler {
     }
 
     Wave& wave() { return waves[current->rank >> wave_shift]; }
-
-private:
     uint64_t own_lane() const { return 1ull << (current->rank & (launch.wave - 1)); }
 
+private:
     // A lane that is live but in none of its wave's other sets is at the barrier.
     void pause() {
-        if (launch.mode == SANITIZE) settle_pending_write();
+        if (launch.mode == SANITIZE) settle_accesses();
         Fiber* self = current;
         Fiber* chosen = next();
         if (chosen != self) enter(self->context, chosen);
@@ -154,7 +154,7 @@ private:
         for (;;) {
             current->last_atomic = nullptr;
             launch.kernel(launch.arguments.items);
-            if (launch.mode == SANITIZE) settle_pending_write();
+            if (launch.mode == SANITIZE) settle_accesses();
             __atomic_store_n(&threads_finished, threads_finished + 1, __ATOMIC_RELAXED);
             wave().live &= ~own_lane();
             Fiber* done = current;
@@ -197,8 +197,10 @@ private:
         // All are at the barrier or done. Those that are done count as arrived, as in hardware.
         tally = votes, votes = 0, barrier_time = ++clock;
         Wave* first = nullptr;
-        for (unsigned at = wave_count; at-- > 0;)
+        for (unsigned at = wave_count; at-- > 0;) {
+            waves[at].barrier_pc = 0;
             if ((waves[at].ready = waves[at].live)) first = &waves[turn = at];
+        }
         return first;
     }
 
@@ -220,9 +222,12 @@ private:
         }
         uint64_t values[64], ballot = 0;
         FOR_LANES(lane, group) ballot |= uint64_t((values[lane] = lanes[lane].value) != 0) << lane;
+        // From a lane that takes no part, AMD's hardware gives 0. NVIDIA promises nothing.
+        const uint64_t undefined = launch.wave == 64 ? 0 : launch.poison * 0x0101010101010101;
         FOR_LANES(lane, group) {
-            const int source = lanes[lane].source;
-            lanes[lane].value = source < 0 ? ballot : group >> source & 1 ? values[source] : 0;
+            Fiber& fiber = lanes[lane];
+            fiber.source_is_absent = fiber.source >= 0 && !(group >> fiber.source & 1);
+            fiber.value = fiber.source < 0 ? ballot : fiber.source_is_absent ? undefined : values[fiber.source];
         }
         wave.in_operation &= ~group, wave.ready = group, wave.sync_time = ++clock;
     }
