@@ -41,6 +41,12 @@ _SANITIZER_FLAGS = ("-O0", "-fno-builtin", "-fsanitize=thread,alignment")
 _GCC_SANITIZER_FLAGS = ("--param=tsan-distinguish-volatile=1", "--param=tsan-instrument-func-entry-exit=0")
 _CLANG_SANITIZER_OPTIONS = ("distinguish-volatile", "instrument-read-before-write", "instrument-func-entry-exit=0")
 
+_VENDOR_LIKE = r"(?:__|amd_|atomic|cuda|CUDA|h2|hip|HIP)\w+"
+_UNKNOWN_NAME = re.compile(
+    rf"'({_VENDOR_LIKE})' (?:was not declared|does not name a type)"
+    rf"|(?:undeclared identifier|unknown type name) '({_VENDOR_LIKE})'"
+    r"|'(\w+)' (?:is not a member of|in namespace) '(?:std|cg|cooperative_groups)'"
+)
 _VECTOR_TYPE = re.compile(
     r"\b(typedef|using)\s([\w\s:=<>,]{0,200}?)"
     r"__attribute__\s*\(\(\s*(?:__)?ext_vector_type(?:__)?\s*(\([^;]{1,100}?\))\s*\)\)([\w\s:]{0,200});"
@@ -98,14 +104,20 @@ class HostCompiler:
                     inputs = [str(compiled), str(storage), "-lm", "-lc", "-lgcc"]
                     log = self._run(["-shared", "-nodefaultlibs", *wraps, *inputs, "-o", str(library)])
                 if log:
-                    raise compile_error(program, self.version, log, self._hint(program))
+                    raise compile_error(program, self.version, log, self._hint(program, log))
                 return library.read_bytes()
 
         return cached((self.identity, flags, source), build)
 
-    def _hint(self, program: Program) -> str:
-        needs_clang = not self.is_clang and re.search(r"\b(ext_vector_type|__bf16|__fp16)\b", program.source)
-        return f"g++ knows only a part of {needs_clang[0]}. Try it with CXX=clang++." if needs_clang else ""
+    def _hint(self, program: Program, log: str) -> str:
+        if not self.is_clang and (partial := re.search(r"\b(ext_vector_type|__bf16|__fp16)\b", program.source)):
+            return f"g++ knows only a part of {partial[0]}. Try it with CXX=clang++."
+        if unknown := _UNKNOWN_NAME.search(log):
+            return (
+                f"If '{unknown[unknown.lastindex or 0]}' is a vendor's own name, the emulator lacks it. "
+                "Define it under '#ifdef HIPDRIVER_CPU', or use a GPU."
+            )
+        return ""
 
     def _own_flags(self, instrumented: bool) -> list[str]:
         if self.is_clang:

@@ -17,5 +17,6 @@ struct Bfloat16Format {
 
 typedef hipdriver::Narrow<hipdriver::Bfloat16Format> __hip_bfloat16, __nv_bfloat16;
 typedef hipdriver::NarrowPair<hipdriver::Bfloat16Format> __hip_bfloat162, __nv_bfloat162;
+typedef hipdriver::NarrowRaw<hipdriver::Bfloat16Format> __hip_bfloat16_raw, __nv_bfloat16_raw;
 HIPDRIVER_CONVERSIONS(__hip_bfloat16, __hip_bfloat162, bfloat16)
 HIPDRIVER_INTRINSICS(__hip_bfloat16, __hip_bfloat162)

@@ -62,43 +62,6 @@ HIPDRIVER_COMPLEX(cuDoubleComplex, double, double2, make_cuDoubleComplex, , cu)
 typedef float2 hipComplex;
 typedef float2 cuComplex;
 
-#if defined(HIPDRIVER_CPU) || !defined(__HIP_PLATFORM_AMD__)
-// HIP's vector types have arithmetic, element by element. CUDA's have none.
-#define HIPDRIVER_VECTOR_OPERATOR(Vector, Element, op, ...)                                                      \
-    template <int = 0> HIPDRIVER_INLINE Vector operator op(Vector p, Vector q) { return {__VA_ARGS__}; }          \
-    template <int = 0> HIPDRIVER_INLINE Vector operator op(Vector p, Element s) { return p op hipdriver::splat(p, s); } \
-    template <int = 0> HIPDRIVER_INLINE Vector operator op(Element s, Vector q) { return hipdriver::splat(q, s) op q; } \
-    template <int = 0> HIPDRIVER_INLINE Vector& operator op##=(Vector& p, Vector q) { return p = p op q; }        \
-    template <int = 0> HIPDRIVER_INLINE Vector& operator op##=(Vector& p, Element s) { return p = p op s; }
-#define HIPDRIVER_VECTOR_OPERATORS(op)                                                         \
-    HIPDRIVER_VECTOR_OPERATOR(float2, float, op, p.x op q.x, p.y op q.y)                       \
-    HIPDRIVER_VECTOR_OPERATOR(double2, double, op, p.x op q.x, p.y op q.y)                     \
-    HIPDRIVER_VECTOR_OPERATOR(float4, float, op, p.x op q.x, p.y op q.y, p.z op q.z, p.w op q.w)
-namespace hipdriver {
-HIPDRIVER_INLINE float2 splat(float2, float s) { return {s, s}; }
-HIPDRIVER_INLINE double2 splat(double2, double s) { return {s, s}; }
-HIPDRIVER_INLINE float4 splat(float4, float s) { return {s, s, s, s}; }
-}  // namespace hipdriver
-HIPDRIVER_VECTOR_OPERATORS(+)
-HIPDRIVER_VECTOR_OPERATORS(-)
-HIPDRIVER_VECTOR_OPERATORS(*)
-HIPDRIVER_VECTOR_OPERATORS(/)
-#undef HIPDRIVER_VECTOR_OPERATORS
-#undef HIPDRIVER_VECTOR_OPERATOR
-#endif
-
-#if defined(HIPDRIVER_CPU) || defined(__HIP_PLATFORM_AMD__)
-// CUDA's loads and stores with cache hints.
-#define HIPDRIVER_HINTED(load, store)                                                    \
-    template <typename T> HIPDRIVER_INLINE T load(const T* address) { return *address; } \
-    template <typename T> HIPDRIVER_INLINE void store(T* address, hipdriver::Same<T> value) { *address = value; }
-HIPDRIVER_HINTED(__ldca, __stwb)
-HIPDRIVER_HINTED(__ldcg, __stcg)
-HIPDRIVER_HINTED(__ldcs, __stcs)
-HIPDRIVER_HINTED(__ldcv, __stwt)
-#undef HIPDRIVER_HINTED
-template <typename T> HIPDRIVER_INLINE T __ldlu(const T* address) { return *address; }
-#endif
 template <typename T> HIPDRIVER_INLINE T __ldg(const T* address) { return *address; }
 
 #define hipThreadIdx_x threadIdx.x

@@ -1,4 +1,4 @@
-// Cooperative groups: the block, its tiles, sync and reduce.
+// Cooperative groups: the grid, the block, its tiles, sync and reduce.
 #pragma once
 
 namespace cooperative_groups {
@@ -13,6 +13,15 @@ struct thread_block {
     HIPDRIVER_INLINE static dim3 thread_index() { return dim3(threadIdx.x, threadIdx.y, threadIdx.z); }
     HIPDRIVER_INLINE static dim3 group_index() { return dim3(blockIdx.x, blockIdx.y, blockIdx.z); }
     HIPDRIVER_INLINE static dim3 group_dim() { return dim3(blockDim.x, blockDim.y, blockDim.z); }
+};
+
+// It has no sync, which would take a cooperative launch.
+struct grid_group {
+    HIPDRIVER_INLINE static uint64_t block_rank() { return blockIdx.x + gridDim.x * (blockIdx.y + uint64_t(gridDim.y) * blockIdx.z); }
+    HIPDRIVER_INLINE static uint64_t num_blocks() { return uint64_t(gridDim.x) * gridDim.y * gridDim.z; }
+    HIPDRIVER_INLINE static uint64_t thread_rank() { return block_rank() * thread_block::size() + thread_block::thread_rank(); }
+    HIPDRIVER_INLINE static uint64_t size() { return num_blocks() * thread_block::size(); }
+    HIPDRIVER_INLINE static uint64_t num_threads() { return size(); }
 };
 
 template <unsigned Size, typename Parent = void> struct thread_block_tile {
@@ -37,6 +46,7 @@ private:
     HIPDRIVER_INLINE static Mask lanes() { return Mask(~0ull >> (64 - Size) << first_lane()); }
 };
 
+HIPDRIVER_INLINE grid_group this_grid() { return {}; }
 HIPDRIVER_INLINE thread_block this_thread_block() { return {}; }
 template <unsigned Size, typename Parent> HIPDRIVER_INLINE thread_block_tile<Size> tiled_partition(const Parent&) { return {}; }
 template <typename Group> HIPDRIVER_INLINE void sync(const Group& group) { group.sync(); }

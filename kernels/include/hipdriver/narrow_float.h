@@ -12,15 +12,24 @@ HIPDRIVER_INLINE float round_to_odd(double value) {
 }
 
 template <typename Format> struct Narrow {
-    uint16_t bits;
+    uint16_t data;
 
     Narrow() = default;
-    HIPDRIVER_INLINE Narrow(float value) : bits(Format::pack(value)) {}
-    HIPDRIVER_INLINE Narrow(double value) : bits(Format::pack(round_to_odd(value))) {}
+    HIPDRIVER_INLINE Narrow(float value) : data(Format::pack(value)) {}
+    HIPDRIVER_INLINE Narrow(double value) : data(Format::pack(round_to_odd(value))) {}
     template <typename T, typename = std::enable_if_t<std::is_integral_v<T>>> HIPDRIVER_INLINE Narrow(T value) : Narrow(double(value)) {}
     template <typename Other> HIPDRIVER_INLINE explicit Narrow(Narrow<Other> other) : Narrow(float(other)) {}
-    HIPDRIVER_INLINE operator float() const { return Format::unpack(bits); }
-    HIPDRIVER_INLINE Narrow operator-() const { return bit_cast<Narrow>(uint16_t(bits ^ 0x8000)); }
+    HIPDRIVER_INLINE operator float() const { return Format::unpack(data); }
+    HIPDRIVER_INLINE Narrow operator-() const { return bit_cast<Narrow>(uint16_t(data ^ 0x8000)); }
+    HIPDRIVER_INLINE static Narrow round_to_bfloat16(float value) { return value; }  // For hip_bfloat16.
+};
+
+template <typename Format> struct NarrowRaw {
+    unsigned short x;
+
+    NarrowRaw() = default;
+    HIPDRIVER_INLINE NarrowRaw(Narrow<Format> value) : x(value.data) {}
+    HIPDRIVER_INLINE operator Narrow<Format>() const { return bit_cast<Narrow<Format>>(x); }
 };
 
 template <typename Format> struct alignas(4) NarrowPair {
@@ -49,8 +58,8 @@ template <typename T> HIPDRIVER_INLINE T round_directed(float value, int wrong) 
     const T nearest(value);
     const float error = float(nearest) - value;
     if (!(error * float(wrong) > 0)) return nearest;
-    const bool is_negative = nearest.bits >> 15;
-    return bit_cast<T>(uint16_t(nearest.bits + (is_negative == (wrong > 0) ? 1 : -1)));
+    const bool is_negative = nearest.data >> 15;
+    return bit_cast<T>(uint16_t(nearest.data + (is_negative == (wrong > 0) ? 1 : -1)));
 }
 
 }  // namespace hipdriver
@@ -65,12 +74,18 @@ template <typename T> HIPDRIVER_INLINE T round_directed(float value, int wrong) 
     HIPDRIVER_INLINE T __float2##word##_rz(float value) { return hipdriver::round_directed<T>(value, value < 0 ? -1 : 1); } \
     HIPDRIVER_INLINE T __double2##word(double value) { return value; }                                             \
     HIPDRIVER_INLINE T __int2##word##_rn(int value) { return value; }                                              \
-    HIPDRIVER_INLINE unsigned short __##word##_as_ushort(T value) { return value.bits; }                           \
-    HIPDRIVER_INLINE short __##word##_as_short(T value) { return value.bits; }                                     \
+    HIPDRIVER_INLINE int __##word##2int_rn(T value) { return rintf(value); }                                       \
+    HIPDRIVER_INLINE int __##word##2int_rz(T value) { return float(value); }                                       \
+    HIPDRIVER_INLINE unsigned short __##word##_as_ushort(T value) { return value.data; }                           \
+    HIPDRIVER_INLINE short __##word##_as_short(T value) { return value.data; }                                     \
     HIPDRIVER_INLINE T __ushort_as_##word(unsigned short bits) { return hipdriver::bit_cast<T>(bits); }            \
     HIPDRIVER_INLINE T __short_as_##word(short bits) { return hipdriver::bit_cast<T>(bits); }                      \
     HIPDRIVER_INLINE T __low2##word(Pair pair) { return pair.x; }                                                  \
     HIPDRIVER_INLINE T __high2##word(Pair pair) { return pair.y; }                                                 \
+    HIPDRIVER_INLINE Pair __low2##word##2(Pair pair) { return {pair.x, pair.x}; }                                  \
+    HIPDRIVER_INLINE Pair __high2##word##2(Pair pair) { return {pair.y, pair.y}; }                                 \
+    HIPDRIVER_INLINE Pair __lows2##word##2(Pair p, Pair q) { return {p.x, q.x}; }                                  \
+    HIPDRIVER_INLINE Pair __highs2##word##2(Pair p, Pair q) { return {p.y, q.y}; }                                 \
     HIPDRIVER_INLINE Pair make_##word##2(T low, T high) { return {low, high}; }                                    \
     HIPDRIVER_INLINE Pair __halves2##word##2(T low, T high) { return {low, high}; }                                \
     HIPDRIVER_INLINE Pair __##word##2##word##2(T value) { return {value, value}; }                                 \
@@ -81,34 +96,43 @@ template <typename T> HIPDRIVER_INLINE T round_directed(float value, int wrong) 
 
 // Its arithmetic by name. The types are not deduced, so that a library's own half type converts as it does on a GPU.
 #define HIPDRIVER_INTRINSIC(Result, name, parameters, value) template <int = 0> HIPDRIVER_INLINE Result name parameters { return value; }
-#define HIPDRIVER_INTRINSICS(T, Pair)                                                                              \
-    HIPDRIVER_INTRINSIC(T, __hadd, (T p, T q), p + q)                                                              \
-    HIPDRIVER_INTRINSIC(Pair, __hadd2, (Pair p, Pair q), p + q)                                                    \
-    HIPDRIVER_INTRINSIC(T, __hsub, (T p, T q), p - q)                                                              \
-    HIPDRIVER_INTRINSIC(Pair, __hsub2, (Pair p, Pair q), p - q)                                                    \
-    HIPDRIVER_INTRINSIC(T, __hmul, (T p, T q), p * q)                                                              \
-    HIPDRIVER_INTRINSIC(Pair, __hmul2, (Pair p, Pair q), p * q)                                                    \
-    HIPDRIVER_INTRINSIC(T, __hdiv, (T p, T q), p / q)                                                              \
-    HIPDRIVER_INTRINSIC(Pair, __hdiv2, (Pair p, Pair q), p / q)                                                    \
-    HIPDRIVER_INTRINSIC(T, __hfma, (T p, T q, T r), double(p) * double(q) + double(r))                             \
-    HIPDRIVER_INTRINSIC(T, __hmax, (T p, T q), __builtin_fmaxf(p, q))                                              \
-    HIPDRIVER_INTRINSIC(T, __hmin, (T p, T q), __builtin_fminf(p, q))                                              \
-    HIPDRIVER_INTRINSIC(T, __hneg, (T p), -p)                                                                      \
-    HIPDRIVER_INTRINSIC(T, __habs, (T p), __builtin_fabsf(p))                                                      \
-    HIPDRIVER_INTRINSIC(T, hexp, (T p), expf(p))                                                                   \
-    HIPDRIVER_INTRINSIC(T, hexp2, (T p), exp2f(p))                                                                 \
-    HIPDRIVER_INTRINSIC(T, hlog, (T p), logf(p))                                                                   \
-    HIPDRIVER_INTRINSIC(T, hsqrt, (T p), sqrtf(p))                                                                 \
-    HIPDRIVER_INTRINSIC(T, hrcp, (T p), 1.0f / float(p))                                                           \
-    HIPDRIVER_INTRINSIC(bool, __heq, (T p, T q), float(p) == float(q))                                             \
-    HIPDRIVER_INTRINSIC(bool, __hne, (T p, T q), float(p) < float(q) || float(p) > float(q))                       \
-    HIPDRIVER_INTRINSIC(bool, __hlt, (T p, T q), float(p) < float(q))                                              \
-    HIPDRIVER_INTRINSIC(bool, __hle, (T p, T q), float(p) <= float(q))                                             \
-    HIPDRIVER_INTRINSIC(bool, __hgt, (T p, T q), float(p) > float(q))                                              \
-    HIPDRIVER_INTRINSIC(bool, __hge, (T p, T q), float(p) >= float(q))                                             \
-    HIPDRIVER_INTRINSIC(bool, __hisnan, (T p), __builtin_isnan(float(p)))                                          \
-    HIPDRIVER_INTRINSIC(float, __low2float, (Pair p), p.x)                                                         \
-    HIPDRIVER_INTRINSIC(float, __high2float, (Pair p), p.y)                                                        \
-    HIPDRIVER_INTRINSIC(Pair, __hfma2, (Pair p, Pair q, Pair r), Pair(__hfma(p.x, q.x, r.x), __hfma(p.y, q.y, r.y))) \
-    HIPDRIVER_INTRINSIC(Pair, __hmax2, (Pair p, Pair q), Pair(__hmax(p.x, q.x), __hmax(p.y, q.y)))                 \
-    HIPDRIVER_INTRINSIC(Pair, h2exp, (Pair p), Pair(hexp(p.x), hexp(p.y)))
+#define HIPDRIVER_OF_ONE(T, Pair, name, paired, value)       \
+    HIPDRIVER_INTRINSIC(T, name, (T p), value)               \
+    HIPDRIVER_INTRINSIC(Pair, paired, (Pair p), Pair(name(p.x), name(p.y)))
+#define HIPDRIVER_OF_TWO(T, Pair, name, paired, value)       \
+    HIPDRIVER_INTRINSIC(T, name, (T p, T q), value)          \
+    HIPDRIVER_INTRINSIC(Pair, paired, (Pair p, Pair q), Pair(name(p.x, q.x), name(p.y, q.y)))
+#define HIPDRIVER_INTRINSICS(T, Pair)                                                                \
+    HIPDRIVER_OF_TWO(T, Pair, __hadd, __hadd2, p + q)                                                \
+    HIPDRIVER_OF_TWO(T, Pair, __hadd_rn, __hadd2_rn, p + q)                                          \
+    HIPDRIVER_OF_TWO(T, Pair, __hsub, __hsub2, p - q)                                                \
+    HIPDRIVER_OF_TWO(T, Pair, __hmul, __hmul2, p * q)                                                \
+    HIPDRIVER_OF_TWO(T, Pair, __hmul_rn, __hmul2_rn, p * q)                                          \
+    HIPDRIVER_OF_TWO(T, Pair, __hdiv, __h2div, p / q)                                                \
+    HIPDRIVER_OF_TWO(T, Pair, __hmax, __hmax2, __builtin_fmaxf(p, q))                                \
+    HIPDRIVER_OF_TWO(T, Pair, __hmin, __hmin2, __builtin_fminf(p, q))                                \
+    HIPDRIVER_OF_ONE(T, Pair, __hneg, __hneg2, -p)                                                   \
+    HIPDRIVER_OF_ONE(T, Pair, __habs, __habs2, __builtin_fabsf(p))                                   \
+    HIPDRIVER_OF_ONE(T, Pair, hexp, h2exp, expf(p))                                                  \
+    HIPDRIVER_OF_ONE(T, Pair, hexp2, h2exp2, exp2f(p))                                               \
+    HIPDRIVER_OF_ONE(T, Pair, hlog, h2log, logf(p))                                                  \
+    HIPDRIVER_OF_ONE(T, Pair, hlog2, h2log2, log2f(p))                                               \
+    HIPDRIVER_OF_ONE(T, Pair, hsqrt, h2sqrt, sqrtf(p))                                               \
+    HIPDRIVER_OF_ONE(T, Pair, hrsqrt, h2rsqrt, rsqrtf(p))                                            \
+    HIPDRIVER_OF_ONE(T, Pair, hfloor, h2floor, floorf(p))                                            \
+    HIPDRIVER_OF_ONE(T, Pair, hceil, h2ceil, ceilf(p))                                               \
+    HIPDRIVER_OF_ONE(T, Pair, hrint, h2rint, rintf(p))                                               \
+    HIPDRIVER_OF_ONE(T, Pair, hrcp, h2rcp, 1.0f / float(p))                                          \
+    HIPDRIVER_INTRINSIC(T, __hfma, (T p, T q, T r), double(p) * double(q) + double(r))               \
+    HIPDRIVER_INTRINSIC(bool, __heq, (T p, T q), float(p) == float(q))                               \
+    HIPDRIVER_INTRINSIC(bool, __hne, (T p, T q), float(p) < float(q) || float(p) > float(q))         \
+    HIPDRIVER_INTRINSIC(bool, __hlt, (T p, T q), float(p) < float(q))                                \
+    HIPDRIVER_INTRINSIC(bool, __hle, (T p, T q), float(p) <= float(q))                               \
+    HIPDRIVER_INTRINSIC(bool, __hgt, (T p, T q), float(p) > float(q))                                \
+    HIPDRIVER_INTRINSIC(bool, __hge, (T p, T q), float(p) >= float(q))                               \
+    HIPDRIVER_INTRINSIC(bool, __hisnan, (T p), __builtin_isnan(float(p)))                            \
+    HIPDRIVER_INTRINSIC(int, __hisinf, (T p), (float(p) == INFINITY) - (float(p) == -INFINITY))      \
+    HIPDRIVER_INTRINSIC(float, __low2float, (Pair p), p.x)                                           \
+    HIPDRIVER_INTRINSIC(float, __high2float, (Pair p), p.y)                                          \
+    HIPDRIVER_INTRINSIC(Pair, __lowhigh2highlow, (Pair p), Pair(p.y, p.x))                           \
+    HIPDRIVER_INTRINSIC(Pair, __hfma2, (Pair p, Pair q, Pair r), Pair(__hfma(p.x, q.x, r.x), __hfma(p.y, q.y, r.y)))

@@ -6,6 +6,7 @@
 
 typedef __nv_bfloat16 __hip_bfloat16;
 typedef __nv_bfloat162 __hip_bfloat162;
+typedef __nv_bfloat16_raw __hip_bfloat16_raw;
 typedef __nv_bfloat16 hip_bfloat16;
 
 // A constant, as it is on AMD up to ROCm 6, which also lets reductions unroll.

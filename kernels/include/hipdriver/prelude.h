@@ -2,6 +2,7 @@
 #pragma once
 
 #include "hipdriver/standard.h"
+#include "hipdriver/utilities.h"
 
 #if defined(HIPDRIVER_CPU)
 #include "hipdriver/cpu/language.h"
@@ -20,5 +21,6 @@
 #endif
 
 #include "hipdriver/common.h"
+#include "hipdriver/counterparts.h"
 #include "hipdriver/groups.h"
 #include "hipdriver/describe.h"

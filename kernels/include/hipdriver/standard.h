@@ -43,6 +43,14 @@ typedef unsigned long ulong;
 #define CUDART_INF_F INFINITY
 #define CUDART_INF HUGE_VAL
 #define CUDART_NAN_F NAN
+#define CUDART_L2E_F 1.442695041f
+#define CUDART_LN2_F 0.693147181f
+#define CUDART_PI_F 3.141592654f
+#define CUDART_MAX_NORMAL_F FLT_MAX
+#define HIP_L2E_F CUDART_L2E_F
+#define HIP_LN2_F CUDART_LN2_F
+#define HIP_PI_F CUDART_PI_F
+#define HIP_NAN_F NAN
 #define HIP_INF_F INFINITY
 #define HIP_INF HUGE_VAL
 #define FLT_MAX 3.40282347e+38f
@@ -197,12 +205,6 @@ HIPDRIVER_LIMITS(long long, LLONG_MIN, LLONG_MIN, LLONG_MAX, 0, 0, 0)
 HIPDRIVER_LIMITS(unsigned long, 0, 0, ULLONG_MAX, 0, 0, 0)
 HIPDRIVER_LIMITS(unsigned long long, 0, 0, ULLONG_MAX, 0, 0, 0)
 #undef HIPDRIVER_LIMITS
-
-template <typename T> HIPDRIVER_INLINE void swap(T& a, T& b) {
-    T first = a;
-    a = b;
-    b = first;
-}
 
 }  // namespace hipdriver::standard
 

@@ -54,6 +54,8 @@ HIPDRIVER_FUNCTION(float, ldexpf, (float x, int power), __builtin_ldexpf(x, powe
 HIPDRIVER_FUNCTION(float, rsqrtf, (float x), rsqrt(x))
 HIPDRIVER_FUNCTION(float, fdividef, (float x, float y), x / y)
 HIPDRIVER_FUNCTION(float, __expf, (float x), expf(x))
+HIPDRIVER_FUNCTION(float, exp10f, (float x), pow(10.0, x))
+HIPDRIVER_FUNCTION(float, __exp10f, (float x), exp10f(x))
 HIPDRIVER_FUNCTION(float, __logf, (float x), logf(x))
 HIPDRIVER_FUNCTION(float, __log2f, (float x), log2f(x))
 HIPDRIVER_FUNCTION(float, __powf, (float x, float y), powf(x, y))
@@ -71,10 +73,16 @@ HIPDRIVER_FUNCTION(float, __fdiv_rn, (float x, float y), x / y)
 HIPDRIVER_FUNCTION(float, __fmaf_rn, (float x, float y, float z), fma(x, y, z))
 HIPDRIVER_FUNCTION(double, __drcp_rn, (double x), 1 / x)
 HIPDRIVER_FUNCTION(double, __dadd_rn, (double x, double y), x + y)
+HIPDRIVER_FUNCTION(double, __dsub_rn, (double x, double y), x - y)
+HIPDRIVER_FUNCTION(double, __ddiv_rn, (double x, double y), x / y)
 HIPDRIVER_FUNCTION(double, __dmul_rn, (double x, double y), x * y)
 HIPDRIVER_FUNCTION(double, __fma_rn, (double x, double y, double z), fma(x, y, z))
 HIPDRIVER_FUNCTION(float, __builtin_amdgcn_rcpf, (float x), 1 / x)
+HIPDRIVER_FUNCTION(float, __builtin_amdgcn_rsqf, (float x), rsqrt(x))
 HIPDRIVER_FUNCTION(float, __builtin_amdgcn_exp2f, (float x), exp2f(x))
+HIPDRIVER_FUNCTION(float, __builtin_amdgcn_logf, (float x), log2f(x))
+HIPDRIVER_FUNCTION(float, __builtin_amdgcn_fmed3f, (float x, float y, float z), max(min(x, y), min(max(x, y), z)))
+HIPDRIVER_FUNCTION(float, __ocml_exp_f32, (float x), expf(x))
 
 HIPDRIVER_FUNCTION(int, __float2int_rn, (float x), rintf(x))
 HIPDRIVER_FUNCTION(int, __float2int_rz, (float x), x)
@@ -87,6 +95,9 @@ HIPDRIVER_FUNCTION(float, __int_as_float, (int x), hipdriver::bit_cast<float>(x)
 HIPDRIVER_FUNCTION(float, __uint_as_float, (unsigned x), hipdriver::bit_cast<float>(x))
 HIPDRIVER_FUNCTION(long long, __double_as_longlong, (double x), hipdriver::bit_cast<long long>(x))
 HIPDRIVER_FUNCTION(double, __longlong_as_double, (long long x), hipdriver::bit_cast<double>(x))
+HIPDRIVER_FUNCTION(int, __double2hiint, (double x), __double_as_longlong(x) >> 32)
+HIPDRIVER_FUNCTION(int, __double2loint, (double x), __double_as_longlong(x))
+HIPDRIVER_FUNCTION(double, __hiloint2double, (int high, int low), __longlong_as_double(uint64_t(high) << 32 | unsigned(low)))
 
 HIPDRIVER_FUNCTION(int, __popc, (unsigned x), __builtin_popcount(x))
 HIPDRIVER_FUNCTION(int, __popcll, (unsigned long long x), __builtin_popcountll(x))
@@ -95,6 +106,9 @@ HIPDRIVER_FUNCTION(int, __ffsll, (long long x), __builtin_ffsll(x))
 HIPDRIVER_FUNCTION(int, __clz, (int x), x ? __builtin_clz(x) : 32)
 HIPDRIVER_FUNCTION(int, __clzll, (long long x), x ? __builtin_clzll(x) : 64)
 HIPDRIVER_FUNCTION(unsigned, __umulhi, (unsigned x, unsigned y), uint64_t(x) * y >> 32)
+HIPDRIVER_FUNCTION(uint64_t, __umul64hi, (uint64_t x, uint64_t y), __uint128_t(x) * y >> 64)
+HIPDRIVER_FUNCTION(unsigned, __funnelshift_l, (unsigned low, unsigned high, unsigned by), (uint64_t(high) << 32 | low) << by % 32 >> 32)
+HIPDRIVER_FUNCTION(unsigned, __funnelshift_r, (unsigned low, unsigned high, unsigned by), (uint64_t(high) << 32 | low) >> by % 32)
 HIPDRIVER_FUNCTION(int, __mul24, (int x, int y), (x << 8 >> 8) * (y << 8 >> 8))
 HIPDRIVER_FUNCTION(unsigned, __umul24, (unsigned x, unsigned y), (x & 0xffffff) * (y & 0xffffff))
 #undef HIPDRIVER_FUNCTION
@@ -103,9 +117,4 @@ template <int = 0> HIPDRIVER_INLINE unsigned __byte_perm(unsigned x, unsigned y,
     unsigned result = 0;
     for (int at = 0; at < 4; ++at) result |= unsigned((uint64_t(y) << 32 | x) >> 8 * (choice >> 4 * at & 7) & 0xff) << 8 * at;
     return result;
-}
-
-template <int = 0> HIPDRIVER_INLINE int __dp4a(int x, int y, int sum) {
-    for (int shift = 0; shift < 32; shift += 8) sum += int8_t(x >> shift) * int8_t(y >> shift);
-    return sum;
 }

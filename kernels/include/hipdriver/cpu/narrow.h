@@ -34,13 +34,7 @@ struct HalfFormat {
 
 typedef hipdriver::Narrow<hipdriver::HalfFormat> __half, half;
 typedef hipdriver::NarrowPair<hipdriver::HalfFormat> __half2, half2;
+typedef hipdriver::NarrowRaw<hipdriver::HalfFormat> __half_raw;
 typedef __hip_bfloat16 hip_bfloat16;
 HIPDRIVER_CONVERSIONS(__half, __half2, half)
 HIPDRIVER_INTRINSICS(__half, __half2)
-
-struct __half_raw {
-    unsigned short x;
-    __half_raw() = default;
-    HIPDRIVER_INLINE __half_raw(__half value) : x(value.bits) {}
-    HIPDRIVER_INLINE operator __half() const { return __ushort_as_half(x); }
-};

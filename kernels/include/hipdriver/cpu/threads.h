@@ -64,18 +64,33 @@ template <typename Mask, typename T> HIPDRIVER_INLINE auto __match_any_sync(Mask
     return equal;
 }
 
+#define HIPDRIVER_REDUCE(name, combined)                                                                \
+    template <typename Mask, typename T> HIPDRIVER_INLINE T name(Mask mask, T value, HIPDRIVER_LINE) {  \
+        uint64_t left = __ballot_sync(mask, 1, line);                                                   \
+        T result = __shfl_sync(mask, value, __builtin_ctzll(left), warpSize, line);                     \
+        while (left &= left - 1) {                                                                      \
+            const T other = __shfl_sync(mask, value, __builtin_ctzll(left), warpSize, line);            \
+            result = combined;                                                                          \
+        }                                                                                               \
+        return result;                                                                                  \
+    }
+HIPDRIVER_REDUCE(__reduce_add_sync, result + other)
+HIPDRIVER_REDUCE(__reduce_min_sync, min(result, other))
+HIPDRIVER_REDUCE(__reduce_max_sync, max(result, other))
+#undef HIPDRIVER_REDUCE
+
 template <typename T> HIPDRIVER_INLINE T __builtin_amdgcn_readlane(T value, int lane, HIPDRIVER_LINE) { return __shfl(value, lane, warpSize, line); }
 template <typename T> HIPDRIVER_INLINE T __builtin_amdgcn_readfirstlane(T value, HIPDRIVER_LINE) {
     return __shfl(value, __builtin_ctzll(__ballot(1, line)), warpSize, line);
 }
 HIPDRIVER_INLINE int __builtin_amdgcn_ds_bpermute(int address, int value, HIPDRIVER_LINE) { return __shfl(value, address / 4, warpSize, line); }
 HIPDRIVER_INLINE void __builtin_amdgcn_wave_barrier(HIPDRIVER_LINE) { __syncwarp(0, line); }
+HIPDRIVER_INLINE void __builtin_amdgcn_s_waitcnt(int, HIPDRIVER_LINE) { __syncwarp(0, line); }
 HIPDRIVER_INLINE void __builtin_amdgcn_s_barrier() { __syncthreads(); }
 // "wavefront" and "workgroup" are the narrow scopes; "agent" and "" are the wide ones.
 HIPDRIVER_INLINE void __builtin_amdgcn_fence(int, const char* scope) { *scope == 'w' ? __threadfence_block() : __threadfence(); }
 HIPDRIVER_INLINE void __builtin_amdgcn_s_sleep(int) { hipdriver_yield(); }
 HIPDRIVER_INLINE void __builtin_amdgcn_s_setprio(int) {}
-HIPDRIVER_INLINE void __builtin_amdgcn_s_waitcnt(int) {}
 HIPDRIVER_INLINE void __builtin_amdgcn_sched_barrier(int) {}
 HIPDRIVER_INLINE void __builtin_amdgcn_sched_group_barrier(int, int, int) {}
 HIPDRIVER_INLINE void __builtin_amdgcn_iglp_opt(int) {}
