@@ -2,15 +2,15 @@
 
 import io
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from .core.case import Options
 from .core.errors import InputError, UnavailableError, did_you_mean
-from .core.fields import Field, fields_of, parse_data_sets, parse_dtype, parse_size
+from .core.fields import Field, fields_of, parse_data_sets, parse_dtype, parse_seconds, parse_size
 from .core.problem import Problem
 from .core.result import Result, Verdict
 from .engine.binding import kernel_for
@@ -24,6 +24,7 @@ from .output.records import record
 from .output.table import TableWriter
 from .output.writer import Context
 
+T = TypeVar("T")
 StrPath = str | os.PathLike[str]
 
 
@@ -103,15 +104,19 @@ def verify(
     name = op if isinstance(op, str) else getattr(op, "op", str(op))
     if (operator := OPERATORS.get(name)) is None:
         raise InputError(f"there is no operator {name!r}.{did_you_mean(name, OPERATORS)}")
-    if solution == "all" or (kernel is not None and (solution or Path(kernel).is_dir())):
+    if solution == "all" or (kernel is not None and (solution or Path(_path(kernel)).is_dir())):
         raise InputError("verify runs one kernel: name one file, or one solution")
     declared = fields_of(operator)
     if unknown := next((key for key in fields if key not in declared), None):
         raise InputError(f"{name} has no field '{unknown}'.{did_you_mean(unknown, declared)}")
-    said = {key: _parsed(key, value, declared[key]) for key, value in fields.items() if value is not None}
+    said = {
+        key: _parsed(key, _spelled(key, value, declared[key]), declared[key].parse)
+        for key, value in fields.items()
+        if value is not None
+    }
     sets = parse_data_sets([data] if isinstance(data, str) else data, operator.data_sets)
-    options = Options(sets, parse_size(str(seed)), strict=strict, sanitize=sanitize, time=time, timeout=timeout)
-    choice = Choice([os.fspath(kernel)] if kernel else [], solution or "", [header] * bool(header), _folders(include))
+    options = _options(seed, timeout, data=sets, strict=strict, sanitize=sanitize, time=time)
+    choice = Choice([_path(kernel)] if kernel else [], solution or "", [header] * bool(header), _folders(include))
     with _fresh_runner(jobs=1) as runner:
         targets = find_targets(runner, "cpu" if sanitize and device == "auto" else device, wave, arch)
         cases, _ = choice.selection(operator, targets).cases(said, options)
@@ -135,9 +140,10 @@ def check(
     timeout: float | None = None,
 ) -> Report:
     """Try to break a kernel, FILE or FILE:NAME, with its operator's whole battery: `hipdriver check` as a function."""
-    file = kernel_file(os.fspath(kernel), [header] * bool(header), _folders(include))
+    file = kernel_file(_path(kernel), [header] * bool(header), _folders(include))
     said = {} if dtype is None else {"dtype": parse_dtype(_type_name(dtype))}
-    options = Options(seed=parse_size(str(seed)), strict=strict, timeout=timeout)
+    options = _options(seed, timeout, strict=strict)
+    thorough = thorough and _parsed("thorough", thorough, parse_seconds)
     with _fresh_runner() as runner:
         return Report(
             list(Checker(runner, find_targets(runner, device, wave, arch), options, thorough).check(file, said))
@@ -167,14 +173,27 @@ def _type_name(dtype: Any) -> str:
     return (np.dtype(dtype).name if isinstance(dtype, type) else str(dtype)).removeprefix("torch.")
 
 
-def _parsed(name: str, value: Any, field: Field) -> Any:
+def _spelled(name: str, value: Any, field: Field) -> str:
     if name.endswith("dtype"):
-        text = _type_name(value)
-    elif isinstance(value, tuple | list):
-        text = field.show(value)
-    else:
-        text = str(int(value) if isinstance(value, bool) else value)
+        return _type_name(value)
+    if isinstance(value, tuple | list):
+        return field.show(value)
+    return str(int(value) if isinstance(value, bool) else value)
+
+
+def _parsed(name: str, value: Any, parse: Callable[[str], T]) -> T:
     try:
-        return field.parse(text)
+        return parse(str(value))
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
+
+
+def _options(seed: int, timeout: float | None, **others: Any) -> Options:
+    seconds = None if timeout is None else _parsed("timeout", timeout, parse_seconds)
+    return Options(seed=_parsed("seed", seed, parse_size), timeout=seconds, **others)
+
+
+def _path(kernel: StrPath) -> str:
+    if not isinstance(kernel, str | os.PathLike):
+        raise InputError(f"the kernel must be one file's path, not a {type(kernel).__name__}")
+    return os.fspath(kernel)

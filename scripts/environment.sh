@@ -14,7 +14,7 @@ require_extras() {
     missing=
     for extra in base $1; do [ -e "$stamp/$extra" ] || missing=yes; done
     if [ -n "$missing" ]; then
-        echo "Setting up $venv. This happens only once." >&2
+        echo "Setting up $venv${1:+ with these extras: ${1# }}. This happens only once." >&2
         [ -x "$venv/bin/pip" ] || "$(find_python)" -m venv "$venv" >&2 ||
             fail "cannot make a virtual environment; it needs Python 3.11 or newer, with venv (on Debian: python3-venv)"
         "$venv/bin/python" -m pip install --quiet --quiet --disable-pip-version-check \

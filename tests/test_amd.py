@@ -48,6 +48,7 @@ def test_every_kernel_compiles_and_takes_the_arguments_that_we_pass(real, monkey
     target, entries = gpu_target(arch), defaultdict(dict)
     files = [solution(operator, name) for name, operator in all_solutions().items()]
     files += [kernel_file(str(CORPUS / row["file"]), (), ()) for row in RIGHT]
+    files += [kernel_file(str(TESTS / "subset.hip"), (), ())]
     for plan in (case.plan for file in files for case in cases_of(file, target, {}) if case.plan):
         counts = {plan.program.entries[launch.entry]: len(launch.arguments) for launch in plan.launches}
         entries[replace(plan.program, entries=())] |= dict.fromkeys(plan.program.entries) | counts

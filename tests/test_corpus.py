@@ -32,6 +32,17 @@ def test_a_failure_names_the_declaration_and_its_repro_repeats_it(cli, kernel, a
     assert (again.code, again.record["id"], again.record["verdict"]) == (1, record["id"], record["verdict"])
 
 
+def test_no_multiple_is_advised_for_a_fault_that_has_nothing_to_do_with_one(cli, write):
+    kernel = write("k.hip", edited(CORPUS / "transpose_flat.hip", "int plane", "if (cols == 1) return; int plane"))
+    record = cli("transpose --rows 3 --cols 1 --format jsonl --device cpu --kernel", kernel).record
+    assert (record["verdict"], "requires" in record["reason"]) == ("wrong", False)
+
+
+def test_a_kernel_for_one_huge_shape_is_refused_and_not_waited_for(cli):
+    outcome = cli("check --device cpu --header 'requires: m == 8192 and n == m and k == m'", CORPUS / "gemm_tiled.hip")
+    assert (outcome.code, "--thorough" in outcome.out) == (3, True)
+
+
 def test_the_battery_depends_only_on_the_seed_and_follows_requires(cli):
     def battery(seed):
         records = cli(f"check --dry-run --format jsonl --device cpu --seed {seed}", CORPUS / "gemm_float4.hip").records

@@ -134,6 +134,12 @@ def test_rmsnorm_slips_are_caught(cli, write, old, new, verdict):
     assert spawn(shlex.split(record["repro"])[1:]).code == 1
 
 
+def test_a_number_that_the_kernel_takes_must_be_used(cli, write):
+    kernel = write("k.hip", edited(EXAMPLES / "rmsnorm.hip", "+ eps", "+ 1e-5f"))
+    record = cli(RMSNORM, "check --dtype f32 --device cpu --format jsonl", kernel).record
+    assert (record["verdict"], record["problem"]["eps"]) == ("wrong", 5e-6)
+
+
 def test_verify_and_the_assertion(write):
     kernel = write("k.hip", (CORPUS / "gemm_drops_k_tail.hip").read_text())
     problem = {"m": 3, "n": 4, "k": 19, "dtype": np.float16, "device": "cpu"}
@@ -144,8 +150,20 @@ def test_verify_and_the_assertion(write):
     kernel.write_text((CORPUS / "gemm_tiled.hip").read_text())
     hipdriver.assert_passes(hipdriver.verify("gemm", kernel=kernel, **problem))
     assert not hipdriver.verify("gemm", kernel=kernel, trans_a="T", **problem)
-    with pytest.raises(hipdriver.Error, match="no field 'alhpa'"):
-        hipdriver.verify("gemm", alhpa=2)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "phrase"),
+    [
+        ({"alhpa": 2}, "no field 'alhpa'"),
+        ({"wave": 16}, "32 or 64"),
+        ({"timeout": "x"}, "timeout"),
+        ({"kernel": [1]}, "path"),
+    ],
+)
+def test_bad_arguments_raise_our_own_error(arguments, phrase):
+    with pytest.raises(hipdriver.Error, match=phrase):
+        hipdriver.verify("gemm", **arguments)
 
 
 @pytest.mark.parametrize("is_interactive", [False, True])

@@ -12,7 +12,7 @@ from hipdriver.ops.gemm import Gemm
 from hipdriver.ops.transpose import Transpose
 from hipdriver.refs.dtypes import F16
 from hipdriver.source.expression import parse
-from support import CORPUS
+from support import CORPUS, TESTS
 
 HEADER = "// op: gemm\n// grid: n, m\n// block: 1\n"
 KERNEL = "__global__ void k(const float* a, const float* b, float* c, int m, int n, int k) {}\n"
@@ -185,6 +185,16 @@ __global__ void k(const float* x, float* y, int rows, int cols) {
 def test_of_a_library_only_what_the_kernel_can_use_is_compiled(cli, write, device):
     outcome = cli("transpose --rows 3 --cols 4 -t 0 --device", device, "--kernel", write("k.hip", LIBRARY))
     assert outcome.code == 0, outcome
+
+
+def test_the_shared_subset_gives_worked_values(cli, device):
+    outcome = cli("transpose --rows 3 --cols 50 -t 0 --device", device, "--kernel", TESTS / "subset.hip")
+    assert outcome.code == 0, outcome
+
+
+def test_a_name_that_the_emulator_lacks_is_not_blamed_on_the_file_alone(bench):
+    result = bench(TRANSPOSE.replace("    for (", "__fadd_rz(1, 2); for ("), Transpose(rows=3, cols=4))
+    assert "If '__fadd_rz' is a vendor's own name" in result.reason
 
 
 def test_an_adapter_passes_a_struct(bench, write):

@@ -103,6 +103,9 @@ def test_tune(cli, write, device):
         (f"k.hip [MODE = {mode}]", verdict) for mode, verdict in enumerate(["pass", "wrong", "error"])
     ]
     assert (outcome.code, outcome.out.splitlines()[-1]) == (1, "// define: MODE = 0")
+    assert "MODE = 3" not in outcome.out
+    too_wide = "--header 'define: MODE = 0, WIDE = 256 | 2048; block: WIDE' --dry-run --device cpu"
+    assert "[WIDE = 2048] does not apply" in cli("tune k.hip", too_wide).out
     cli("tune", CORPUS / "transpose_flat.hip").says(3, "nothing to tune")
 
 

@@ -6,7 +6,7 @@ import pytest
 from hipdriver.ops.gemm import Gemm
 from hipdriver.ops.getitem import Getitem
 from hipdriver.ops.transpose import Transpose
-from hipdriver.refs.dtypes import BF16, F16, F64, I64
+from hipdriver.refs.dtypes import BF16, F16, F32, F64, I64
 from support import TESTS, edited
 
 COPY = """// op: transpose
@@ -22,6 +22,7 @@ __global__ void copy(const float* x, float* y, int cols) {
     BODY
     y[id] = v;
 }"""
+ROW = Transpose(rows=1, cols=256)
 
 
 @pytest.mark.parametrize(
@@ -37,22 +38,72 @@ __global__ void copy(const float* x, float* y, int cols) {
         ("((float*)x)[id] = v;", "fault", "which is an input"),
         ("v += 0 * s[t];", "wrong", "shared memory that was never written"),
         ("assert(t != 77);", "fault", "assert"),
+        ("if (t % 2) __syncthreads(); else __syncthreads();", "fault", "different barriers"),
+        ("__shfl_xor_sync(0xffff, v, 1);", "fault", "a mask that leaves it out"),
+        ("if (t % 32) v += __shfl_sync(~1u, 0.0f, 0);", "wrong", "a lane that takes no part"),
     ],
 )
 def test_findings_name_the_line(bench, body, verdict, phrase):
-    result = bench(COPY.replace("BODY", body), Transpose(rows=1, cols=256), sanitize=True, data=("positions",))
+    result = bench(COPY.replace("BODY", body), ROW, wave=32, sanitize=True, data=("positions",))
     assert (result.verdict, phrase in result.reason) == (verdict, True), result.reason
     assert re.search(r"k0\.hip:1[12]\b", " ".join(result.details))
     assert verdict == "wrong" or "thread" in result.details[0]
 
 
+@pytest.mark.parametrize(
+    "body",
+    ["if (t < 64) __syncthreads(); else __syncthreads();", "if (t % 32) __shfl_sync(~1u, v, 0);"],
+    ids=["whole waves at different barriers", "a value from an absent lane that is discarded"],
+)
+def test_what_does_no_harm_passes(bench, body):
+    assert bench(COPY.replace("BODY", body), ROW, wave=32, sanitize=True).verdict == "pass"
+
+
+ONE_BLOCK_A_ROW = """// op: getitem
+// assume: nonnegative-index
+// grid: rows
+// block: width
+__global__ void scatter(const float* dy, const long long* index, float* dx, int width, int dx_rows) {
+    float v = dy[blockIdx.x * width + threadIdx.x], *sum = dx + index[blockIdx.x] * width + threadIdx.x;
+    auto swap = [sum](int old, float next) { return atomicCAS((int*)sum, old, __float_as_int(next)); };
+    BODY
+}"""
+RETRY = "int old = *(int*)sum, tried; float next = __int_as_float(old) + v; do tried = old; "
+
+
+@pytest.mark.parametrize(
+    ("body", "verdict"),
+    [
+        (RETRY + "while ((old = swap(tried, __int_as_float(tried) + v)) != tried);", "pass"),
+        (RETRY + "while ((old = swap(tried, next)) != tried);", "wrong"),
+        (RETRY + "while (swap(tried, next), false);", "wrong"),
+        ("atomicAdd_system(sum, v);", "pass"),
+        ("atomicAdd_block(sum, v);", "race"),
+        ("__hip_atomic_fetch_add(sum, v, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_WORKGROUP);", "race"),
+    ],
+    ids=["retried", "sum not renewed", "not retried", "system scope", "block scope", "workgroup scope"],
+)
+def test_blocks_contend_although_they_run_in_turn(bench, body, verdict):
+    problem = Getitem(F32, I64, rows=6, width=3, dx_rows=2)
+    assert bench(ONE_BLOCK_A_ROW.replace("BODY", body), problem, sanitize=True).verdict == verdict
+
+
+def test_launch_bounds_hold_as_on_a_gpu(bench):
+    bounded = COPY.replace("BODY", "").replace(
+        "__global__", "constexpr int N = MOST; __global__ __launch_bounds__(N * 2, 1)"
+    )
+    assert bench(bounded.replace("MOST", "64"), ROW).verdict == "pass"
+    assert bench(bounded.replace("MOST", "32"), ROW).reason.endswith("__launch_bounds__ allow 64")
+
+
 @pytest.mark.parametrize("wave", [32, 64])
 def test_the_wave_size_is_the_one_asked_for(bench, wave):
     text = COPY.replace("BODY", "if (__popcll(__ballot(1)) != 32) v = 0;")
-    assert bench(text, Transpose(rows=1, cols=256), wave=wave).verdict == ("pass" if wave == 32 else "wrong")
+    assert bench(text, ROW, wave=wave).verdict == ("pass" if wave == 32 else "wrong")
 
 
 GEMM, SCATTER = Gemm(m=9, n=5, k=70), Getitem(F16, I64, rows=40, width=3, dx_rows=5)
+STORE = "halves[blockIdx.y * 32 + threadIdx.x] = sum;"
 
 
 @pytest.mark.parametrize(
@@ -60,6 +111,8 @@ GEMM, SCATTER = Gemm(m=9, n=5, k=70), Getitem(F16, I64, rows=40, width=3, dx_row
     [
         ("gemm_volatile_tail", GEMM, ("volatile float*", "float*")),
         ("gemm_last_block_sums", GEMM, ("__threadfence();", "")),
+        ("gemm_last_block_sums", GEMM, ("__threadfence();", "__threadfence_block();")),
+        ("gemm_last_block_sums", GEMM, (f"{STORE}\n    __threadfence();", f"__threadfence(); {STORE}")),
         ("gemm_unset_discarded", Gemm(F16, m=9, n=5, k=11), ("min(8, k - step)", "8")),
         ("getitem_half_swap", SCATTER, ("seen != expected", "false")),
         (
@@ -80,13 +133,13 @@ def test_right_patterns_raise_no_alarm_and_their_slips_do(bench, name, problem, 
 def test_a_thread_may_spin_on_another_wave(bench):
     body = "int* f = (int*)s; if (t == 0) *f = 0; __syncthreads();"
     body += "if (t == 127) atomicExch(f, 1); while (!atomicAdd(f, 0));"
-    assert bench(COPY.replace("BODY", body), Transpose(rows=1, cols=256), sanitize=True).verdict == "pass"
+    assert bench(COPY.replace("BODY", body), ROW, sanitize=True).verdict == "pass"
 
 
 def test_a_kernel_that_scribbles_cannot_spoil_a_later_case(bench):
     scribble = "for (long i = -100000; i < 100000; ++i) ((volatile long*)&v)[i] = 0x4141414141414141;"
-    assert bench(COPY.replace("BODY", scribble), Transpose(rows=1, cols=256)).verdict == "fault"
-    assert bench(COPY.replace("BODY", ""), Transpose(rows=1, cols=256)).verdict == "pass"
+    assert bench(COPY.replace("BODY", scribble), ROW).verdict == "fault"
+    assert bench(COPY.replace("BODY", ""), ROW).verdict == "pass"
 
 
 def test_data_that_proves_nothing_is_no_pass(bench):

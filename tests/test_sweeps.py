@@ -92,6 +92,13 @@ def test_resuming_keeps_earlier_failures_and_refuses_an_edited_kernel(cli, write
     assert lines_in(tmp_path / "r.jsonl") == 3
 
 
+@pytest.mark.parametrize("harder", ["--data all", "--sanitize", "--strict", "--page-align front", "-t 1"])
+def test_a_pass_does_not_stand_for_a_harder_run(cli, harder):
+    command = "transpose --rows 2 --cols 2 -t 0 --device cpu --output r.jsonl"
+    assert cli(command).code == 0
+    cli(command, "--resume", harder).says(2, "cannot be continued")
+
+
 def test_an_impossible_point_does_not_stop_the_grid(cli):
     outcome = cli("gemm -k 2,9,3 --lda 4 --dry-run --format jsonl --device cpu")
     outcome.says(2, "lda is 4")

@@ -30,12 +30,13 @@ def read(write):
         CLEAN.replace(",", "\t").encode("utf-16"),
         ("Größen, Q3\n\n" + CLEAN).encode("latin-1"),
         "sep=;\n" + CLEAN.replace(",", ";").replace("0.5", "0,5").replace("1024", "1024,0"),
+        CLEAN.replace(",T,", ",TRUE,"),
         CLEAN.upper().replace(",", " , ").replace("TRANS_A", "Trans A"),
         CLEAN.replace("\n", "\n,,,,,\n\n") + CLEAN,
         ",op,dtype,m,alpha,transA,length,owner\n0,gemm,half,1024.0,5e-1,1.0,,me\n1,softmax,,,,,7.0,\n",
         '"op","m","alpha","trans_a","length"\n"gemmfp16","1 024",".5","t"\n# a comment\n"softmax",NA,,,7',
     ],
-    ids=range(9),
+    ids=range(10),
 )
 @pytest.mark.parametrize("name", ["t.csv", "no suffix é"])
 def test_every_spelling_gives_the_same_problems(read, text, name):
@@ -51,6 +52,7 @@ def test_every_spelling_gives_the_same_problems(read, text, name):
         ("gemm,,1.5", "not a whole number"),
         ("gemm,,1,2,N,,9", "7 cells"),
         ("gemm,,,,,9", "gemm has no length"),
+        ("gemm,f16", "ends before the column 'm'"),
         ("gem", "Did you mean 'gemm'"),
     ],
 )

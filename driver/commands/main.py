@@ -94,6 +94,8 @@ def run(arguments: Sequence[str]) -> int:
         error.show()
         return Exit.BAD_INPUT
     except click.ClickException as error:
+        if isinstance(error, click.NoSuchOption) and error.option_name == "--plugin":
+            return _fail("--plugin goes before the command: hipdriver --plugin FILE.py COMMAND ...", Exit.BAD_INPUT)
         context_ = getattr(error, "ctx", None)
         message, path = error.format_message(), context_.command_path if context_ else "hipdriver"
         return _fail(f"{message}{'.' * (message[-1:] not in '.?')} See '{path} --help'.", Exit.BAD_INPUT)

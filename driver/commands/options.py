@@ -1,6 +1,5 @@
 """The flags that several commands share."""
 
-import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -10,7 +9,7 @@ import click
 
 from ..core.case import PAGE_ALIGNMENTS, KernelFile, Options
 from ..core.errors import InputError, did_you_mean
-from ..core.fields import parse_data_sets, parse_number, parse_size
+from ..core.fields import parse_data_sets, parse_number, parse_seconds, parse_size
 from ..engine import selection
 from ..output import SUFFIXES, WRITERS
 
@@ -26,13 +25,6 @@ class Parsed(click.ParamType):  # type: ignore[type-arg, unused-ignore]  # Gener
             return self._parse(value) if isinstance(value, str) else value
         except InputError as error:
             self.fail(str(error).rstrip(".") + "." * (not str(error).endswith("?")), param, ctx)
-
-
-def _seconds(text: str) -> float:
-    value = parse_number(text)
-    if value.imag or not 0 < value.real <= 1e6 or not math.isfinite(value.real):
-        raise InputError(f"{text} is not between 0 and a million seconds")
-    return value.real
 
 
 def _positive(text: str) -> int:
@@ -61,7 +53,7 @@ def _output(text: str) -> Path:
     return Path(text)
 
 
-SECONDS, SIZE, POSITIVE = Parsed("seconds", _seconds), Parsed("n", parse_size), Parsed("n", _positive)
+SECONDS, SIZE, POSITIVE = Parsed("seconds", parse_seconds), Parsed("n", parse_size), Parsed("n", _positive)
 
 
 def option(flags: str, help: str, **settings: Any) -> click.Option:

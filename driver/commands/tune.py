@@ -9,6 +9,7 @@ from ..core.case import Case, KernelFile, Options
 from ..core.errors import Exit, InputError, did_you_mean
 from ..core.result import Result
 from ..engine import selection
+from ..engine.binding import kernel_for, refusals
 from ..engine.selection import Selection
 from ..engine.sweep import Sweep
 from ..engine.tuning import Standings, candidates
@@ -83,7 +84,8 @@ def command(context: click.Context, /, **flags: Any) -> Exit:
         def problems() -> Iterator[list[Case]]:
             for said in grid:
                 cases, refused = chooser.cases(_settled(chooser, said), options)
-                reporter.note(describe_refusals(refused if flags["explain"] else ()), with_tables=True)
+                shown = [case for case in refused if flags["explain"] or not _is_ruled_out(case)]
+                reporter.note(describe_refusals(shown), with_tables=True)
                 yield cases
 
         recall = Result.unrun if flags["dry_run"] else lambda case: None
@@ -96,6 +98,11 @@ def command(context: click.Context, /, **flags: Any) -> Exit:
             reporter.last_words += ["", "No candidate is right on every problem."]
             reporter.note_exit(reporter.exit or Exit.COULD_NOT_RUN)
     return reporter.exit
+
+
+def _is_ruled_out(case: Case) -> bool:
+    """By its author, and not by a limit of the device that the author may not have thought of."""
+    return bool(case.kernel and refusals(kernel_for(case.kernel, case.target), case.problem))
 
 
 def _settled(chooser: Selection, said: Mapping[str, Any]) -> dict[str, Any]:

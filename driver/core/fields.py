@@ -135,6 +135,13 @@ def show_number(value: complex) -> str:
     return repr(value).strip("()").removesuffix(".0")
 
 
+def parse_seconds(text: str) -> float:
+    value = parse_number(text)
+    if value.imag or not 0 < value.real <= 1e6:
+        raise InputError(f"{text} is not between 0 and a million seconds")
+    return value.real
+
+
 def parse_dtype(text: str) -> DType:
     try:
         return dtypes.BY_NAME[text.strip().lower()]

@@ -25,8 +25,8 @@ from .schedule import Scheduler
 from .selection import forms
 from .targets import WAVES
 
-SLOWEST_SANITIZED_SECONDS = 30
-"""A kernel whose smallest problem is estimated to take longer than this is not sanitized."""
+SLOWEST_SECONDS = 30
+"""For the smallest problem that a kernel takes, by estimate. --thorough adds to it."""
 _PROBE_SECONDS = 0.01
 
 
@@ -127,7 +127,9 @@ class _FormCheck:
     def listing(self) -> list[Case]:
         if not self.plain:
             return self.refused[:1]
-        return self._scheduler(CostModel(self.plain[0].base)).choose(self.plain, self._entries(), sanitize=False)
+        first = self.plain[0]
+        chosen = self._scheduler(CostModel(first.base)).choose(self.plain, self._entries(), sanitize=False)
+        return chosen or [self._case(first, first.base, sanitize=False)]
 
     def _scheduler(self, model: CostModel) -> Scheduler:
         return Scheduler(model, self.options, np.random.default_rng([self.options.seed, 2]))
@@ -167,11 +169,11 @@ class _FormCheck:
                 self.sanitized = []
                 self.notes.append(f"the sanitizer: {error}")
         first = [self._case(battery, battery.base, sanitize=True) for battery in self.sanitized]
-        if first and model.trial_seconds(first[0]) > SLOWEST_SANITIZED_SECONDS:
+        if first and model.trial_seconds(first[0]) > SLOWEST_SECONDS + self.thorough:
             self.notes.append("the sanitizer: even the smallest problem that the kernel takes is too large for it")
             self.sanitized, first = [], []
-        self.checker.progress("compiling", 0)
-        first += [self._case(battery, battery.base, sanitize=False) for battery in self.plain]
+        self.checker.progress("compiling, and running the smallest problem", 0)
+        first += [self._affordable(self._case(each, each.base, sanitize=False), model) for each in self.plain]
         for result in self.runner.map(first):
             case = result.case
             if result.verdict is Verdict.ERROR and case.options.sanitize and (is_gpu or self.passed):
@@ -187,6 +189,26 @@ class _FormCheck:
                     model.learn(result)
         for name in self.sanitized[0].sizes if self.sanitized else ():
             self._probe(model, self.sanitized[0], name)
+
+    def _affordable(self, case: Case, model: CostModel) -> Case:
+        """A kernel for one large shape gets as many data sets as there is time for."""
+        assert case.plan
+        usable = case.problem.usable_data(replace(case.plan.contract, strict=self.options.strict))
+        wanted = (
+            dict.fromkeys((*case.problem.default_data(), *usable)) if "all" in case.options.data else case.options.data
+        )
+        names, price = [name for name in wanted if name in usable], model.trial_seconds(case)
+        most = int((SLOWEST_SECONDS + self.thorough) / price)
+        if most == 0:
+            reason = (
+                f"not checked: the smallest problem that it takes needs about {price:,.0f} s for each data set here. "
+                f"Use {'' if case.target.is_gpu else 'a GPU, or '}--thorough with more seconds than that"
+            )
+            raise _Stop(Result(case, Verdict.UNSUPPORTED, reason))
+        if most >= len(names):
+            return case
+        self.notes.append(f"{', '.join(names[most:])} data: too slow for the time allowed (see --thorough)")
+        return replace(case, options=replace(case.options, data=tuple(names[:most])))
 
     def _probe(self, model: CostModel, battery: Battery, name: str) -> None:
         for size in (17, 67, 259, 1027):

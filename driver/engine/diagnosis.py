@@ -1,8 +1,9 @@
 """Making a failure useful: the smallest problem that shows it, and a declaration that would make the kernel right."""
 
+import functools
 import itertools
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -26,7 +27,8 @@ SECONDS = 5
 """For each of the two searches."""
 _GPU_FAULTS = 5
 """Each costs a new worker."""
-_CONFIRMING_CASES = 40
+_CONFIRMING_CASES, _ENOUGH_CASES = 40, 12
+"""How many a declaration is tried on, and how many will do when the time is up."""
 
 
 class Diagnosis:
@@ -125,8 +127,9 @@ class Diagnosis:
 
     def _declaration(self, small: Problem) -> str:
         """Each is tried, not guessed: on the failures, and on a sample of the battery."""
-        lines = itertools.chain(self._terms(), self._multiples(small), self._limits(small))
-        return next((line for line in lines if self._mends(line, small)), "")
+        mends = functools.partial(self._mends, small=small)
+        lines = filter(mends, self._terms()), self._multiples(small), filter(mends, self._limits(small))
+        return next(itertools.chain(*lines), "")
 
     def _terms(self) -> Iterator[str]:
         """What the kernel may take for granted, whatever the sizes."""
@@ -154,10 +157,21 @@ class Diagnosis:
         groups = [*([name] for name in sizes), *itertools.combinations(sizes, 2), *[sizes] * (len(sizes) > 2)]
         extras = ["", *["; assume: finite-output"] * ("assume: finite-output" in self._terms())]
         for extra, names in itertools.product(extras, groups):
-            clauses = (" and ".join(f"{name} % {2**power} == 0" for name in names) for power in range(1, 9))
-            lines = [f"requires: {clause}{extra}" for clause in clauses]
-            if self._mends(lines[-1], small, quickly=True):
-                yield from lines
+            lines = {
+                2**power: f"requires: {' and '.join(f'{name} % {2**power} == 0' for name in names)}{extra}"
+                for power in range(1, 9)
+            }
+            if self._mends(lines[256], small, quickly=True):
+                unit = next((unit for unit, line in lines.items() if self._mends(line, small)), 0)
+                if unit and self._recurs(small, names, unit):
+                    yield lines[unit]
+
+    def _recurs(self, small: Problem, names: Sequence[str], unit: int) -> bool:
+        """A fault in the rest shows again two tiles on. One that does not has another cause, not to be hidden."""
+        larger = changed(small, **{name: int(small.scalars()[name].real) + 2 * unit for name in names})
+        larger = larger and repair(self.kernel, larger, adjustable(larger))
+        options = replace(self.options, data=("all",), page_align="both")
+        return larger is None or self._run(make_case(self.kernel, larger, options)).verdict is not Verdict.PASS
 
     def _limits(self, small: Problem) -> Iterator[str]:
         sizes = _main_sizes(small)
@@ -189,8 +203,9 @@ class Diagnosis:
         drawn = itertools.islice(random_wishes(kernel.operator, rng, 100), _CONFIRMING_CASES)
         for wish in (*multiples, *(wish if rng.random() < 0.5 else Wish(wish.sizes) for wish in drawn)):
             if problem := fit(kernel, base, wish):
-                is_cheap = self.failure.verdict is not Verdict.WRONG and problem.cost().flops < 10**5
-                yield problem, replace(options, sanitize=options.sanitize and is_cheap)
+                is_cheap = problem.cost().flops < 10**5
+                sanitize = options.sanitize and is_cheap and self.failure.verdict is not Verdict.WRONG
+                yield problem, replace(options, sanitize=sanitize, data=options.data if is_cheap else ())
 
     def _all_pass(self, kernel: Kernel, runs: Iterable[tuple[Problem, Options]]) -> bool:
         passed = 0
@@ -201,7 +216,7 @@ class Diagnosis:
                     return False
                 case = replace(case, options=replace(options, sanitize=False))
             if not self._may_go_on():
-                return False
+                return passed >= _ENOUGH_CASES
             verdict = self._run(case).verdict
             if verdict.blames_kernel or verdict is Verdict.ERROR:
                 return False

@@ -21,6 +21,8 @@ def find_targets(pool: Pool, device: str, wave: int | None, arch: str | None = N
 
 def find_devices(pool: Pool, device: str, wave: int | None, arch: str | None = None) -> list[list[Target]]:
     """The targets of each device that is named."""
+    if wave not in (None, *WAVES):
+        raise InputError(f"a wave has 32 or 64 lanes, not {wave!r}")
     if arch:
         return [[_emulated(pool, device, wave, arch)]]
     match = re.fullmatch(r"auto|gpu|cpu|(hip|cuda)(?::([0-9]{1,4}(?:,[0-9]{1,4})*))?", device.lower())

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -278,6 +278,14 @@ class Operator(Problem):
                 continue
             return sizes
         return {name: int(default.scalars()[name].real) for name in cls.size_names}
+
+    @classmethod
+    def wishes(cls, tiles: Mapping[str, int], strict: bool) -> Iterator[Wish]:
+        """A kernel that takes a number must use it. Half the default is the likeliest to stay in the domain."""
+        for name, factor in itertools.product(cls.step_settings, (1, 4)):
+            if isinstance(default := getattr(cls, name), float):
+                sizes = {size: value * factor for size, value in cls.small_sizes().items()}
+                yield Wish(sizes, (setting(**{name: default / 2 or 0.5}),), data=custom_data.NAMES)
 
     @classmethod
     def draw(cls, rng: Rng, sizes: Mapping[str, int]) -> Wish:

@@ -15,7 +15,7 @@ from ..refs.dtypes import BF16, C64, C128, F16, F32, FLOATS, I8, I32, DType
 from . import gemm_battery, gemm_data
 from .data import Rng, pick, scale_needs, scale_text
 
-_TRANSPOSES = {"N": 0, "T": 1, "C": 2, "0": 0, "1": 1, "2": 2}
+_TRANSPOSES = {"N": 0, "T": 1, "C": 2, "0": 0, "1": 1, "2": 2, "false": 0, "true": 1}
 _OUTPUTS = {F16: (F16, F32), BF16: (BF16, F32), I8: (I32,)}
 _SPACING = tuple(f"{kind}{matrix}" for kind in ("ld", "stride_") for matrix in "abcd")
 _EXCHANGED = {"m": "n", "a": "b", "lda": "ldb", "stride_a": "stride_b", "trans_a": "trans_b"}

@@ -13,7 +13,7 @@ from ..core.case import Case
 from ..core.errors import InputError
 from ..core.result import Result, Verdict
 from ..core.text import read_lines
-from .records import SCHEMA, restore
+from .records import SCHEMA, asked, restore
 
 Record: TypeAlias = dict[str, Any]
 
@@ -97,17 +97,7 @@ class Earlier:
         with self._path.open("rb") as file:
             file.seek(places.pop())
             saved = json.loads(file.readline())
-        options = case.options
-        now = {
-            "kernel_hash": case.kernel_hash,
-            "arch": case.target.arch,
-            "seed": options.seed,
-            "strict": options.strict,
-        }
-        changes = [f"another {key.replace('_', ' ')}" for key, value in now.items() if saved.get(key) != value]
-        if options.verify and saved["verdict"] == Verdict.UNVERIFIED and not saved.get("data"):
-            changes.append("no verifying")
-        if changes:
+        if changes := _changes(saved, case):
             raise InputError(
                 f"{self._path} cannot be continued: {described(saved)} was run with {' and '.join(changes)}. "
                 "Leave out --resume to start afresh"
@@ -116,3 +106,17 @@ class Earlier:
             return restore(saved, case)
         except (KeyError, TypeError, ValueError):
             raise InputError(f"{self._path} cannot be continued: the record of {described(saved)} is damaged") from None
+
+
+def _changes(saved: Record, case: Case) -> list[str]:
+    """What keeps a saved result from standing for this case. A failure stands however it was found."""
+    options = case.options
+    now = {"kernel_hash": case.kernel_hash, "arch": case.target.arch, "wave": case.target.wave, "seed": options.seed}
+    changes = [f"another {key.replace('_', ' ')}" for key, value in now.items() if saved.get(key) != value]
+    if changes or Verdict(saved["verdict"]).blames_kernel:
+        return changes
+    if saved.get("options") != asked(options):
+        before, after = (f"'{flags}'" if flags else "none" for flags in (saved.get("options"), asked(options)))
+        return [f"other options: {before} then, and {after} now"]
+    is_timed = options.time and case.plan and case.plan.launches
+    return ["no timing"] * bool(is_timed and saved["verdict"] == Verdict.PASS and not saved.get("timing"))

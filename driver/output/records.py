@@ -7,7 +7,7 @@ from dataclasses import asdict
 from typing import Any
 
 from .. import __version__
-from ..core.case import Case
+from ..core.case import Case, Options
 from ..core.errors import Exit
 from ..core.fields import show_number
 from ..core.result import Accuracy, Result, Timing, Verdict
@@ -36,6 +36,7 @@ def record(result: Result) -> dict[str, Any]:
         "driver": case.target.driver,
         "seed": case.options.seed,
         "strict": case.options.strict,
+        "options": asked(case.options),
         "assume": sorted(contract.assume) if contract else [],
         "compute": case.problem.compute_type(contract).name if contract else None,
         "verdict": result.verdict.value,
@@ -57,6 +58,11 @@ def record(result: Result) -> dict[str, Any]:
         fields |= {"step": case.step, "shape": list(values.shape)}
         fields |= {} if values.flat is None else {"values": list(map(_strict, values.flat))}
     return fields
+
+
+def asked(options: Options) -> str:
+    """The flags that say how hard a pass was to earn."""
+    return " ".join(dataclasses.replace(options, timeout=None).flags())
 
 
 def restore(saved: Mapping[str, Any], case: Case) -> Result:

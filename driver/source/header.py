@@ -12,6 +12,7 @@ ADDING_KEYS = ("requires", "assume", "bind", "define", "tensor-map")
 KEYS = (*SINGLE_KEYS, *LAUNCH_KEYS, *ADDING_KEYS, "launch")
 
 MAX_LINES = 200
+_END_HINT = " If it is only a comment, end the header with an empty line before it."
 
 _START = re.compile(r"^[ \t]*//+[ \t]*op[ \t]*:", re.MULTILINE | re.IGNORECASE)
 _KEY = re.compile(r"([A-Za-z_][\w-]*)\s*:(?!:|//)(.*)", re.DOTALL)
@@ -102,7 +103,7 @@ def _line(text: str, where: str, *, prose: bool) -> Line | None:
     key, value = match[1].lower(), match[2].split("//")[0].strip()
     if key not in KEYS:
         hint = did_you_mean(key, KEYS) or f" The keys are {', '.join(KEYS)}."
-        raise InputError(f"{where}: '{match[1]}' is not a header key.{hint}")
+        raise InputError(f"{where}: '{match[1]}' is not a header key.{hint}{_END_HINT * prose}")
     if not value:
         raise InputError(f"{where}: {key} has no value")
     return Line(key, value, where)

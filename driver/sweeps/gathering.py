@@ -55,6 +55,10 @@ class Gathering:
             return read_table(lines, header, str(path), self._note)
         if path.suffix.lower() in (".csv", ".tsv"):
             raise InputError(f"{path} has no header row with a column named op, as in: op,dtype,m,n,k")
+        if start and start[0].startswith('{"schema"'):
+            raise InputError(
+                f"{path} holds results. To run their problems again, sweep a file written as --output FILE.csv"
+            )
         return read_log(lines)
 
     def record_keys(self) -> list[str]:

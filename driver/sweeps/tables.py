@@ -62,7 +62,9 @@ def read_table(
                     for title, cell in zip(titles, cells, strict=False)
                     if title not in ignored and cell.lower() not in _EMPTY
                 }
-                yield number, Found.of(_request(filled, has_decimal_commas=header.delimiter == ";"))
+                request = _request(filled, has_decimal_commas=header.delimiter == ";")
+                _check_not_cut(request, titles[len(cells) :])
+                yield number, Found.of(request)
             except InputError as error:
                 yield number, error
 
@@ -95,6 +97,14 @@ def _check_titles(titles: Sequence[str], where: str, note: Callable[[str], None]
             raise InputError(f"{where}: the column '{title[:40]}' is not a field. Did you mean '{close[0]}'?")
         note(f"{where}: the column '{title[:40]}' is not a field, and is passed over")
     return set(others)
+
+
+def _check_not_cut(request: Request, unreached: Sequence[str]) -> None:
+    """People leave out trailing commas, but a row that ends before one of its own sizes was more likely cut short."""
+    operator = request.operator
+    for title in unreached:
+        if _plain(title) in map(_plain, set(operator.size_names) - {operator.optional_size}):
+            raise InputError(f"the row ends before the column '{title}'; for the default, give it an empty cell")
 
 
 def _request(cells: dict[str, str], *, has_decimal_commas: bool) -> Request:
