@@ -14,6 +14,7 @@ from hipdriver.engine.runner import Runner
 from hipdriver.engine.selection import all_solutions, kernel_file, solution
 from support import CORPUS, TESTS, rocm
 from test_corpus import RIGHT
+from test_kernel_files import LIBRARY
 
 without_amd_gpu = pytest.mark.skipif(os.path.exists("/dev/kfd"), reason="there is an AMD GPU")
 
@@ -126,6 +127,11 @@ def test_inspect_for_nvidia(cli):
     assert (record["wave"], record["shared_bytes"], record["spills"]) == (32, 2048, 0)
     assert 4 < record["registers"] < 256
     cli("inspect --arch sm_11", CORPUS / "gemm_tiled.hip").says(2, "does not know the architecture sm_11")
+
+
+@pytest.mark.parametrize("text", [LIBRARY, (TESTS / "subset.hip").read_text()], ids=["a library", "the subset"])
+def test_nvrtc_takes_what_the_emulator_does(cli, write, text):
+    assert cli("inspect --arch sm_90", write("k.hip", text)).code == 0
 
 
 def test_hoppers_own_kernels_compile(cli):

@@ -2,7 +2,7 @@
 // The tile is square, unless a side of the matrix is so short that most of it would be empty.
 
 // op: transpose
-// types: f32 f64 f16 bf16 c64 c128 i8 i32 u8 u16
+// types: f32 f64 f16 bf16 c64 i8 i32 u8 u16
 // requires: rows * itemsize % 16 != 0 or (cols * itemsize % 16 != 0 and min(rows, cols) < 32)
 // define: BYTES = itemsize, AREA = itemsize <= 4 ? 4096 : 1024, SIDE = itemsize <= 4 ? 64 : 32
 // define: SHORT = min(rows, cols) <= 4 ? 4 : min(rows, cols) <= 16 ? 16 : SIDE, HEIGHT = rows <= cols ? SHORT : AREA / SHORT, WIDTH = AREA / HEIGHT

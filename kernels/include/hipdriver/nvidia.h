@@ -29,3 +29,10 @@ HIPDRIVER_INLINE unsigned __lane_id() {
 }
 
 template <typename T> HIPDRIVER_INLINE T unsafeAtomicAdd(T* address, hipdriver::Same<T> value) { return atomicAdd(address, value); }
+
+// <cmath> takes an integer as a double. NVRTC alone would find the call ambiguous.
+#define HIPDRIVER_OF_INTEGER(name) \
+    template <typename T> HIPDRIVER_INLINE std::enable_if_t<std::is_integral_v<T>, double> name(T x) { return name(double(x)); }
+HIPDRIVER_OF_INTEGER(fabs) HIPDRIVER_OF_INTEGER(sqrt) HIPDRIVER_OF_INTEGER(exp) HIPDRIVER_OF_INTEGER(exp2)
+HIPDRIVER_OF_INTEGER(log) HIPDRIVER_OF_INTEGER(log2) HIPDRIVER_OF_INTEGER(ceil) HIPDRIVER_OF_INTEGER(floor)
+#undef HIPDRIVER_OF_INTEGER
