@@ -17,7 +17,8 @@ GRID = "transpose --rows 1:10 --cols 1:20 --solution transpose_plain -t 0 --devi
 
 def start(*parts, **settings):
     settings = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True} | settings
-    return subprocess.Popen([*PROGRAM, *words(parts)], **settings)
+    heed_interrupts = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # A shell's background job ignores them.
+    return subprocess.Popen([*PROGRAM, *words(parts)], preexec_fn=heed_interrupts, **settings)
 
 
 def descendants(pid):

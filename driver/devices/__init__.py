@@ -12,8 +12,9 @@ BACKENDS = ("hip", "cuda", "cpu")
 def discover(backend: str) -> list[Target]:
     """The back end's devices. Raises UnavailableError with the reason if it has none."""
     if backend == "cpu":
-        from .host_compiler import host_compiler, processor_name
+        from .host_compiler import emulator_under_way, host_compiler, processor_name
 
+        emulator_under_way()
         return [cpu_target(model=processor_name(), compiler=host_compiler().version)]
     return _runtime(backend).targets()
 

@@ -1,7 +1,6 @@
 """The back end that needs no GPU: it runs a kernel's own source in the emulator, with or without the sanitizer."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,7 +16,7 @@ from . import elf, emulator
 from .arguments import read_parameters
 from .base import Device, Extent, Job, KernelFailure, Module, Report
 from .cpu_reports import Scene, SharedArray
-from .host_compiler import DYNAMIC_SHARED, INDICES, SHARED_SPACING, host_compiler
+from .host_compiler import DYNAMIC_SHARED, INDICES, SHARED_SPACING, emulator_under_way, host_compiler
 
 _FAST, _LOCKSTEP, _SANITIZE = range(3)
 MAX_SANITIZED_THREADS = 2**31
@@ -41,7 +40,7 @@ class Cpu(Device):
         self._compiler = host_compiler()
         self._memory = emulator.Memory()
         self._process: emulator.Process | None = None
-        self._executable = ThreadPoolExecutor(1).submit(self._compiler.build_emulator)  # Beside the first kernel.
+        self._executable = emulator_under_way()
 
     def load(self, program: Program, *, sanitize: bool = False) -> Module:
         mode = _SANITIZE if sanitize else _LOCKSTEP if program.uses_volatile else _FAST

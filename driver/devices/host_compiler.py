@@ -10,6 +10,7 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -141,6 +142,12 @@ class HostCompiler:
         if trouble := re.search(r"No space left on device|out of memory|Cannot allocate memory", done.stderr):
             raise UnavailableError(f"{self.version} failed: {trouble[0]}")
         return done.stderr or f"exit status {done.returncode}" if done.returncode else ""
+
+
+@cache
+def emulator_under_way() -> Future[Path]:
+    """The emulator is built beside whatever comes before the first launch."""
+    return ThreadPoolExecutor(1).submit(host_compiler().build_emulator)
 
 
 @cache

@@ -11,13 +11,14 @@ import numpy as np
 from ..core.case import Case, KernelFile, Options
 from ..core.errors import InputError, UnavailableError, did_you_mean
 from ..core.fields import fields_of
+from ..core.paths import KERNELS
 from ..core.plan import Plan, Program
 from ..core.problem import Problem
 from ..core.target import Target
 from ..core.trial import Contract
 from ..ops import OPERATORS
 from ..source.header import NoHeaderError
-from ..source.kernel import Kernel, read_file_header
+from ..source.kernel import Kernel, may_take, read_file_header
 from .battery import random_wishes
 from .binding import kernel_for, make_case
 from .fitting import adjustable, fit, repair
@@ -135,7 +136,7 @@ class Selection:
             problem = problem or (case.problem if case.plan else None)
         problem = problem or self.operator.from_fields(said)
         is_wanted = bool(self.builtin)
-        for file in solutions(self.operator).values():
+        for file in self._worth_reading(problem):
             if is_wanted or (self.explain and self.builtin):
                 case = self._first_plan(file, options, problem)
                 if is_wanted or not case.plan:
@@ -150,6 +151,17 @@ class Selection:
             chosen = [Case(problem, None, self.targets[0], options, refusal=reason)]
         shared = replace(options, share_reference=True)
         return [*(replace(case, options=shared) for case in chosen[:-1]), chosen[-1]], refused
+
+    def _worth_reading(self, problem: Problem) -> Iterator[KernelFile]:
+        """The operator's own solutions. The last always comes, so that there is a refusal to show if none applies.
+
+        Only our own files are screened, since a plugin's may have mistakes that only a full reading names.
+        """
+        files = list(solutions(self.operator).values())
+        for file in files:
+            is_due = self.explain or file is files[-1] or not file.path.is_relative_to(KERNELS)
+            if is_due or any(may_take(file, target, self.operator, problem.dtype) for target in self.targets):
+                yield file
 
     def random(self, said: Mapping[str, Any], seed: int, number: int) -> Iterator[dict[str, Any]]:
         """Field values for `number` problems that differ in all that was not said, and suit the first named kernel."""

@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from ..core.case import KernelFile
 from ..core.errors import InputError, did_you_mean
@@ -87,6 +87,22 @@ def read_file_header(file: KernelFile) -> Header:
     return read_header(read_text(file.path, MAX_FILE_BYTES), str(file.path), file.entry, file.header)
 
 
+@lru_cache(1024)
+def may_take(file: KernelFile, target: Target, operator: type[Problem], dtype: DType) -> bool:
+    """False if the header alone rules out the target or the type. Reading the code takes far longer."""
+    header, values = read_file_header(file), target_values(target)
+    types = header.single.get("types")
+    if types and dtype not in (_dtype(types, word.split("->")[0], dtypes.ELEMENTS) for word in types.words()):
+        return False
+    clauses = _requires(header, Names(header, operator, target))
+    return all(clause.evaluate(values) for clause in clauses if set(clause.names()) <= values.keys())
+
+
+def _requires(header: Header, names: Names) -> tuple[Expression, ...]:
+    items = (names.parse(line, item) for line in header.all("requires") for item in line.items())
+    return tuple(clause for item in items for clause in item.clauses())
+
+
 def load_kernel(file: KernelFile, target: Target, operators: Mapping[str, type[Problem]]) -> Kernel:
     header = read_file_header(file)
     line = header.single["op"]
@@ -114,12 +130,7 @@ def load_kernel(file: KernelFile, target: Target, operators: Mapping[str, type[P
             stages=stages,
             macros=macros,
             variants=_variants(header, stages, operator, contract),
-            requires=tuple(
-                clause
-                for line in header.all("requires")
-                for item in line.items()
-                for clause in names.parse(line, item).clauses()
-            ),
+            requires=_requires(header, names),
             contract=contract,
             workspace=_single(header.single, "workspace", names, 0),
             align=_alignment(header),
