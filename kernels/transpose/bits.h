@@ -13,27 +13,29 @@ using Bits = std::conditional_t<BYTES == 1, uint8_t, std::conditional_t<BYTES ==
 template <int BYTES> using Word = Bits<(BYTES < 4 ? 4 : BYTES)>;
 template <int BYTES> using Words = Pack<Word<BYTES>>;
 
-template <typename T> __device__ inline T element(const Words<sizeof(T)>& words, int at) {
-    if constexpr (sizeof(T) >= 4) return words.at[at];
-    else return T(words.at[at * sizeof(T) / 4] >> at * sizeof(T) % 4 * 8);
-}
-
-// 16 bytes of elements that lie `step` apart. Those from `count` on are 0.
-template <typename T> __device__ inline Words<sizeof(T)> gather(const T* from, unsigned step, int count) {
+// The pack whose elements are read(0), read(1) and so on.
+template <typename T, typename Read> __device__ __forceinline__ Words<sizeof(T)> gather(Read read) {
     Words<sizeof(T)> words{};
 #pragma unroll
     for (int at = 0; at < 16 / sizeof(T); ++at) {
-        if (at >= count) continue;
-        if constexpr (sizeof(T) >= 4) words.at[at] = from[at * step];
-        else words.at[at * sizeof(T) / 4] |= uint32_t(from[at * step]) << at * sizeof(T) % 4 * 8;
+        if constexpr (sizeof(T) >= 4) words.at[at] = read(at);
+        else words.at[at * sizeof(T) / 4] |= uint32_t(read(at)) << at * sizeof(T) % 4 * 8;
     }
     return words;
 }
 
-template <typename T> __device__ inline void scatter(T* to, unsigned step, int count, const Words<sizeof(T)>& words) {
+// write(at, element) for each element of the pack.
+template <typename T, typename Write> __device__ __forceinline__ void scatter(const Words<sizeof(T)>& words, Write write) {
 #pragma unroll
-    for (int at = 0; at < 16 / sizeof(T); ++at)
-        if (at < count) to[at * step] = element<T>(words, at);
+    for (int at = 0; at < 16 / sizeof(T); ++at) {
+        if constexpr (sizeof(T) >= 4) write(at, words.at[at]);
+        else write(at, T(words.at[at * sizeof(T) / 4] >> at * sizeof(T) % 4 * 8));
+    }
+}
+
+// A plain store would be split into four for 2-byte types.
+template <typename T> __device__ inline void store_words(T* to, const Words<sizeof(T)>& words) {
+    __stwb(reinterpret_cast<uint4*>(to), hipdriver::bit_cast<uint4>(words));
 }
 
 struct Corner { Size z, top, left; };

@@ -45,7 +45,7 @@ transpose_tiled(const Bits<BYTES>* __restrict__ x, Bits<BYTES>* __restrict__ y, 
         const int id = i * 256 + threadIdx.x, row = id / ACROSS, col = id % ACROSS * N;
         if (row >= height || col >= width) continue;
         if (ALIGNED || cols % N == 0) packs[i] = *reinterpret_cast<const Words<BYTES>*>(x + row * cols + col);
-        else packs[i] = gather(x + row * cols + col, 1, width - col);
+        else packs[i] = gather<Bits<BYTES>>([&](int at) { return col + at < width ? x[row * cols + col + at] : Bits<BYTES>{}; });
     }
 #pragma unroll
     for (int i = 0; i < SHARE; ++i) tile[shuffled((i * 256 + threadIdx.x) / ACROSS, threadIdx.x % ACROSS)] = packs[i];
@@ -68,9 +68,9 @@ transpose_tiled(const Bits<BYTES>* __restrict__ x, Bits<BYTES>* __restrict__ y, 
 #pragma unroll
         for (int j = 0; j < IN_WORD; ++j) {
             if (!ALIGNED && col + j >= width) break;
-            // A plain store would be split into four for 2-byte types.
-            if (ALIGNED || rows % N == 0) __stwb(reinterpret_cast<uint4*>(y + (col + j) * rows + row), hipdriver::bit_cast<uint4>(columns[j]));
-            else scatter(y + (col + j) * rows + row, 1, height - row, columns[j]);
+            Bits<BYTES>* const to = y + (col + j) * rows + row;
+            if (ALIGNED || rows % N == 0) store_words(to, columns[j]);
+            else scatter<Bits<BYTES>>(columns[j], [&](int at, auto element) { if (row + at < height) to[at] = element; });
         }
     }
 }
