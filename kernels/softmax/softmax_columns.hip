@@ -4,7 +4,7 @@
 // types: f32 f64 f16 bf16
 // algorithm: accurate log
 // define: IS_LOG = algorithm == 2, N = inner % 4 == 0 and itemsize <= 4 ? 4 : 1
-// define: DOWN = min(1 << clog2(cdiv(length, 8)), 32), ACROSS = max(128 / DOWN, 16)
+// define: DOWN = min(1 << clog2(cdiv(length, 8)), N == 4 and length > 512 ? 64 : 32), ACROSS = DOWN == 64 ? 8 : max(128 / DOWN, 16)
 // grid: cdiv(outer * inner / N, ACROSS)
 // block: ACROSS, DOWN
 #include "strategies.h"

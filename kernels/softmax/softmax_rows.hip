@@ -1,17 +1,19 @@
-// Softmax of contiguous rows that fit in one block's registers. See whole_rows in strategies.h.
+// Softmax of contiguous rows, each taken by one block. See whole_rows in strategies.h.
 
 // op: softmax
 // types: f32 f64 f16 bf16
 // algorithm: accurate log
 // define: IS_LOG = algorithm == 2, ALIGNED = length * itemsize % 16 == 0, PACKS = cdiv(length * itemsize, 16)
-// requires: PACKS <= 8 * 1024
-// define: SHARE = PACKS > 4096 ? 8 : 4, THREADS = 1 << clog2(max(cdiv(PACKS, SHARE), min(PACKS, 8))), ROWS = max(128 / THREADS, 1)
+// define: LONG = PACKS > 8 * 1024
+// requires: not LONG or (PACKS <= 32 * 1024 and outer >= processors)
+// define: SHARE = PACKS > 512 and (itemsize <= 2 or PACKS > 2048) ? 8 : 4
+// define: THREADS = min(1 << clog2(max(cdiv(PACKS, SHARE), min(PACKS, 8))), 1024), ROWS = max(128 / THREADS, 1)
 // grid: cdiv(outer, ROWS)
 // block: THREADS, ROWS
 #include "strategies.h"
 
-template <typename T, bool IS_LOG, bool ALIGNED, int SHARE>
+template <typename T, bool IS_LOG, bool ALIGNED, bool LONG, int SHARE>
 __global__ void __launch_bounds__(1024)
 softmax_rows(const T* __restrict__ x, T* __restrict__ y, Size outer, int length, Wide<T> alpha, Wide<T> beta) {
-    whole_rows<SHARE, ALIGNED>(Forward<T, IS_LOG>{x, y, alpha, beta}, outer, length);
+    whole_rows<SHARE, ALIGNED, LONG>(Forward<T, IS_LOG>{x, y, alpha, beta}, outer, length);
 }

@@ -21,14 +21,14 @@ template <typename Pass, int SHARE, bool ALIGNED> struct Stretch {
             if (place(i) < packed) held[i] = pass.template load<N>(start + head + place(i));
     }
 
-    __device__ __forceinline__ Part reduce() const {
-        Part part = Part::empty();
+    // Takes this thread's elements into `part`.
+    __device__ __forceinline__ Part absorbed(Part part = Part::empty()) const {
 #pragma unroll 1
         for (int i = threadIdx.x; !ALIGNED && i < loose; i += blockDim.x) Pass::absorb(part, pass.template load<1>(loose_place(i)), 0);
 #pragma unroll
         for (int i = 0; i < SHARE; ++i)
             if (place(i) < packed) Pass::absorb_all(part, held[i]);
-        return reduce_row(part);
+        return part;
     }
 
     __device__ __forceinline__ void store(Part whole_row) const {
@@ -52,11 +52,18 @@ private:
     }
 };
 
-// Each row of a block takes one row of the data, which is read once.
-template <int SHARE, bool ALIGNED, typename Pass> __device__ __forceinline__ void whole_rows(const Pass& pass, Size outer, int length) {
-    const Size row = Size(blockIdx.x) * blockDim.y + threadIdx.y;
-    const Stretch<Pass, SHARE, ALIGNED> stretch(pass, row * length, row < outer ? length : 0);
-    stretch.store(stretch.reduce());
+// Each row of a block takes one row of the data. What its registers hold is read once. A LONG row has stretches before
+// that one, which are read again, backwards, while L2 still has them.
+template <int SHARE, bool ALIGNED, bool LONG, typename Pass> __device__ __forceinline__ void whole_rows(const Pass& pass, Size outer, int length) {
+    using Held = Stretch<Pass, SHARE, ALIGNED>;
+    const Size row = Size(blockIdx.x) * blockDim.y + threadIdx.y, start = row * length;
+    const int span = SHARE * Held::N * blockDim.x, before = LONG ? length - span : 0;
+    auto part = Pass::Part::empty();
+    for (int end = LONG ? (before - 1) % span + 1 : 1; end <= before; end += span) part = Held(pass, start + max(end - span, 0), min(end, span)).absorbed(part);
+    const Held last(pass, start + before, row < outer ? length - before : 0);
+    part = reduce_row(last.absorbed(part));
+    last.store(part);
+    for (int end = before; end > 0; end -= span) Held(pass, start + max(end - span, 0), min(end, span)).store(part);
 }
 
 // A block takes 16 KiB of a row. In step 0 it leaves its Part in the workspace; in step 1 it combines the row's and maps.
@@ -69,7 +76,7 @@ template <bool ALIGNED, typename Pass> __device__ __forceinline__ void split_row
     const Stretch<Pass, 4, ALIGNED> stretch(pass, row * length + first, min(length - first, Size(SPAN)));
     Part* parts = static_cast<Part*>(workspace);
     if (step == 0) {
-        const Part part = stretch.reduce();
+        const Part part = reduce_row(stretch.absorbed());
         if (threadIdx.x == 0) parts[block] = part;
     } else {
         Part part = Part::empty();
