@@ -30,7 +30,7 @@ def test_doubts():
         return " ".join(timing.doubts(Timing(10, 0.1, 9, settled, "cold", 1, 1000, 50), cost, throttled))
 
     assert doubts(Cost(10**8, 10**7)) == ""
-    assert "did not settle" in doubts(Cost(0, 0), settled=False)
+    assert "did not settle: that takes at least 10, not 9" in doubts(Cost(0, 0), settled=False)
     assert "held down by heat" in doubts(Cost(0, 0), "heat")
     assert "3,000 GB/s is above" in doubts(Cost(0, 3 * 10**7))
     assert "100 TFLOP/s is above" in doubts(Cost(10**9, 0))

@@ -52,7 +52,10 @@ def doubts(timing: Timing, cost: Cost, throttled_by: str) -> tuple[str, ...]:
     """The margins allow for ceilings that are only measured, and for a small output that stays in the cache."""
     found = []
     if not timing.settled and timing.cache != "emulated":
-        found.append(f"the samples did not settle: their spread is {timing.spread:.1%} after {timing.samples}")
+        why = f"their spread is {timing.spread:.1%} after {timing.samples}"
+        if timing.samples < FEWEST:
+            why = f"that takes at least {FEWEST}, not {timing.samples}"
+        found.append(f"the samples did not settle: {why}")
     if throttled_by:
         found.append(f"the clocks were held down by {throttled_by}")
     gb_per_s, tflops = cost.bytes / timing.median_us / 1e3, cost.flops / timing.median_us / 1e6
