@@ -116,7 +116,9 @@ def verify(
     }
     sets = parse_data_sets([data] if isinstance(data, str) else data, operator.data_sets)
     options = _options(seed, timeout, data=sets, strict=strict, sanitize=sanitize, time=time)
-    choice = Choice([_path(kernel)] if kernel else [], solution or "", [header] * bool(header), _folders(include))
+    choice = Choice(
+        [_path(kernel)] if kernel else [], [solution] if solution else [], [header] * bool(header), _folders(include)
+    )
     with _fresh_runner(jobs=1) as runner:
         targets = find_targets(runner, "cpu" if sanitize and device == "auto" else device, wave, arch)
         cases, _ = choice.selection(operator, targets).cases(said, options)

@@ -25,6 +25,32 @@ def test_all_are_ranked_on_one_problem_beside_the_users(cli, tmp_path):
     assert all(each["problem"] == wrong["problem"] for each in right)
 
 
+@pytest.mark.parametrize(
+    ("names", "run"),
+    [
+        ("gemm_plain gemm_tiled", ["gemm_plain", "gemm_tiled"]),
+        ("gemm_plain best", ["gemm_plain", "gemm_tiled"]),
+        ("gemm_tiled best", ["gemm_tiled"]),
+        ("all gemm_plain", ["gemm_plain", "gemm_tiled"]),
+    ],
+)
+def test_every_solution_that_is_named_runs_once(cli, names, run):
+    outcome = cli(
+        "gemm -m 3 -n 3 -k 3 --dry-run --device cpu --format jsonl", *(f"--solution {name}" for name in names.split())
+    )
+    assert [record["kernel"] for record in outcome.records] == run
+
+
+def test_a_forward_and_a_backward_kernel_each_get_their_own_direction(cli):
+    command = "softmax --length 5 --solution softmax_plain --solution softmax_backward_plain --dry-run --device cpu"
+    outcome = cli(command, "--format jsonl")
+    assert (outcome.code, [record["problem"]["direction"] for record in outcome.records]) == (
+        0,
+        ["forward", "backward"],
+    )
+    assert cli(command, "-F 1 --format jsonl").verdicts == ["unverified", "unsupported"]
+
+
 def test_explain_and_verbose(cli):
     outcome = cli("gemmfp16 -m 70 -n 7 -k 5 --explain --verbose --dry-run --device cpu")
     assert (
@@ -43,6 +69,9 @@ def test_explain_and_verbose(cli):
         "gemm -m 9 -n 5 -k 130 --alpha 0 --beta 2 --null-inputs --ldd 8",
         "gemm -m 9 -n 5 -k 130 --batch 3 --stride-a 0 --ldb 15 --stride-b 5",
         "gemm -m 9 -n 5 -k 130 --dtype c64 --trans-a C --trans-b N,C --alpha 1-2j --beta 0.5j",
+        "transpose --dtype u8 --batch 2 --rows 300,336 --cols 333 --page-align both",
+        "transpose --dtype u8 --batch 2 --rows 333 --cols 300,336 --page-align both",
+        "softmax -n 4 -c 70001 -H 1 -W 1 --dtype f16 --beta 0.5",
         "softmax -n 2 -c 5 -H 3 -W 4 --layout NCHW,NHWC --data all",
         "getitem -O 8x4 -D 11 -N 20x12 --slices 1x10x0x-3,0x2x18x2 --data all",
     ],

@@ -133,7 +133,12 @@ def common_options(leave_out: Sequence[str] = ()) -> list[click.Parameter]:
 def kernel_options() -> list[click.Parameter]:
     return [
         option("--kernel", "Your own kernel, or a folder of them. Repeatable.", multiple=True, metavar="FILE[:NAME]"),
-        option("--solution", "Built-in kernels: best (the default without --kernel), all, or a name.", metavar="NAME"),
+        option(
+            "--solution",
+            "Built-in kernels: best (the default without --kernel), all, or a name. Repeatable.",
+            multiple=True,
+            metavar="NAME",
+        ),
         option("--explain", "Say why each kernel that does not apply was refused.", is_flag=True),
         option("--verbose", "Log each launch, with its arguments.", is_flag=True),
         option("--sanitize", "Look for races and stray accesses (cpu only; slower, and not timed).", is_flag=True),

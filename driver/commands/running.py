@@ -111,9 +111,7 @@ class _Planner:
         self.options, self.total = options, total
         self.fraction: float | None = None
         flags = self.flags
-        choice = Choice(
-            flags["kernel"], flags["solution"] or "", flags["header"], flags["include_dirs"], flags["explain"]
-        )
+        choice = Choice(flags["kernel"], flags["solution"], flags["header"], flags["include_dirs"], flags["explain"])
         self.selection = cache(lambda operator, device=0: choice.selection(operator, devices[device], mixed=mixed))
 
     def problems(self, requests: Requests) -> Iterator[list[Case]]:
@@ -126,8 +124,7 @@ class _Planner:
                 case = Case(foreign, None, self.devices[device][0], self.options, refusal=foreign.needs)
                 yield [replace(case, calls=request.calls, own_repro=request.repro)]
                 continue
-            selection = self.selection(request.operator, device)
-            for said in selection.each_direction(request.said):
+            for selection, said in self.selection(request.operator, device).each_direction(request.said):
                 try:
                     yield self._cases(selection, said, request.calls)
                 except InputError as error:  # One point of a grid can be impossible while the rest are not.

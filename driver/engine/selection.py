@@ -77,7 +77,7 @@ class Choice:
     """Kernels as the user names them: --kernel, --solution, --header and -I."""
 
     kernels: Sequence[str] = ()
-    solution: str = ""
+    solutions: Sequence[str] = ()
     header: Sequence[str] = ()
     include_dirs: Sequence[Path] = ()
     explain: bool = False
@@ -96,12 +96,13 @@ class Choice:
                 if is_other and not mixed:
                     raise InputError(f"{file} is a {other.op} kernel, not a {operator.op} kernel")
                 named += [file] * (not is_other)
-        builtin = self.solution or ("" if self.kernels else "best")
-        if builtin not in ("", "best", "all"):
-            if not mixed or builtin in solutions(operator) or builtin not in all_solutions():
-                named.append(solution(operator, builtin, () if self.kernels else self.header))
-            builtin = ""
-        elif self.header and not self.kernels:
+        asked = self.solutions or (() if self.kernels else ("best",))
+        builtin = next((word for word in ("all", "best") if word in asked), "")
+        names = [name for name in asked if name not in ("all", "best")]
+        for name in names:
+            if not mixed or name in solutions(operator) or name not in all_solutions():
+                named.append(solution(operator, name, () if self.kernels else self.header))
+        if self.header and not self.kernels and not names:
             raise InputError("--header describes a kernel, so it needs --kernel, or --solution with a name")
         return Selection(operator, targets, [*dict.fromkeys(named)], [*dict.fromkeys(optional)], builtin, self.explain)
 
@@ -139,7 +140,7 @@ class Selection:
         for file in self._worth_reading(problem):
             if is_wanted or (self.explain and self.builtin):
                 case = self._first_plan(file, options, problem)
-                if is_wanted or not case.plan:
+                if file not in self.named and (is_wanted or not case.plan):
                     (chosen if case.plan else refused).append(case)
                 is_wanted &= not (case.plan and self.builtin == "best")
         if self.builtin and self.operator.runs_as != "kernel":
@@ -184,14 +185,20 @@ class Selection:
             number, misses = number - 1, 0
             yield problem.fields()
 
-    def each_direction(self, said: Mapping[str, Any]) -> list[Mapping[str, Any]]:
-        """Where none was said: each that the user's kernels take, or all if there are no such kernels."""
+    def each_direction(self, said: Mapping[str, Any]) -> Iterator[tuple["Selection", Mapping[str, Any]]]:
+        """Where none was said: each that the named kernels take, with those that take it, or all if none are named."""
         if len(self.operator.directions) == 1 or "direction" in said:
-            return [said]
-        kernels = [kernel_for(file, self.targets[0]) for file in (*self.named, *self.optional)]
-        taken = {form.get("direction") for kernel in kernels for form in forms(kernel)}
-        directions = [name for name in self.operator.directions if name in taken] or self.operator.directions
-        return [{**said, "direction": name} for name in directions]
+            yield self, said
+            return
+        for direction in self.operator.directions:
+            named, optional = (
+                [file for file in files if self._takes(file, direction)] for files in (self.named, self.optional)
+            )
+            if named or optional or not (self.named or self.optional):
+                yield replace(self, named=named, optional=optional), {**said, "direction": direction}
+
+    def _takes(self, file: KernelFile, direction: str) -> bool:
+        return any(form["direction"] == direction for form in forms(kernel_for(file, self.targets[0])))
 
     def _first_plan(self, file: KernelFile, options: Options, problem: Problem | Mapping[str, Any]) -> Case:
         cases = []
