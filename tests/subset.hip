@@ -47,7 +47,7 @@ __device__ void library(int one) {
     std::swap(values[0], values[2]);
     const auto [first, last] = std::make_pair(values[0], *(values.end() - 1));
     assert(first == 3 && last == 1 && std::clamp(7 * one, 0, 5) == 5);
-    assert(sqrt(9 * one) == 3 && std::log2(8u * one) == 3);
+    assert(sqrt(9 * one) == 3 && fabs(std::log2(8u * one) - 3) <= 0x1p-51);  // CUDA's log2 is within 1 ulp.
     assert(fabsf(exp2f(CUDART_L2E_F * one) - 2.7182818f) < 1e-5f && fabsf(__exp10f(2.0f * one) - 100) < 1e-3f);
 }
 
