@@ -180,3 +180,14 @@ def test_help_and_version_import_no_numpy():
 def test_shell_completion():
     words = {"_HIPDRIVER_COMPLETE": "bash_complete", "COMP_WORDS": "hipdriver gemm --trans-", "COMP_CWORD": 2}
     assert spawn(env=words).out.split() == ["plain,--trans-a", "plain,--trans-b"]
+
+
+@pytest.mark.gpu
+def test_a_failed_assertion_on_nvidia_is_quoted_with_its_line(cli, write):
+    source = "// op: transpose\n// grid: 1\n// block: 1\n"
+    source += "__global__ void k(const float* x, float* y, int rows, int cols) {\n    assert(rows < 0);\n}\n"
+    record = cli("transpose --rows 1 --cols 1 --device gpu --format jsonl --kernel", write("k.hip", source)).record
+    assert record["verdict"] == "fault"
+    assert record["device"].startswith("hip") or any(
+        "k.hip:5" in line and "rows < 0" in line for line in record["details"]
+    )

@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from ..core.errors import InputError, NoMemoryError, UnavailableError, UnsupportedError
@@ -39,6 +40,7 @@ _FAULTS = {
     "CUDA_ERROR_ASSERT": "an assertion failed",
     "CUDA_ERROR_LAUNCH_FAILED": "the kernel trapped",
 }
+_NO_PLACE = "This device does not tell where. With --device cpu --sanitize, the buffer and the line are named."
 
 
 def _call(function: Any, *arguments: Any) -> Any:
@@ -52,9 +54,16 @@ def _call(function: Any, *arguments: Any) -> Any:
     return outputs[0] if len(outputs) == 1 else outputs
 
 
+def _failed_assertion() -> str:
+    """The driver prints it, with its line and thread, to standard error, which in a worker is a file."""
+    errors = Path("/proc/self/fd/2")
+    lines = errors.read_text(errors="replace").splitlines() if errors.is_file() else []
+    return next((line for line in lines if "Assertion `" in line), "")
+
+
 def _check(status: Any, call: str) -> None:
     if status.name in _FAULTS:
-        hint = "This device does not tell where. With --device cpu --sanitize, the buffer and the line are named."
+        hint = (status.name == "CUDA_ERROR_ASSERT" and _failed_assertion()) or _NO_PLACE
         raise KernelFailure(Finding(Verdict.FAULT, f"{_FAULTS[status.name]} ({status.name})", (hint,)))
     if status.name == "CUDA_ERROR_OUT_OF_MEMORY":
         raise NoMemoryError("the GPU has too little free memory for this problem")
