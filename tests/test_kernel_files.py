@@ -54,6 +54,11 @@ def test_expressions(text, value):
         (HEADER + "template <int TILE> " + KERNEL, "define: TILE"),
         (HEADER + '#include "k.hip"\n' + KERNEL, "includes nest more than 50 deep"),
         (HEADER + "".join(f"#define M{i} M{i + 1} M{i + 1}\n" for i in range(40)) + "M0\n" + KERNEL, "macros expand"),
+        (
+            HEADER + "".join(f"#define M{i} M{i + 1}+M{i + 1}\n" for i in range(20)) + "#if M0\n#endif\n" + KERNEL,
+            "macros expand",
+        ),
+        pytest.param(HEADER + KERNEL + "; " * 500_000, "1,000,000 tokens", id="too many tokens"),
         (HEADER + " " * 2**21 + KERNEL, "larger than the limit of 2 MiB"),
     ],
     ids=lambda value: value[:20],

@@ -28,6 +28,8 @@ SHARED_SPACING = 131072  # As in emulator/interface.h.
 WORKING_FOLDER = "/proc/self/cwd"
 INDICES, DYNAMIC_SHARED = "threadIdx", "hipdriver_dynamic_shared"
 
+# Runaway templates would otherwise take all the machine has. The figure is in KiB.
+_WITH_MEMORY_LIMIT = ("/bin/sh", "-c", f'ulimit -d {4 * 2**20} 2>/dev/null; exec "$@"', "sh")
 _KERNEL_FLAGS = (
     *("-std=c++17", "-nostdinc", "-fPIC", "-w", "-fno-exceptions", "-fno-rtti", "-fno-math-errno"),
     "-fvisibility=hidden",  # Or g++ merges the shared arrays of same-named templates across libraries.
@@ -134,7 +136,7 @@ class HostCompiler:
 
     def _run(self, arguments: Sequence[str]) -> str:
         """The compiler's complaint, or nothing if it succeeded."""
-        done = _call([*self.command, *arguments])
+        done = _call([*_WITH_MEMORY_LIMIT, *self.command, *arguments])
         if done.returncode < 0 or re.search(
             r"internal compiler error|signal terminated|PLEASE submit a bug", done.stderr
         ):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from ..core.errors import InputError
 from .tokens import Token, closing, spell, split_commas, tokenize
@@ -16,6 +17,11 @@ class Macro:
     """None for a macro without brackets."""
     variadic: bool
     body: Sequence[Token]
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """It stands for its body as that is written."""
+        return self.parameters is None and all(token.text != "##" for token in self.body)
 
 
 class Macros:
@@ -50,7 +56,9 @@ class Macros:
             hidden, last = token.hidden | {token.text}, max(token.last, call[-1].last if call else -1)
             for position, part in reversed(list(enumerate(body))):
                 spaced = part.spaced or position == 0
-                waiting.append(Token(part.text, token.first, last, spaced, hidden | part.hidden))
+                waiting.append(
+                    Token(part.text, token.first, last, spaced, hidden | part.hidden if part.hidden else hidden)
+                )
         return done
 
     def _spend(self, count: int) -> None:
@@ -68,7 +76,10 @@ class Macros:
                 return [waiting.pop() for _ in range(count)] if count > 1 else []
         return []
 
-    def _substitute(self, macro: Macro, inside: Sequence[Token], nesting: int) -> list[Token]:
+    def _substitute(self, macro: Macro, inside: Sequence[Token], nesting: int) -> Sequence[Token]:
+        if macro.is_plain:
+            self._spend(len(macro.body))
+            return macro.body
         names, parts = macro.parameters or (), split_commas(inside, "(")
         arguments = {name: parts[position] if position < len(parts) else () for position, name in enumerate(names)}
         if macro.variadic:

@@ -5,6 +5,9 @@ keep their macros and conditions, so the compiler still decides those, and its m
 """
 
 import bisect
+import contextlib
+import gc
+import itertools
 import json
 import re
 from collections.abc import Iterator, Sequence
@@ -71,8 +74,21 @@ class _Branch:
 
 def preprocess(path: Path, include_dirs: Sequence[Path], macros: dict[str, str]) -> Unit:
     reader = _Reader(include_dirs, Unit(macros=Macros({"__cplusplus": "201703L", **macros})))
-    reader.read(path, 0)
+    with _collector_paused():
+        reader.read(path, 0)
     return reader.unit
+
+
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Tokens are many and form no cycles. Searching them for some would take as long as making them."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 class _Reader:
@@ -82,14 +98,13 @@ class _Reader:
         self.once: set[Path] = set()
         self.pushed: dict[str, list[Macro | None]] = {}
         self.pending: list[Token] = []
+        self.room = MAX_PIECES
 
     def read(self, path: Path, depth: int) -> None:
         unit, branches = self.unit, [_Branch(active=True, settled=True)]
         unit.mark(str(path), 1)
-        for number, lexemes in _logical_lines(read_text(path, MAX_FILE_BYTES)):
+        for number, lexemes in _logical_lines(self.admitted(path)):
             start = len(unit.pieces)
-            if start > MAX_PIECES:
-                raise InputError(f"{path}: with its includes, it is past the limit of {MAX_PIECES:,} tokens and spaces")
             tokens = [
                 Token(text, start + at, start + at, at == 0 or not lexemes[at - 1][1])
                 for at, (text, is_token) in enumerate(lexemes)
@@ -117,6 +132,14 @@ class _Reader:
             self.flush()
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
+
+    def admitted(self, path: Path) -> str:
+        """Counting is far quicker than reading, so a file that is too much is refused before the work begins."""
+        text = read_text(path, MAX_FILE_BYTES)
+        self.room -= 1 + sum(1 for _ in itertools.islice(LEXEME.finditer(text), self.room))
+        if self.room < 0:
+            raise InputError(f"{path}: with its includes, it is past the limit of {MAX_PIECES:,} tokens and spaces")
+        return text
 
     def flush(self) -> None:
         expanded = self.macros.expand(self.pending)
@@ -223,8 +246,9 @@ class _Reader:
                     token = Token(str(int(token.text == "defined" and self.is_defined(spell(inside)))))
             plain.append(token)
             at = end + 1
+        expanded = spell(self.macros.expand(plain))
         try:
-            condition = expression.parse(spell(self.macros.expand(plain)))
+            condition = expression.parse(expanded)
             return bool(condition.substitute(lambda name: expression.constant(name == "true")).evaluate({}))
         except (InputError, ArithmeticError):
             return False  # The compiler has the last word, and a better message.
