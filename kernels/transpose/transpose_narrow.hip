@@ -24,7 +24,7 @@
 #include "bits.h"
 
 // A plane's packs begin at a multiple of LEAD packs in memory, so up to that far before the stretch does. A block reads
-// that much twice, so that none has to write a part of a pack or, where it writes planes, of a 32-byte sector.
+// that much twice. Only the ends of a run or a plane are then written as parts of packs, and planes go in whole sectors.
 // PADDED leaves a pack free in shared memory after every `planes`, since an odd pitch spreads neighbours over the banks.
 template <int BYTES, bool FROM_PLANES, int GROUP, int LEAD, bool PADDED>
 __global__ void __launch_bounds__(768, 2)
