@@ -37,6 +37,8 @@ class Argument:
     """The problem's scalar that it passes unchanged, if any."""
     box: tuple[int, int] | None = None
     """With this, the argument is a tensor map of the buffer, for boxes of this width and height."""
+    offset: int = 0
+    """Bytes from the start of the buffer to the address that is passed."""
 
 
 @dataclass(frozen=True)

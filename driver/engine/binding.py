@@ -179,7 +179,8 @@ class _Match:
         if binding.value is None:
             buffer = self.call.buffers.get(binding.buffer, binding.buffer) if binding.buffer else None
             box = binding.box and (self._count(binding.box[0], "tensor-map"), self._count(binding.box[1], "tensor-map"))
-            return Argument(parameter.name, parameter.declared, buffer, box=box)
+            offset = self._count(binding.offset, "bind") if binding.offset else 0
+            return Argument(parameter.name, parameter.declared, buffer, box=box, offset=offset)
         value = self._evaluate(binding.value)
         if isinstance(value, str):
             raise InputError(f"{self.kernel.file}: '{parameter.name}' is bound to {value}, which is not a number")

@@ -103,7 +103,7 @@ class Launcher:
             if argument.box:
                 return self.device.tensor_map(extent if extent and all(argument.box) else None, argument.box)
             dtype = extent.buffer.dtype if extent and extent.buffer.role is not Role.SCRATCH else None
-            return arguments.pack_pointer(argument, kind, extent.address if extent else 0, dtype)
+            return arguments.pack_pointer(argument, kind, extent.address + argument.offset if extent else 0, dtype)
 
         launches = [
             (launch, list(map(pack, launch.arguments, self.module.parameters[launch.entry])))

@@ -20,6 +20,8 @@ class Binding:
     """With neither, the parameter is a null pointer."""
     box: tuple[Expression, Expression] | None = None
     """With this, it is a tensor map of the buffer."""
+    offset: Expression | None = None
+    """Bytes from the start of the buffer to the address that is passed."""
 
 
 @dataclass(frozen=True)
