@@ -23,6 +23,16 @@ class Verdict(StrEnum):
         return self in (Verdict.WRONG, Verdict.FAULT, Verdict.RACE, Verdict.HANG)
 
 
+class Cause(StrEnum):
+    """The kinds of failure that code has to tell apart. A finding's text is only for people."""
+
+    OTHER = "other"
+    MISALIGNED = "misaligned"
+    """An access at an address that is not, or may not be, a multiple of its size."""
+    UNDEFINED_VALUE = "undefined value"
+    """The result depends on a value that the kernel never set, such as unwritten shared memory."""
+
+
 @dataclass(frozen=True)
 class Finding:
     """Why a kernel is not right."""
@@ -32,6 +42,7 @@ class Finding:
     details: tuple[str, ...] = ()
     picture: tuple[str, ...] = ()
     """A small map of where the output is wrong."""
+    cause: Cause = Cause.OTHER
 
 
 @dataclass(frozen=True)

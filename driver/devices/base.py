@@ -66,6 +66,10 @@ class Device(ABC):
     @abstractmethod
     def load(self, program: Program, *, sanitize: bool = False) -> Module: ...
 
+    def reload(self, module: Module) -> Module:
+        """Returns the module with its global variables as they were when it was first loaded."""
+        return module
+
     @abstractmethod
     def allocate(self, size: int) -> int:
         """Ordinary memory, aligned to 256 bytes."""

@@ -41,6 +41,8 @@ class Cpu(Device):
         self._memory = emulator.Memory()
         self._process: emulator.Process | None = None
         self._executable = emulator_under_way()
+        self._to_reset: set[Path] = set()
+        """The libraries whose global variables the emulator must put back before it next launches them."""
 
     def load(self, program: Program, *, sanitize: bool = False) -> Module:
         mode = _SANITIZE if sanitize else _LOCKSTEP if program.uses_volatile else _FAST
@@ -55,6 +57,11 @@ class Cpu(Device):
         self._executable.result()
         self._start()
         return Library(read_parameters(binary, program), path, mode, arrays, offsets[DYNAMIC_SHARED] - offsets[INDICES])
+
+    def reload(self, module: Module) -> Module:
+        if isinstance(module, Library):
+            self._to_reset.add(module.path)
+        return module
 
     def allocate(self, size: int) -> int:
         size += -size % self.granule
@@ -116,6 +123,8 @@ class Cpu(Device):
         shared = [*library.static_shared, SharedArray("dynamic shared memory", library.dynamic_offset, launch.shared)]
         head = [library.mode, job.threads, int(job.timeout * 1000), self.target.wave, job.shared_poison, launch.entry]
         head += [*launch.grid, *launch.block, library.dynamic_offset + 2 * SHARED_SPACING]
+        head.append(library.path in self._to_reset)
+        self._to_reset.discard(library.path)
         lists = [
             [(part.start, len(part)) for part in self._memory.mapped],
             [(array.offset, array.size) for array in shared],

@@ -11,7 +11,7 @@ from typing import Any
 
 from ..core.paths import INCLUDES
 from ..core.plan import Dim3, Launch
-from ..core.result import Finding, Verdict
+from ..core.result import Cause, Finding, Verdict
 from ..core.text import count
 from .base import Extent
 from .diagnostics import describe_address
@@ -56,7 +56,8 @@ class Scene:
             reason = f"no thread finished in {self.timeout:.3g} s"
             return Finding(Verdict.HANG, reason, (f"Still running: {who}.", "If it is only slow, raise --timeout."))
         if event == "abort" or event in _PLAIN_FAULTS:
-            return Finding(Verdict.FAULT, _PLAIN_FAULTS.get(event) or reply["text"], (f"In {who}.",))
+            cause = Cause.MISALIGNED if event == "protection" else Cause.OTHER
+            return Finding(Verdict.FAULT, _PLAIN_FAULTS.get(event) or reply["text"], (f"In {who}.",), cause=cause)
         if event == "divergence":
             waiting = f"Others of its wave wait at {self.source_line(reply['other_pc']) or 'another'}."
             reason = "the lanes of one wave wait at different barriers"
@@ -74,9 +75,8 @@ class Scene:
                 details,
             )
         if event == "misaligned":
-            return Finding(
-                Verdict.FAULT, f"a misaligned access {place}: it needs a multiple of {size} bytes", (f"By {who}.",)
-            )
+            reason = f"a misaligned access {place}: it needs a multiple of {size} bytes"
+            return Finding(Verdict.FAULT, reason, (f"By {who}.",), cause=Cause.MISALIGNED)
         if event == "input":
             return Finding(Verdict.FAULT, f"a write {place}, which is an input", (f"By {who}.",))
         if place.startswith("at element"):

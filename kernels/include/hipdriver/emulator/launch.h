@@ -38,6 +38,7 @@ inline struct Launch {
     uint64_t mode, host_threads, timeout_ms, wave, poison, entry;
     uint64_t grid[3], block[3];
     uint64_t shared_span;         // Of the library's thread-local storage, from its Indices.
+    uint64_t resets_globals;      // Whether the library's global variables first get their initial values back.
     List<Range> mapped, shared;   // Shared arrays are offsets from the Indices.
     List<Buffer> buffers;
     List<hipdriver::Slot> arguments;

@@ -8,6 +8,7 @@
 #include <ucontext.h>
 
 #include "callbacks.h"
+#include "globals.h"
 
 namespace emulator {
 namespace {
@@ -118,7 +119,7 @@ template <typename T> bool receive(List<T>& list) { return receive(&list.count) 
 
 bool receive_launch() {
     static List<char> path;
-    if (!receive(&launch.mode, 13) || !receive(launch.mapped) || !receive(launch.shared) || !receive(launch.buffers) ||
+    if (!receive(&launch.mode, 14) || !receive(launch.mapped) || !receive(launch.shared) || !receive(launch.buffers) ||
         !receive(launch.arguments) || !receive(path))
         return false;
     void* library = dlopen(path.items, RTLD_NOW);
@@ -130,6 +131,8 @@ bool receive_launch() {
     Dl_info found;
     if (!launch.kernel || !dladdr(reinterpret_cast<void*>(launch.kernel), &found)) stop("unloadable", "it has no entry");
     launch.library = uintptr_t(found.dli_fbase);
+    const Globals& globals = Globals::of(launch.library);
+    if (launch.resets_globals) globals.reset();
     return true;
 }
 
