@@ -220,6 +220,11 @@ class Problem(ABC):
         """Like `trial`, but on inputs that are given."""
         raise NotImplementedError
 
+    @classmethod
+    def definition_hash(cls) -> str:
+        """Returns a hash of the Python source that defines a user's operator, and nothing for a built-in one."""
+        return ""
+
     # Derived from the fields
 
     @classmethod

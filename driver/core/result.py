@@ -97,6 +97,9 @@ class Coverage:
     waves: tuple[int, ...]
     seconds: float
     not_checked: tuple[str, ...]
+    """Everything that was left out, each with its reason."""
+    skipped: tuple[str, ...] = ()
+    """The notes of `not_checked` that --require-all refuses: a type, a wave size or the sanitizer that did not run."""
 
 
 @dataclass(frozen=True)

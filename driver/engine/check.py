@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from ..core.case import Case, KernelFile, Options
-from ..core.errors import NoMemoryError, UnavailableError
+from ..core.errors import CompileError, NoMemoryError, UnavailableError
 from ..core.problem import Problem, Wish
 from ..core.result import Coverage, Result, Verdict
 from ..core.target import Target
 from ..source.kernel import Kernel
 from .battery import Battery, Entry, random_wishes
-from .binding import kernel_for, make_case
+from .binding import kernel_for, make_case, refusals
 from .costs import CostModel, seconds
 from .diagnosis import Diagnosis
 from .fitting import adjustable, fit, repair
@@ -51,7 +51,7 @@ class Checker:
             if result.verdict is Verdict.ERROR or result.verdict.blames_kernel:
                 if result.coverage and (rest := len(chosen) - position - 1):
                     note = f"the other {rest} types or forms" if rest > 1 else "the other type or form"
-                    result = replace(result, coverage=replace(result.coverage, not_checked=(note,)))
+                    result = replace(result, coverage=replace(result.coverage, not_checked=(note,), skipped=(note,)))
                 yield result
                 return
             yield result
@@ -78,6 +78,7 @@ class _FormCheck:
         self.checker, self.runner, self.file, self.form, self.thorough = checker, checker.runner, file, form, thorough
         self.options = replace(checker.options, time=False, threads=None if checker.targets[0].is_gpu else 1, save=None)
         self.notes: list[str] = []
+        self.skipped: list[str] = []
         self.passed: list[Result] = []
         self.start = time.monotonic()
         self.refused: list[Case] = []
@@ -151,8 +152,16 @@ class _FormCheck:
             else:
                 self.refused.append(case)
                 why = case.refusal.removeprefix("not checked: ") or f"the emulator does not run {case.other_code}"
-                self.notes += [f"{what} at wave {target.wave}: {why}"] * bool(what)
+                is_declared = case.plan is None and bool(refusals(kernel, case.problem))
+                if what and is_declared:
+                    self.notes.append(f"{what} at wave {target.wave}: {why}")
+                elif what:
+                    self._skip(f"{what} at wave {target.wave}: {why}")
         return batteries
+
+    def _skip(self, note: str) -> None:
+        self.notes.append(note)
+        self.skipped.append(note)
 
     def _begin(self, model: CostModel) -> None:
         """Compiles every build side by side, runs the smallest problem on each, and learns how the cost grows."""
@@ -167,28 +176,38 @@ class _FormCheck:
                 self.sanitized = self._batteries(targets, "the sanitizer")
             except UnavailableError as error:
                 self.sanitized = []
-                self.notes.append(f"the sanitizer: {error}")
+                self._skip(f"the sanitizer: {error}")
         first = [self._case(battery, battery.base, sanitize=True) for battery in self.sanitized]
         if first and model.trial_seconds(first[0]) > SLOWEST_SECONDS + self.thorough:
-            self.notes.append("the sanitizer: even the smallest problem that the kernel takes is too large for it")
+            self._skip("the sanitizer: even the smallest problem that the kernel takes is too large for it")
             self.sanitized, first = [], []
         self.checker.progress("compiling, and running the smallest problem", 0)
         first += [self._affordable(self._case(each, each.base, sanitize=False), model) for each in self.plain]
+        results = []
         for result in self.runner.map(first):
+            if result.verdict.blames_kernel:
+                raise _Stop(result)
+            results.append(result)
+        self._drop_targets_that_do_not_compile(results)
+        for result in results:
             case = result.case
-            if result.verdict is Verdict.ERROR and case.options.sanitize and (is_gpu or self.passed):
-                # What compiles for one target need not for another: a vendor's library, or a tile of 64 lanes.
-                self.sanitized = [battery for battery in self.sanitized if battery.kernel.target != case.target]
-                self.plain = [battery for battery in self.plain if battery.kernel.target != case.target]
-                self.notes.append(
-                    f"the sanitizer at wave {case.target.wave}: the kernel does not compile for the emulator"
-                )
-            elif any(battery.kernel.target == case.target for battery in (*self.plain, *self.sanitized)):
+            if any(battery.kernel.target == case.target for battery in (*self.plain, *self.sanitized)):
                 self._accept(result, must_run=True)
                 if case.options.sanitize and case.target == self.sanitized[0].kernel.target:
                     model.learn(result)
         for name in self.sanitized[0].sizes if self.sanitized else ():
             self._probe(model, self.sanitized[0], name)
+
+    def _drop_targets_that_do_not_compile(self, results: Sequence[Result]) -> None:
+        """What compiles for one target need not for another: a vendor's library, or a tile of 64 lanes."""
+        broken = {result.case.target for result in results if result.error is CompileError}
+        if all(battery.kernel.target in broken for battery in self.plain):
+            return
+        what = "the sanitizer" if self.checker.targets[0].is_gpu else "the battery and the sanitizer"
+        for target in sorted(broken, key=lambda target: target.wave):
+            self._skip(f"{what} at wave {target.wave}: the kernel does not compile for the emulator")
+        self.sanitized = [battery for battery in self.sanitized if battery.kernel.target not in broken]
+        self.plain = [battery for battery in self.plain if battery.kernel.target not in broken]
 
     def _affordable(self, case: Case, model: CostModel) -> Case:
         """A kernel for one large shape gets as many data sets as there is time for."""
@@ -270,4 +289,5 @@ class _FormCheck:
             waves=tuple(sorted({result.case.target.wave for result in self.passed})),
             seconds=time.monotonic() - self.start,
             not_checked=not_checked,
+            skipped=tuple(note for note in not_checked if note in self.skipped),
         )

@@ -82,6 +82,10 @@ class Operator(Problem):
     def __reduce__(self) -> tuple[Any, ...]:
         return user_code.rebuild, (user_code.pack(type(self)), self.fields())
 
+    @classmethod
+    def definition_hash(cls) -> str:
+        return user_code.source_hash(cls)
+
     # Shapes
 
     @classmethod

@@ -1,5 +1,6 @@
 """Running users' Python: errors that name their file and line, and classes that travel to workers by value."""
 
+import hashlib
 import inspect
 import io
 import marshal
@@ -10,6 +11,7 @@ import threading
 import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from types import CodeType, FrameType, ModuleType
 from typing import Any
@@ -59,6 +61,24 @@ def _own_line(frames: Iterable[tuple[FrameType, int]]) -> tuple[str, int]:
 
 def _is_ours(module: str) -> bool:
     return module.split(".")[0] == _PACKAGE
+
+
+@cache
+def source_hash(operator: type) -> str:
+    """Returns a hash of the user's files that define a class, with the helpers that were imported from beside them."""
+    homes = [sys.modules.get(base.__module__) for base in operator.__mro__[:-1] if not _is_ours(base.__module__)]
+    files = {Path(home.__file__) for home in homes if home and getattr(home, "__file__", None) and home.__file__}
+    if not files:
+        return ""
+    folders = {file.parent for file in files}
+    packages = {home.__package__.split(".")[0] for home in homes if home and home.__package__}
+    for name, module in list(sys.modules.items()):
+        file = Path(str(getattr(module, "__file__", "")))
+        is_beside = file.parent in folders and not name.startswith("hipdriver_plugin_") and _is_loose(module)
+        if file.suffix == ".py" and (is_beside or name.split(".")[0] in packages):
+            files.add(file)
+    digests = sorted(hashlib.sha256(file.read_bytes()).hexdigest() for file in files if file.is_file())
+    return hashlib.sha256("".join(digests).encode()).hexdigest()[:16]
 
 
 def pack(operator: type) -> bytes:
