@@ -11,6 +11,7 @@ from ..core.case import PAGE_ALIGNMENTS, KernelFile, Options
 from ..core.errors import InputError, did_you_mean
 from ..core.fields import parse_data_sets, parse_number, parse_seconds, parse_size
 from ..engine import selection
+from ..engine.folders import search_folder
 from ..output import SUFFIXES, WRITERS
 
 
@@ -73,8 +74,13 @@ def named_kernels(flags: Mapping[str, Any]) -> list[KernelFile]:
     files: list[KernelFile] = []
     for text in flags["files"]:
         if text and Path(text).is_dir():
-            found = selection.kernels_in(Path(text), flags["header"], flags["include_dirs"])
-            files += selection.require_kernels([*found], Path(text), "kernel")
+            contents = search_folder(Path(text), flags["header"], flags["include_dirs"])
+            for item in contents.not_run:
+                if item.exit:
+                    raise InputError(item.reason)
+            if not contents.kernels:
+                raise contents.nothing_to_do()
+            files += contents.kernels
         else:
             files.append(selection.kernel_file(text, flags["header"], flags["include_dirs"]))
     builtin = selection.all_solutions()

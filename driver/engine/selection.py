@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..core.case import Case, KernelFile, Options
-from ..core.errors import InputError, UnavailableError, did_you_mean
+from ..core.errors import InputError, did_you_mean
 from ..core.fields import fields_of
 from ..core.paths import KERNELS
 from ..core.plan import Plan, Program
@@ -17,13 +17,12 @@ from ..core.problem import Problem
 from ..core.target import Target
 from ..core.trial import Contract
 from ..ops import OPERATORS
-from ..source.header import NoHeaderError
-from ..source.kernel import Kernel, may_take, read_file_header
+from ..source.kernel import Kernel, may_take
 from .battery import random_wishes
 from .binding import kernel_for, make_case
 from .fitting import adjustable, fit, repair
+from .folders import search_folder
 
-KERNEL_SUFFIXES = (".hip", ".cu", ".cpp")
 _MOST_MISSES = 200
 
 
@@ -53,18 +52,6 @@ def kernel_file(text: str, header: Sequence[str], include_dirs: Sequence[Path]) 
     return KernelFile(Path(path), entry, tuple(header), tuple(include_dirs))
 
 
-def kernels_in(folder: Path, header: Sequence[str], include_dirs: Sequence[Path]) -> dict[KernelFile, str]:
-    """The files that have a header, in the order of their names, each with its operator."""
-    found = {}
-    for path in sorted(path for path in folder.iterdir() if path.suffix.lower() in KERNEL_SUFFIXES and path.is_file()):
-        file = KernelFile(path, "", tuple(header), tuple(include_dirs))
-        try:
-            found[file] = read_file_header(file).single["op"].value.lower()
-        except NoHeaderError:
-            continue
-    return found
-
-
 def _is_file(text: str) -> bool:
     try:
         return Path(text).is_file()
@@ -87,9 +74,11 @@ class Choice:
         named, optional = list[KernelFile](), list[KernelFile]()
         for text in self.kernels:
             if text and Path(text).is_dir():
-                found = kernels_in(Path(text), self.header, self.include_dirs)
-                own = [file for file, op in found.items() if op == operator.op]
-                optional += own if mixed and found else require_kernels(own, Path(text), f"{operator.op} kernel")
+                contents = search_folder(Path(text), self.header, self.include_dirs)
+                usable = contents.usable_kernels(operator.op, targets)
+                if not usable and not (mixed and contents.kernels):
+                    raise contents.nothing_to_do(f"{operator.op} kernel")
+                optional += usable
             else:
                 file = kernel_file(text, self.header, self.include_dirs)
                 is_other = (other := kernel_for(file, targets[0]).operator) is not operator
@@ -251,11 +240,3 @@ def _launchable(kernel: Kernel, problem: Problem, free: Sequence[str]) -> Proble
         }
         smaller = repair(kernel, smaller.with_scalars(**halves), free)
     return smaller if smaller and make_case(kernel, smaller, Options()).plan else problem
-
-
-def require_kernels(found: Sequence[KernelFile], folder: Path, what: str) -> Sequence[KernelFile]:
-    if not found:
-        raise UnavailableError(
-            f"there is nothing to do: {folder} holds no {what} with a header ({', '.join(KERNEL_SUFFIXES)})"
-        )
-    return found
