@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .dtypes import Array, DType, widen
+from .dtypes import F64, Array, DType, widen
 
 UNBOUNDED = 1e30
 """Stands for an error over bound that is infinite or NaN, which strict JSON cannot hold."""
@@ -37,6 +37,8 @@ def compare(output: Array, expected: Expected, dtype: DType) -> Comparison:
     """An element is right if some number within the bound rounds to it, or would be flushed to it."""
     if expected.bound is None:
         return _compare_bits(output, expected.value, dtype)
+    if dtype.kind == "int":
+        return _compare_integers(output, expected, dtype)
     got, value, bound = widen(output), expected.value, expected.bound
     if expected.judges_nan:  # A NaN that is missing is then as far off as can be.
         value = np.where(np.isnan(value) & ~np.isnan(got), np.where(got == np.inf, -np.inf, np.inf), value)
@@ -66,18 +68,38 @@ def _compare_bits(output: Array, value: Array, dtype: DType) -> Comparison:
     return Comparison(right, error, error, float(right.size - np.count_nonzero(right)), 1.0)
 
 
+def _compare_integers(output: Array, expected: Expected, dtype: DType) -> Comparison:
+    """Rounding to an integer moves a value by up to a half. With a bound of 0, a tie must go to the even neighbour."""
+    # float64 holds only 53 bits of an i64. Linux's long double holds all 64.
+    wide = np.longdouble if dtype.precision > F64.precision else np.float64
+    got, value = output.astype(wide), expected.value.astype(wide)
+    bound = np.broadcast_to(np.asarray(expected.bound), got.shape)
+    value = np.where(bound == 0, np.rint(value), value)
+    with np.errstate(all="ignore"):
+        error = np.abs(got - value)
+        if not expected.judges_nan:
+            error = np.where(np.isnan(value), 0, error)
+        error = np.nan_to_num(error, nan=UNBOUNDED).clip(max=UNBOUNDED).astype(np.float64)
+        allowed = np.where((bound > 0) & np.isfinite(value), bound + 0.5, 0)
+        ratio = np.where(error == 0, 0, error / allowed).clip(max=UNBOUNDED)
+    scale = max(_largest_finite(np.abs(got)), _largest_finite(np.abs(value)))
+    squared_error = float(np.square(error).sum())
+    return Comparison(error <= allowed, float(ratio.max(initial=0)), float(error.max(initial=0)), squared_error, scale)
+
+
 def _compare_real(got: Array, value: Array, bound: Array | float, dtype: DType) -> Comparison:
     with np.errstate(all="ignore"):
         error, size = np.abs(got - value), np.abs(value)
         scale = float(size.max(initial=0))
         if not error.any():
             return Comparison(np.ones(error.shape, bool), 0.0, 0.0, 0.0, scale)
-        if isinstance(bound, float) and bound == 0 and dtype.kind == "float":
+        if isinstance(bound, float) and bound == 0:
             value = dtype.round(value)
             error = np.abs(got - value)
-        # Nearly every right element is settled by this alone: the gap that is halved is never too wide.
+        # A quick test that settles nearly every right element. It takes the ulp at the smaller of the two magnitudes,
+        # so it never accepts more than rounding could explain.
         stored = np.abs(got)
-        ratio = error / (bound if dtype.kind == "int" else bound + dtype.ulp(np.minimum(size, stored)) / 2)
+        ratio = error / (bound + dtype.ulp(np.minimum(size, stored)) / 2)
         right, scale = ratio < 1, max(_largest_finite(stored), _largest_finite(size))
         if not right.all():
             doubtful = ~right
@@ -94,10 +116,8 @@ def _compare_real(got: Array, value: Array, bound: Array | float, dtype: DType) 
 
 
 def _is_right(got: Array, value: Array, bound: Array, dtype: DType) -> Array:
-    low, high = value - bound, value + bound
-    if dtype.kind != "int":
-        # Rounding is monotonic, so the rounded ends of the interval enclose all that a right kernel can store.
-        low, high = dtype.round(low), dtype.round(high)
+    # Rounding is monotonic, so the rounded ends of the interval enclose all that a right kernel can store.
+    low, high = dtype.round(value - bound), dtype.round(value + bound)
     is_flushed = (got == 0) & (np.abs(value) - bound < dtype.tiny)
     return ((low <= got) & (got <= high)) | is_flushed | np.isnan(value)
 
@@ -105,7 +125,7 @@ def _is_right(got: Array, value: Array, bound: Array, dtype: DType) -> Array:
 def surely_wrong(output: Array, expected: Expected, dtype: DType) -> bool:
     """A quick test, which may miss what `compare` finds: whether some element is off by well over its bound."""
     with np.errstate(all="ignore"):
-        slack = np.abs(expected.value) * (4 * dtype.roundoff) + 2 * dtype.tiny
+        slack = 1 if dtype.kind == "int" else np.abs(expected.value) * (4 * dtype.roundoff) + 2 * dtype.tiny
         return bool((np.abs(widen(output) - expected.value) > 2 * np.asarray(expected.bound) + slack).any())
 
 

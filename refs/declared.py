@@ -15,7 +15,8 @@ class Ulps:
         """Every bound is followed by one rounding to the output type, which is the first half ulp."""
         if self.count <= 0.5:
             return 0.0
-        return self.count if dtype.kind == "int" else (self.count - 0.5) * dtype.part.ulp(np.abs(value))
+        ulp = 1.0 if dtype.kind == "int" else dtype.part.ulp(np.abs(value))
+        return (self.count - 0.5) * ulp
 
 
 EXACT = Ulps(0)

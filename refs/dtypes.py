@@ -85,7 +85,11 @@ class DType:
 
     def narrow(self, values: Array) -> Array:
         """The values in this type, rounded once."""
-        return (self.round(widen(values)) if self.kind == "float" else values).astype(self.numpy)
+        if self.kind == "float":
+            values = self.round(widen(values))
+        elif self.kind == "int" and values.dtype.kind not in "biu":
+            values = np.rint(widen(values))
+        return values.astype(self.numpy)
 
 
 F16 = DType("f16", "float", "float16", 11, 15)

@@ -61,6 +61,8 @@ def wrong_values(buffer: Buffer, output: Array, before: Array | None, wrong: Arr
 
 def _show(value: Array, dtype: DType, expected: Expected) -> str:
     one = np.asarray(value).reshape(1)
+    if one.dtype.kind in "iu":
+        return str(one[0])
     wide = widen(one)
     if expected.bound is not None and dtype.kind == "float" and not np.any(expected.bound):
         wide = dtype.round(wide)

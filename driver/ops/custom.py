@@ -184,7 +184,9 @@ class Operator(Problem):
             arrays = [inputs[name] for name in self.axes]
             return [np.array(each if each.dtype.kind in "iu" else widen(each)) for each in arrays]
 
-        value = widen(self._array("reference", self._user("reference", *wide()), output.shape))
+        value = self._array("reference", self._user("reference", *wide()), output.shape)
+        if not (output.dtype == I64 and value.dtype.kind in "iu"):  # float64 would lose the low bits.
+            value = widen(value)
         if value.dtype.kind == "c" and output.dtype.kind != "complex":
             raise self._mistake("reference", f"returned complex numbers, but the output is {output.dtype}")
         if self.view or isinstance(self.accuracy, Ulps):
