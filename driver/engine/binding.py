@@ -88,13 +88,14 @@ class _Match:
         self.kernel, self.problem = kernel, problem
         self.traits, self.call = self._variant()
         dtype, out_dtype = problem.dtype, problem.output_type
-        self.values = {**self.call.scalars, **target_values(kernel.target), "step": 0}
+        self.values = {**target_values(kernel.target), "step": 0}
         self.values |= {
             "dtype": dtype.name,
             "out_dtype": out_dtype.name,
             "itemsize": dtype.size,
             "out_itemsize": out_dtype.size,
         }
+        self.values |= self.call.scalars  # An operator's own names win over ours.
 
     def _variant(self) -> tuple[Traits, Call]:
         problem, variants = self.problem, self.kernel.variants
@@ -123,7 +124,7 @@ class _Match:
                 holds = False
             if not holds:
                 values = ", ".join(f"{name} = {self.values[name]}" for name in clause.names())
-                amd = re.search(r"gfx\w+", str(clause)) if self.values["arch"] == "cpu" else None
+                amd = re.search(r"gfx\w+", str(clause)) if self.kernel.target.arch == "cpu" else None
                 text = f"it requires {clause}" + f", but {values}" * bool(values)
                 yield Refusal(f"{text} (--arch {amd[0]} emulates that)" if amd else text, clause, self.values)
 
@@ -142,10 +143,11 @@ class _Match:
         )
         launches = []
         for stage, entry in zip(kernel.stages, entries, strict=True):
-            self.values["step"] = 0
+            self._set_step(0)
             if (repeat := self._count(stage.repeat, "repeat")) > MAX_LAUNCHES:
                 raise Inapplicable(Refusal(f"'repeat: {stage.repeat}' is {repeat}, and the limit is {MAX_LAUNCHES}"))
-            for self.values["step"] in range(repeat):
+            for step in range(repeat):
+                self._set_step(step)
                 grid, block = self.dimensions(stage.grid, "grid"), self.dimensions(stage.block, "block")
                 if all(grid) and all(block):
                     shared = self._count(stage.shared, "shared")
@@ -155,6 +157,10 @@ class _Match:
                     launches.append(Launch(program.entries.index(entry), grid, block, shared, arguments))
         contract = replace(kernel.contract, assume=kernel.contract.assume | self.call.assume)
         return Plan(program, tuple(launches), contract, self._count(kernel.workspace, "workspace"), kernel.align)
+
+    def _set_step(self, step: int) -> None:
+        if "step" not in self.call.scalars:
+            self.values["step"] = step
 
     def dimensions(self, expressions: tuple[Expression, ...], key: str) -> Dim3:
         x, y, z = (self._count(expression, key) for expression in expressions)
