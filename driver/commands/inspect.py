@@ -6,13 +6,15 @@ from typing import Any
 
 import click
 
+from ..core.case import Case, KernelFile
 from ..core.errors import Exit, UnavailableError
 from ..core.fields import parse_dtype
-from ..core.target import gpu_target
+from ..core.target import Target, gpu_target
 from ..core.text import printable
 from ..engine.inspection import Inspected, cases_of, inspect, require_arch
 from ..engine.runner import Runner
 from ..output.records import SCHEMA
+from ..refs.dtypes import DType
 from .options import Parsed, named_kernels, option, source_options
 from .progress import Progress
 from .reporting import warn
@@ -38,35 +40,64 @@ def command(**flags: Any) -> Exit:
       hipdriver inspect mine.hip --arch gfx942
       hipdriver inspect --solution gemm_mfma --dtype f16 --arch gfx90a --assembly
     """
-    flags["solution"] = flags["solution"] or (() if flags["files"] else ("all",))
-    target, said = flags["arch"], {"dtype": flags["dtype"]} if flags["dtype"] else {}
-    every = [case for file in named_kernels(flags) for case in cases_of(file, target, said)]
-    cases = [case for case in every if case.plan]
-    if not cases:
-        why = f"{every[0].kernel_name}: {every[0].refusal}" if every else "no kernel has that type"
-        raise UnavailableError(f"there is nothing to inspect for {target.arch}; {why}")
+    if not flags["files"] and not flags["solution"]:
+        flags["solution"] = ("all",)
+    files = list(named_kernels(flags))
     with Runner() as runner, Progress() as progress:
-        progress.task(f"compiling for {target.arch}")
-        require_arch(runner, target)
+        progress.task(f"compiling for {flags['arch'].arch}")
+        target = require_arch(runner, flags["arch"])
+        cases = _cases(files, target, flags["dtype"])
         found = list(inspect(runner, cases, assembly=flags["assembly"]))
-    for line in map(json.dumps, map(_record, found)) if flags["format"] == "jsonl" else _table(found):
+
+    lines = [json.dumps(_record(each)) for each in found] if flags["format"] == "jsonl" else _table(found)
+    for line in lines:
         click.echo(printable(line))
     if flags["assembly"] and any(each.resources.assembly is None for each in found):
         warn(f"no disassembler was found: {'ROCm has comgr' if target.backend == 'hip' else 'CUDA has nvdisasm'}")
     return Exit.OK
 
 
-def _record(each: Inspected) -> dict[str, Any]:
-    case, problem = each.case, each.case.problem
-    names = {"schema": SCHEMA, "op": problem.op, "kernel": case.kernel_name, "entry": each.entry}
-    names |= {"dtype": problem.dtype.name, "out_dtype": problem.output_type.name, "arch": case.target.arch}
-    return names | asdict(each.resources) | {"dynamic_shared_bytes": each.dynamic_shared}
+def _cases(files: list[KernelFile], target: Target, dtype: DType | None) -> list[Case]:
+    """Returns the cases that can be compiled for the target, and names each user's file that has none."""
+    given = {"dtype": dtype} if dtype else {}
+    cases: list[Case] = []
+    left_out: dict[KernelFile, str] = {}
+    for file in files:
+        own = cases_of(file, target, given)
+        applicable = [case for case in own if case.plan]
+        cases += applicable
+        if not own:
+            left_out[file] = f"{file} does not have that type"
+        elif not applicable:
+            left_out[file] = f"{own[0].kernel_name}: {own[0].refusal}"
+    if not cases:
+        raise UnavailableError(f"there is nothing to inspect for {target.arch}; {next(iter(left_out.values()))}")
+    for file, reason in left_out.items():
+        if not file.builtin:
+            warn(f"not inspected: {reason}")
+    return cases
+
+
+def _record(inspected: Inspected) -> dict[str, Any]:
+    case = inspected.case
+    return {
+        "schema": SCHEMA,
+        "op": case.problem.op,
+        "kernel": case.kernel_name,
+        "entry": inspected.entry,
+        "dtype": case.problem.dtype.name,
+        "out_dtype": case.problem.output_type.name,
+        "arch": case.target.arch,
+        **asdict(inspected.resources),
+        "dynamic_shared_bytes": inspected.dynamic_shared,
+    }
 
 
 def _table(found: list[Inspected]) -> list[str]:
+    """Returns the table, with one row for each instance, and then any assembly listings."""
     from tabulate import tabulate
 
-    once = {(each.case.kernel_name, each.case.problem.dtype, each.entry): each for each in found}.values()
+    instances = {(each.case.kernel_name, each.case.problem.dtype, each.entry): each for each in found}.values()
     rows = [
         [
             each.case.kernel_name,
@@ -78,8 +109,8 @@ def _table(found: list[Inspected]) -> list[str]:
             each.resources.wave,
             each.entry,
         ]
-        for each in once
+        for each in instances
     ]
     headers = ["kernel", "type", "registers", "spills", "shared", "scratch", "wave", "instance"]
-    listings = [f"\n// {each.entry}\n{each.resources.assembly}" for each in once if each.resources.assembly]
+    listings = [f"\n// {each.entry}\n{each.resources.assembly}" for each in instances if each.resources.assembly]
     return [tabulate(rows, headers), *listings]

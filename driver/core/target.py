@@ -4,11 +4,20 @@ import math
 import re
 from dataclasses import dataclass, replace
 
+from .architectures import AMD_LAUNCH, KIB, NVIDIA_LAUNCH, Architecture, Fp8, Matrix, architecture
 from .errors import InputError
 
-MAX_BLOCK_THREADS = 1024
-MAX_BLOCK = (1024, 1024, 64)
-MAX_GRID = (2**31 - 1, 65535, 65535)
+Version = tuple[int, int, int]
+
+# The toolkits that we pose as where no real compiler says otherwise: the newest that the tests compile against.
+CUDA_VERSION: Version = (13, 0, 88)
+HIP_VERSION: Version = (7, 2, 53211)
+
+_EMULATOR_SHARED_LIMIT = 227 * KIB  # Hopper's.
+_FIRST_SM_WITH_SUFFIX = 90
+_FIRST_SM_WITH_FAMILY = 100
+_NVIDIA_NAME = re.compile(r"(?P<arch>sm_[0-9]{2,3})(?P<suffix>[af]?)")
+_AMD_NAME = re.compile(r"gfx([0-9]{1,3}[0-9a-f]{2}|[0-9]{1,2}(-[0-9])?-generic)(:[a-z]{1,10}[+-]){0,3}")
 
 
 @dataclass(frozen=True)
@@ -20,14 +29,19 @@ class Target:
     wave: int
     index: int = 0
     model: str = ""
-    shared_limit: int = 227 * 1024
+    shared_limit: int = _EMULATOR_SHARED_LIMIT
     """Bytes of shared memory for one block."""
     processors: int = 4
     """Multiprocessors or compute units. The emulator claims a few, so that grids sized by them stay small."""
     memory: int = 0
     compiler: str = ""
+    """The compiler's name and version, for the record."""
     driver: str = ""
-    """The versions of these two, for the record."""
+    """The driver's name and version, for the record."""
+    toolkit: Version | None = None
+    """The version of the vendor's compiler, if it has been asked."""
+    whole_family: bool = False
+    """Whether to compile for all of an NVIDIA family, as sm_100f does."""
 
     @property
     def is_gpu(self) -> bool:
@@ -35,12 +49,12 @@ class Target:
 
     @property
     def name(self) -> str:
-        """As --device takes it."""
+        """The name that --device takes."""
         return f"{self.backend}:{self.index}" if self.is_gpu else "cpu"
 
     @property
     def vendor(self) -> str:
-        """Whose macros a kernel sees. The emulator poses as AMD at 64 lanes and as NVIDIA at 32."""
+        """The vendor whose macros a kernel sees. The emulator poses as AMD at 64 lanes and as NVIDIA at 32."""
         return "amd" if self.arch.startswith("gfx") or self.wave == 64 else "nvidia"
 
     @property
@@ -48,49 +62,124 @@ class Target:
         """NVIDIA's compute capability times ten, or 0."""
         return int(self.arch.removeprefix("sm_").rstrip("af")) if self.backend == "cuda" else 0
 
-    def __str__(self) -> str:
-        return (
-            f"{self.name} ({self.model}, {self.arch})"
-            if self.is_gpu
-            else f"cpu (emulated{self._stands_for}, wave {self.wave})"
-        )
+    @property
+    def base_arch(self) -> str:
+        """The architecture without AMD's feature settings, such as `:xnack-`."""
+        return self.arch.split(":")[0]
 
     @property
-    def _stands_for(self) -> str:
-        return f" {self.arch}" * (self.arch != "cpu")
+    def compiler_arch(self) -> str:
+        """The architecture as the vendor's compiler is given it. NVIDIA's suffix enables a GPU's own instructions."""
+        if self.sm < _FIRST_SM_WITH_SUFFIX:
+            return self.arch
+        if self.whole_family and self.sm >= _FIRST_SM_WITH_FAMILY:
+            return f"sm_{self.sm}f"
+        return f"sm_{self.sm}a"
+
+    @property
+    def facts(self) -> Architecture:
+        """The architecture's row of the table. An emulator that stands in for none has a row made for it."""
+        if self.arch != "cpu":
+            return architecture(self.base_arch)
+        if self.vendor == "amd":
+            launch = replace(AMD_LAUNCH, threads_along_x=None)
+            return Architecture(self.wave, self.shared_limit, Matrix.MFMA | Matrix.MFMA_BF16_1K, Fp8.NONE, launch)
+        return Architecture(self.wave, self.shared_limit, Matrix.NONE, Fp8.NONE, NVIDIA_LAUNCH)
+
+    def __str__(self) -> str:
+        if self.is_gpu:
+            return f"{self.name} ({self.model}, {self.arch})"
+        if self.arch == "cpu":
+            return f"cpu (emulated, wave {self.wave})"
+        return f"cpu (emulated {self.arch}, wave {self.wave})"
 
     def emulating(self, arch: str) -> "Target":
-        """The emulator with an AMD architecture's macros, wave size and limits."""
+        """Returns the emulator with an AMD architecture's macros, wave size and limits."""
         gpu = gpu_target(arch)
-        return replace(self, arch=arch.split(":")[0], wave=gpu.wave, shared_limit=gpu.shared_limit)
+        return replace(self, arch=gpu.base_arch, wave=gpu.wave, shared_limit=gpu.shared_limit)
 
     def flags(self) -> list[str]:
-        emulated = ["--wave", str(self.wave)] if self.arch == "cpu" else ["--arch", self.arch]
-        return ["--device", self.name, *emulated * (not self.is_gpu)]
+        """Returns the command-line flags that choose this target."""
+        if self.is_gpu:
+            return ["--device", self.name]
+        if self.arch == "cpu":
+            return ["--device", "cpu", "--wave", str(self.wave)]
+        return ["--device", "cpu", "--arch", self.arch]
 
     def macros(self) -> dict[str, str]:
-        """The macros by which code tells targets apart, whether the compiler or we define them."""
-        macros = {"HIPDRIVER": "1", "HIPDRIVER_WAVE": str(self.wave), "__HIPCC__": "1", "__HIP_DEVICE_COMPILE__": "1"}
-        if self.vendor == "amd":
-            macros |= {"__HIP_PLATFORM_AMD__": "1", "__AMDGCN_WAVEFRONT_SIZE": str(self.wave)}
-            macros |= {"__AMDGCN_WAVEFRONT_SIZE__": str(self.wave)}
-        else:
-            macros |= {"__HIP_PLATFORM_NVIDIA__": "1", "__CUDACC__": "1"}
+        """Returns the macros by which code tells targets and toolkits apart, whether the compiler or we define them."""
+        macros: dict[str, int] = {"HIPDRIVER": 1, "HIPDRIVER_WAVE": self.wave}
+        if self.backend == "cpu":
+            macros["HIPDRIVER_CPU"] = 1
+        for family in self.facts.matrix:
+            macros[f"HIPDRIVER_HAS_{family.name}"] = 1
+        macros |= {"__HIPCC__": 1, "__HIP_DEVICE_COMPILE__": 1}
+        macros |= self._amd_macros() if self.vendor == "amd" else self._nvidia_macros()
+        macros |= self._version_macros()
+        return {name: str(value) for name, value in macros.items()}
+
+    def _amd_macros(self) -> dict[str, int]:
+        macros = {
+            "__HIP__": 1,
+            "__HIP_PLATFORM_AMD__": 1,
+            "__AMDGCN_WAVEFRONT_SIZE": self.wave,
+            "__AMDGCN_WAVEFRONT_SIZE__": self.wave,
+        }
+        if self.backend == "hip":
+            macros["__HIPCC_RTC__"] = 1
+        if self.arch != "cpu":
+            name = self.base_arch
+            # Both gfx1100 and gfx11-generic belong to GFX11.
+            generation = name.split("-")[0] if "-" in name else name[:-2]
+            macros |= {"__AMDGCN__": 1, "__AMDGPU__": 1}
+            macros[f"__{name.replace('-', '_')}__"] = 1
+            macros[f"__{generation.upper()}__"] = 1
+        return macros
+
+    def _nvidia_macros(self) -> dict[str, int]:
+        macros = {"__HIP_PLATFORM_NVIDIA__": 1, "__CUDACC__": 1}
         if self.backend == "cuda":
-            macros |= {"__CUDA_ARCH__": str(self.sm * 10), "__CUDACC_RTC__": "1", "__CUDACC_VER_MAJOR__": "13"}
-        if self.arch.startswith("gfx"):
-            family = self.arch.split(":")[0]
-            macros |= {f"__{family}__": "1", f"__{family[:-2].upper()}__": "1", "__AMDGCN__": "1"}
-        macros |= {"hip": {"__HIPCC_RTC__": "1"}, "cpu": {"HIPDRIVER_CPU": "1"}}.get(self.backend, {})
+            macros |= {"__CUDACC_RTC__": 1, "__CUDA_ARCH__": self.sm * 10, "__CUDA_ARCH_LIST__": self.sm * 10}
+        if self.sm >= _FIRST_SM_WITH_SUFFIX:
+            macros["__CUDA_ARCH_FAMILY_SPECIFIC__"] = self.sm * 10
+            if self.compiler_arch.endswith("a"):
+                macros["__CUDA_ARCH_SPECIFIC__"] = self.sm * 10
+                macros[f"__CUDA_ARCH_FEAT_SM{self.sm}_ALL"] = 1
+        return macros
+
+    def _version_macros(self) -> dict[str, int]:
+        """HIP has a version on both vendors' GPUs. CUDA has none on an AMD architecture.
+
+        The plain emulator has both at either wave size, so that it never takes a branch meant for an old toolkit.
+        """
+        own = self.toolkit
+        major, minor, patch = own if own and self.vendor == "amd" else HIP_VERSION
+        macros = {
+            "HIP_VERSION": major * 10**7 + minor * 10**5 + patch,
+            "HIP_VERSION_MAJOR": major,
+            "HIP_VERSION_MINOR": minor,
+            "HIP_VERSION_PATCH": patch,
+        }
+        if self.backend != "cuda":
+            macros["ROCM_VERSION"] = major * 10**4 + minor * 10**2
+            macros |= {"ROCM_VERSION_MAJOR": major, "ROCM_VERSION_MINOR": minor, "ROCM_VERSION_PATCH": 0}
+        if not self.arch.startswith("gfx"):
+            major, minor, build = own if own and self.vendor == "nvidia" else CUDA_VERSION
+            for name in ("CUDA_VERSION", "CUDART_VERSION", "__CUDART_API_VERSION"):
+                macros[name] = major * 1000 + minor * 10
+            macros |= {"__CUDACC_VER_MAJOR__": major, "__CUDACC_VER_MINOR__": minor, "__CUDACC_VER_BUILD__": build}
         return macros
 
     def refuses(self, grid: tuple[int, ...], block: tuple[int, ...], shared: int) -> str:
-        """Why this launch is impossible here, or nothing."""
-        if math.prod(block) > MAX_BLOCK_THREADS or any(map(int.__gt__, block, MAX_BLOCK)):
-            return f"a block of {_shape(block)} threads is past the limit of {MAX_BLOCK_THREADS} (64 along z)"
-        if any(map(int.__gt__, grid, MAX_GRID)):
-            return f"a grid of {_shape(grid)} blocks is past the limit of {_shape(MAX_GRID)}"
-        if self.arch.startswith("gfx") and grid[0] * block[0] >= 2**32:
+        """Returns why this launch is impossible here, or an empty string if it is possible."""
+        limits = self.facts.launch
+        if math.prod(block) > limits.block_threads:
+            return f"a block of {_shape(block)} threads is past the limit of {limits.block_threads}"
+        if _exceeds(block, limits.block):
+            return f"a block of {_shape(block)} threads is past the limit of {limits.block[2]} along z"
+        if _exceeds(grid, limits.grid):
+            return f"a grid of {_shape(grid)} blocks is past the limit of {_shape(limits.grid)}"
+        if limits.threads_along_x is not None and grid[0] * block[0] > limits.threads_along_x:
             return f"{grid[0]} blocks of {block[0]} threads along x are past AMD's limit of 2^32 threads"
         if shared > self.shared_limit:
             return f"{shared} bytes of shared memory are past this device's {self.shared_limit}"
@@ -102,14 +191,26 @@ def cpu_target(wave: int = 64, model: str = "", compiler: str = "") -> Target:
 
 
 def gpu_target(arch: str) -> Target:
-    """A typical GPU of this architecture, for compiling without one."""
+    """Returns a typical GPU of this architecture, for compiling without one."""
     arch = arch.strip().lower()
-    if re.fullmatch(r"sm_[0-9]{2,3}[af]?", arch):
-        return Target("cuda", arch.rstrip("af"), 32, processors=132)
-    if re.fullmatch(r"gfx[0-9]{1,3}[0-9a-f]{2}(:[a-z]{1,10}[+-]){0,3}", arch):
-        is_narrow = len(arch.split(":")[0]) > len("gfx942")  # From gfx10 on.
-        return Target("hip", arch, 32 if is_narrow else 64, shared_limit=64 * 1024, processors=104)
+    if match := _NVIDIA_NAME.fullmatch(arch):
+        facts = architecture(match["arch"])
+        return Target(
+            "cuda",
+            match["arch"],
+            facts.wave,
+            shared_limit=facts.shared_limit,
+            processors=132,  # An H100's.
+            whole_family=match["suffix"] == "f",
+        )
+    if _AMD_NAME.fullmatch(arch):
+        facts = architecture(arch.split(":")[0])
+        return Target("hip", arch, facts.wave, shared_limit=facts.shared_limit, processors=104)  # An MI210's.
     raise InputError(f"{arch[:40]!r} is not an architecture, such as gfx942 or sm_90")
+
+
+def _exceeds(sizes: tuple[int, ...], limits: tuple[int, ...]) -> bool:
+    return any(size > limit for size, limit in zip(sizes, limits, strict=False))
 
 
 def _shape(sizes: tuple[int, ...]) -> str:

@@ -1,5 +1,7 @@
 """Compile, allocate, copy, launch, wait. Knows no operator, and imports a back end only when it is wanted."""
 
+from dataclasses import replace
+
 from ..core.plan import Program
 from ..core.target import Target, cpu_target
 from .base import Device
@@ -10,7 +12,7 @@ BACKENDS = ("hip", "cuda", "cpu")
 
 
 def discover(backend: str) -> list[Target]:
-    """The back end's devices. Raises UnavailableError with the reason if it has none."""
+    """Returns the back end's devices. Raises UnavailableError with the reason if it has none."""
     if backend == "cpu":
         from .host_compiler import emulator_under_way, host_compiler, processor_name
 
@@ -27,8 +29,17 @@ def open_device(target: Target) -> Device:
     return Cpu(target)
 
 
+def with_installed_compiler(target: Target) -> Target:
+    """Returns the GPU target with its compiler's name and version. Raises UnavailableError if there is no compiler."""
+    runtime = _runtime(target.backend)
+    return replace(target, compiler=runtime.compiler(), toolkit=runtime.toolkit())
+
+
 def inspect_program(request: tuple[Program, Target, bool]) -> list[Resources]:
-    """Compiles it for a GPU that need not be here. The flag asks for each entry's assembly."""
+    """Compiles a program for a GPU that need not be here, and returns what each of its entries needs.
+
+    The request's flag asks for each entry's assembly too.
+    """
     program, target, assembly = request
     runtime = _runtime(target.backend)
     compiled = build(runtime, program, target)

@@ -12,14 +12,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ..core.errors import InputError, NoMemoryError, UnavailableError, UnsupportedError
+from ..core.errors import NoMemoryError, UnavailableError, UnsupportedError
 from ..core.plan import Dim3, Program
 from ..core.result import Finding, Verdict
-from ..core.target import Target
+from ..core.target import Target, Version
 from .base import KernelFailure
 from .cache import own_headers
 from .diagnostics import compile_error
-from .gpu import Compiled, Resources, Runtime
+from .gpu import Compiled, Resources, Runtime, UnknownArchitectureError
 from .nvml import Clocks
 
 try:
@@ -93,6 +93,7 @@ class CudaRuntime(Runtime):
                 memory=_call(driver.cuDeviceTotalMem, device),
                 compiler=self.compiler(),
                 driver="CUDA {}.{}".format(*divmod(_call(driver.cuDriverGetVersion) // 10, 100)),
+                toolkit=self.toolkit(),
             )
             targets.append(target)
         if not targets:
@@ -102,15 +103,18 @@ class CudaRuntime(Runtime):
     def compiler(self) -> str:
         return "NVRTC {}.{}".format(*_call(nvrtc.nvrtcVersion))
 
+    def toolkit(self) -> Version:
+        major, minor = _call(nvrtc.nvrtcVersion)
+        return major, minor, 0  # NVRTC does not tell its build number.
+
     def compile(self, source: str, program: Program, target: Target) -> Compiled:
         folders = [pathfinder.find_nvidia_header_directory(name) for name in ("cudart", "cccl")]
         if not folders[0]:
             raise UnavailableError("CUDA's headers were not found; they come with hipdriver's 'cuda' extra")
         if target.sm not in _call(nvrtc.nvrtcGetSupportedArchs):
-            unknown = UnavailableError if target.model else InputError  # A real GPU, or a name that the user gave.
-            raise unknown(f"{self.compiler()} does not know the architecture {target.arch}")
-        arch = f"sm_{target.sm}{'a' * (target.sm == 90)}"  # Hopper's own instructions need the suffix.
-        options = [f"--gpu-architecture={arch}", "-std=c++17", "-default-device", "-w", "--ptxas-options=-v"]
+            raise UnknownArchitectureError(self.compiler(), target.arch)
+        options = [f"--gpu-architecture={target.compiler_arch}", "-std=c++17", "-default-device", "-w"]
+        options += ["--ptxas-options=-v"]
         options += ["--no-cache"]  # We have our own, and from NVRTC's would come no report of registers.
         options += [f"-I{folder}" for folder in folders if folder]
         names, texts = ([part.encode() for part in parts] for parts in (own_headers(), own_headers().values()))

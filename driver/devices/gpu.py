@@ -11,10 +11,10 @@ from functools import cached_property
 from typing import Any
 
 from .. import __version__
-from ..core.errors import UnsupportedError
+from ..core.errors import UnavailableError, UnsupportedError
 from ..core.plan import Dim3, Program
 from ..core.result import Finding, Verdict
-from ..core.target import Target
+from ..core.target import Target, Version
 from ..refs.dtypes import Array, DType
 from .arguments import read_parameters, translation_unit
 from .base import Device, Extent, Job, KernelFailure, Module, Report
@@ -23,6 +23,17 @@ from .cache import cached
 GUARD_BYTES = 2**28
 """Unmapped addresses on each side of a buffer."""
 _DEFAULT_SHARED_LIMIT = 48 * 1024
+
+
+class UnknownArchitectureError(UnavailableError):
+    """The installed compiler cannot compile for an architecture."""
+
+    def __init__(self, compiler: str, arch: str) -> None:
+        super().__init__(compiler, arch)
+
+    def __str__(self) -> str:
+        compiler, arch = self.args
+        return f"{compiler} does not know the architecture {arch}"
 
 
 @dataclass(frozen=True)
@@ -56,7 +67,11 @@ class Runtime(ABC):
     def targets(self) -> list[Target]: ...
     @abstractmethod
     def compiler(self) -> str:
-        """Its name and version."""
+        """Returns the compiler's name and version, as text."""
+
+    @abstractmethod
+    def toolkit(self) -> Version:
+        """Returns the compiler's version."""
 
     @abstractmethod
     def compile(self, source: str, program: Program, target: Target) -> Compiled:
@@ -137,7 +152,7 @@ def build(runtime: Runtime, program: Program, target: Target) -> Compiled:
         compiled = runtime.compile(source, program, target)
         return json.dumps([compiled.symbols, compiled.log]).encode() + b"\n" + compiled.binary
 
-    joined, _ = cached((__version__, runtime.compiler(), target.arch, source), compile_and_join)
+    joined, _ = cached((__version__, runtime.compiler(), target.compiler_arch, source), compile_and_join)
     head, _, binary = joined.partition(b"\n")
     return Compiled(binary, *json.loads(head))
 

@@ -11,7 +11,7 @@ import numpy as np
 from ..core.errors import NoMemoryError, UnavailableError, UnsupportedError
 from ..core.plan import Dim3, Program
 from ..core.result import Finding, Verdict
-from ..core.target import Target
+from ..core.target import Target, Version
 from . import code_object
 from .base import KernelFailure
 from .cache import own_headers
@@ -78,6 +78,7 @@ class HipRuntime(Runtime):
                 memory=properties.totalGlobalMem,
                 compiler=self.compiler(),
                 driver=f"HIP {_call(hip.hipDriverGetVersion)}",
+                toolkit=self.toolkit(),
             )
             targets.append(target)
         if not targets:
@@ -85,11 +86,14 @@ class HipRuntime(Runtime):
         return targets
 
     def compiler(self) -> str:
+        return "hiprtc {}.{}.{}".format(*self.toolkit())
+
+    def toolkit(self) -> Version:
         version = _call(hip.hipRuntimeGetVersion)  # hiprtcVersion does not follow ROCm's releases.
-        return f"hiprtc {version // 10**7}.{version // 10**5 % 100}.{version % 10**5}"
+        return version // 10**7, version // 10**5 % 100, version % 10**5
 
     def compile(self, source: str, program: Program, target: Target) -> Compiled:
-        options = [f"--offload-arch={target.arch}", "-std=c++17", "-nostdinc", "-w", "-Wno-c++11-narrowing"]
+        options = self.options(target)
         names, texts = ([part.encode() for part in parts] for parts in (own_headers(), own_headers().values()))
         entries = [entry.encode() for entry in program.entries]
         unit = _call(
@@ -108,6 +112,13 @@ class HipRuntime(Runtime):
             return Compiled(_fetch(unit, "Code"), symbols)
         finally:
             hiprtc.hiprtcDestroyProgram(unit.createRef())  # The program itself, as NVRTC takes it, would crash.
+
+    def options(self, target: Target) -> list[str]:
+        """Returns hiprtc's options."""
+        options = [f"--offload-arch={target.arch}", "-std=c++17", "-nostdinc", "-w", "-Wno-c++11-narrowing"]
+        if target.base_arch.endswith("-generic"):
+            options.append("-mcode-object-version=6")  # The first that has generic targets.
+        return options
 
     def resources(self, compiled: Compiled, symbol: str, target: Target, *, assembly: bool) -> Resources:
         facts = code_object.kernel_metadata(compiled.binary, symbol)

@@ -6,7 +6,7 @@
 
 // op: gemm
 // types: f16 bf16 f16->f32 bf16->f32
-// requires: arch == gfx90a or arch == gfx942
+// requires: arch == gfx90a or arch == gfx942 or arch == gfx950
 // grid: batch * cdiv(m, 128) * cdiv(n, 128)
 // block: 256
 // align: 1
