@@ -1,14 +1,13 @@
-"""Every format, with names that try to be more than text."""
+"""Each format keeps a user's text as text. The formats themselves are held by the tests in released/."""
 
 import csv
 import os
 import pty
-import shlex
 import subprocess
 from xml.etree import ElementTree
 
 import pytest
-from support import CORPUS, PROGRAM, TESTS, load
+from support import CORPUS, PROGRAM, load
 
 NASTY = '=a "b" <script>$(touch pwned) [bold]|\x1b[31m\'.hip'
 
@@ -43,31 +42,6 @@ def test_files_of_several_formats_keep_text_as_text(cli, write, tmp_path):
     assert [each["problem"] for each in again.records] == [each["problem"] for each in records]
 
 
-@pytest.mark.parametrize(
-    ("command", "lines"),
-    [
-        ("gemm -m 4 -n 4 -k 4", ["GPU Kernel Time Gemm Elapsed: ", "Forward GEMM Verifies on CPU and GPU (err="]),
-        (
-            "softmax --outer 2 -F 2 -w 1",
-            ["Wall-clock Time Backward Softmax", "Backward Softmax Verifies on CPU and GPU"],
-        ),
-        (
-            "getitem --rows 4",
-            ["Backward Getitem Verifies OK on CPU reference (", "Backward Getitem Verifies OK on CPU and GPU"],
-        ),
-        (
-            f"gemm -m 2 -n 2 -k 19 --kernel {shlex.quote(str(CORPUS / 'gemm_drops_k_tail.hip'))}",
-            ["Forward GEMM FAILED: "],
-        ),
-    ],
-    ids=["gemm", "softmax", "getitem", "wrong"],
-)
-def test_the_lines_that_miopen_scripts_look_for(cli, command, lines):
-    printed = cli(command, "-i 1 --device cpu --format miopen").out.splitlines()
-    assert printed[0].startswith("MIOpenDriver ")
-    assert all(any(each.startswith(line) for each in printed) for line in lines)
-
-
 @pytest.mark.parametrize("no_colour", ["", "1"])
 def test_a_narrow_terminal(no_colour):
     ours, theirs = pty.openpty()
@@ -78,18 +52,3 @@ def test_a_narrow_terminal(no_colour):
     assert ("\x1b[" in text) == (not no_colour)
     assert "PASS" in text
     assert max(map(len, text.splitlines())) <= 80
-
-
-def test_files_of_the_first_release_still_open(cli):
-    results = TESTS / "results"
-    assert "still wrong" in cli("compare", results / "schema-1.jsonl", results / "schema-1.jsonl").out
-    assert cli("report", results / "schema-1.jsonl").code == 0
-    again = cli("sweep --dry-run --format jsonl --device cpu", results / "schema-1.csv").records
-    assert [each["problem"] for each in again] == [each["problem"] for each in load(results / "schema-1.jsonl")[-4:]]
-
-
-def test_ids_and_keys_are_those_of_the_first_release(cli):
-    for old in {each["op"]: each for each in load(TESTS / "results" / "schema-1.jsonl")[:-4]}.values():
-        new = cli(shlex.split(old["repro"])[1:], "--device cpu --dry-run --format jsonl").record
-        assert new["id"] == old["id"]
-        assert new.keys() >= old.keys()
