@@ -12,9 +12,9 @@ from ..core.not_run import Kind, NotRun
 from ..core.target import Target
 from ..core.text import read_text
 from ..ops import OPERATORS
+from ..source.files import MAX_FILE_BYTES
 from ..source.header import NoHeaderError
 from ..source.kernel import read_file_header
-from ..source.preprocess import MAX_FILE_BYTES
 from .binding import kernel_for
 
 SOURCE_SUFFIXES = (".hip", ".cu", ".cpp", ".cc", ".cxx", ".c++", ".c")

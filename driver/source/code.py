@@ -2,149 +2,207 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 
 from ..core.case import KernelFile
 from ..core.errors import InputError, did_you_mean
 from ..core.paths import INCLUDES
 from ..core.target import Target, gpu_target
-from . import declarations, reach
-from .declarations import Declaration
-from .preprocess import Unit, preprocess
+from . import compiler
+from .cut import cut
+from .declarations import Declaration, split
+from .identifiers import occurrences, top_level_names
+from .outline import Outline, Setting, include_if_present, read_outline
+from .reach import Reach, find_reach
 from .signature import Signature, read_signature
-from .tokens import closing, spell, split_commas, tokenize
+from .stand_ins import stand_in_macros, stand_in_text
+from .tokens import tokenize
+from .unit import Unit, build_unit
+from .vendor import find_vendor_code
 
 _ARCH_MACRO = re.compile(r"__CUDA_ARCH|__gfx|__GFX|__AMDGCN__")
 _SAMPLE_GPUS = {
     "nvidia": (Target("cuda", "sm_90", 32), Target("cuda", "sm_75", 32)),
     "amd": (Target("hip", "gfx942", 64), Target("hip", "gfx90a", 64)),
 }
-_EMULATED = (
-    "wave_barrier|s_barrier|fence|sched_barrier|sched_group_barrier|iglp_opt|s_setprio|s_sleep|s_waitcnt"
-    "|readfirstlane|readlane|ds_bpermute|rcpf|rsqf|exp2f|logf|fmed3f|fdot2|sdot4"
-)
-_MFMA = re.compile(
-    r"__builtin_amdgcn_mfma_f32_(16x16x16|32x32x8)(f16|bf16_1k)|__builtin_amdgcn_mfma_f32_(16x16x4|32x32x2)f32"
-)
-_VENDOR_NAME = re.compile(
-    rf"__builtin_amdgcn_(?!({_EMULATED})$)\w+|__nvvm_\w+|__cvta_\w+|__pipeline_\w+|wmma|rocwmma|cub|hipcub|this_cluster"
-)
+"""The GPUs whose code is compared with the emulator's, when it stands in for no particular one."""
+_VENDOR_LIKE_NAME = re.compile(r"_\w+|(amd_|atomic|cuda|CU|h2|hip|HIP|make_|nv)\w+")
 
 
 @dataclass(frozen=True)
 class Code:
     source: str
+    """The text to compile. It needs no file but the portability headers and, on a GPU, the vendor's."""
     signatures: tuple[Signature, ...]
     missing_includes: tuple[str, ...]
-    identifiers: frozenset[str]
-    """All that the file and its includes mention, reached or not."""
     uses_volatile: bool
     vendor_code: str
-    """What the emulator cannot run, and where, if anything."""
+    """What the emulator cannot run, and where. Empty if there is no such code."""
     arch_condition: str
-    """Where the code that a GPU would compile parts from the emulator's, if it does."""
+    """The condition under which a GPU would compile other code than the emulator does. Empty if there is none."""
 
 
-def read_code(
-    file: KernelFile, entries: Sequence[str], target: Target, macros: Mapping[str, str], used: Collection[str]
-) -> Code:
-    """An empty entry stands for the file's only kernel. `used` are names that the header needs of the file."""
-    unit, found = _parse(file, target, macros)
-    kernels = [_choose(found, entry, file) for entry in entries]
-    names = [kernel.names[0] for kernel in kernels]
-    kept = reach.reached(unit, found, names, used)
-    try:
-        signatures = tuple(read_signature(kernel, found) for kernel in kernels)
-    except InputError as error:
-        raise InputError(f"{file.path}: {error}") from None
+@dataclass(frozen=True, eq=False)
+class _Parsed:
+    """A file with its includes, split into declarations."""
 
-    arch_condition = ""
-    if not target.is_gpu and any(_ARCH_MACRO.search(text) for _, text, _ in unit.conditions):
-        for gpu in _SAMPLE_GPUS[target.vendor] if target.arch == "cpu" else [gpu_target(target.arch)]:
-            other = _parse(file, gpu, macros)
-            if _words(reach.reached(*other, names, used)) != _words(kept):
-                arch_condition = _parting(unit, kept, other[0])
+    outline: Outline
+    unit: Unit
+    declarations: list[Declaration]
 
-    for kernel in dict.fromkeys(kernels):
-        _repeat_bound(unit, kernel)
-    includes = "".join(f"#if __has_include(<{name}>)\n#include <{name}>\n#endif\n" for name in unit.vendor_includes)
-    return Code(
-        source=includes * target.is_gpu + reach.cut(unit, found, kept),
-        signatures=signatures,
-        missing_includes=tuple(dict.fromkeys(unit.missing)),
-        identifiers=frozenset(token.text for token in tokenize("".join(unit.pieces))),
-        uses_volatile="volatile" in _words(kept),
-        vendor_code=_vendor_code(unit, kept, has_mfma=target.wave == 64),
-        arch_condition=arch_condition,
-    )
+    @cached_property
+    def identifiers(self) -> frozenset[str]:
+        """Every token of the files, in directives and in branches not taken too."""
+        words = set(self.unit.pieces)
+        for piece in list(words):
+            if "#" in piece or " " in piece:  # Most pieces are one token already.
+                words.update(token.text for token in tokenize(piece))
+        return frozenset(words)
 
 
-def _parse(file: KernelFile, target: Target, macros: Mapping[str, str]) -> tuple[Unit, list[Declaration]]:
-    unit = preprocess(file.path, [*file.include_dirs, INCLUDES], {**target.macros(), **macros})
-    return unit, declarations.split(unit.tokens)
+@lru_cache(16)
+def _parse(outline: Outline) -> _Parsed:
+    """An outline is quick to make and holds the files' text, so it is the key under which the slow work is kept."""
+    unit = build_unit(outline)
+    return _Parsed(outline, unit, split(unit.tokens))
 
 
-def _choose(found: Sequence[Declaration], entry: str, file: KernelFile) -> Declaration:
-    kernels = [declaration for declaration in found if declaration.is_kernel and not declaration.is_specialisation]
-    names = ["::".join([*kernel.scope, kernel.names[0]]) for kernel in kernels]
+class Reading:
+    """A kernel file as one target sees it under one set of macros. The signatures are read at once, the rest later."""
+
+    def __init__(
+        self,
+        file: KernelFile,
+        entries: Sequence[str],
+        target: Target,
+        macros: Mapping[str, str],
+        varying: Collection[str] = (),
+    ) -> None:
+        """An empty entry stands for the file's only kernel. `varying` are the macros that depend on the problem."""
+        self._file = file
+        self._entries = entries
+        self._setting = Setting(target, (*file.include_dirs, INCLUDES), tuple(macros.items()), frozenset(varying))
+        self._read()
+
+    def _read(self) -> None:
+        self._parsed = _parse(read_outline(self._file.path, self._setting))
+        declarations = self._parsed.declarations
+        self._kernels = [_choose_kernel(declarations, entry, self._file) for entry in self._entries]
+        try:
+            self.signatures = tuple(read_signature(kernel, declarations) for kernel in self._kernels)
+        except InputError as error:
+            raise InputError(f"{self._file.path}: {error}") from None
+
+    @property
+    def identifiers(self) -> frozenset[str]:
+        return self._parsed.identifiers
+
+    def code(self, also: Collection[str]) -> Code:
+        """Returns the code that the kernels reach. `also` are further names to keep, which the header uses."""
+        reach = self._reach(self._parsed, also)
+        definitions = ""
+        while macros := stand_in_macros(self._parsed.outline, self._parsed.unit, self._parsed.declarations, reach.kept):
+            definitions += "".join(f"#define {name} {value}\n" for name, value in macros.items())
+            self._setting = replace(self._setting, macros=(*self._setting.macros, *macros.items()))
+            self._read()
+            reach = self._reach(self._parsed, also)
+
+        target = self._setting.target
+        outline, unit, declarations = self._parsed.outline, self._parsed.unit, self._parsed.declarations
+        preamble = definitions + stand_in_text(outline, declarations, reach.kept, target)
+        vendor_code = find_vendor_code(unit, declarations, reach.kept, target.wave)
+        arch_condition = ""
+        if target.is_gpu:
+            preamble += "".join(map(include_if_present, outline.vendor_includes))
+        elif any(_ARCH_MACRO.match(name) for name in outline.names_in_conditions()):
+            arch_condition = self._compare_with_gpus(reach, also, preamble)
+        return Code(
+            source=preamble + cut(unit, declarations, reach, dict.fromkeys(self._kernels)),
+            signatures=self.signatures,
+            missing_includes=outline.missing_includes,
+            uses_volatile="volatile" in reach.words(),
+            vendor_code=vendor_code,
+            arch_condition=arch_condition,
+        )
+
+    def _reach(self, parsed: _Parsed, also: Collection[str]) -> Reach:
+        names = [kernel.names[0] for kernel in self._kernels]
+        return find_reach(parsed.unit, parsed.declarations, names, also)
+
+    def _compare_with_gpus(self, reach: Reach, also: Collection[str], preamble: str) -> str:
+        """Returns the condition under which a GPU would compile other code than the emulator, or an empty string."""
+        target = self._setting.target
+        gpus = _SAMPLE_GPUS[target.vendor] if target.arch == "cpu" else (gpu_target(target.arch),)
+        for gpu in reversed(gpus):
+            on_gpu = _parse(read_outline(self._file.path, replace(self._setting, target=gpu, for_comparison=True)))
+            gpu_reach = self._reach(on_gpu, also)
+            if gpu_reach.words() != reach.words():
+                self._require_includes(reach, on_gpu, gpu_reach, preamble)
+                return _deciding_condition(self._parsed.unit, reach, on_gpu.unit)
+        return ""
+
+    def _require_includes(self, reach: Reach, on_gpu: _Parsed, gpu_reach: Reach, preamble: str) -> None:
+        """Refuses a kernel that needs a missing include on a GPU as well.
+
+        Where the emulator's code differs from a GPU's, its failure to compile is put down to that difference, and the
+        missing include would be overlooked.
+        """
+        missing = self._parsed.outline.missing_includes
+        if not missing:
+            return
+        undeclared = _undeclared_names(self._parsed, reach) & _undeclared_names(on_gpu, gpu_reach)
+        undeclared -= compiler.portable_names(self._setting.target) | set(re.findall(r"\w+", preamble))
+        undeclared -= {name for name, _ in self._setting.macros}
+        if first := next(occurrences(reach.kept, undeclared), None):
+            raise InputError(
+                f"{self._parsed.unit.where(first.token.first)}: '{first.text}' is not declared. These includes were "
+                f"not found, and were taken as empty: {', '.join(missing)}. "
+                "If the kernel needs one, name its folder with -I."
+            )
+
+
+def _choose_kernel(declarations: Sequence[Declaration], entry: str, file: KernelFile) -> Declaration:
+    kernels = {each: each.qualified_name for each in declarations if each.is_kernel and not each.is_specialisation}
     if not kernels:
         raise InputError(f"{file.path} defines no __global__ function")
-    matches = [
-        kernel for kernel, name in zip(kernels, names, strict=True) if not entry or f"::{name}".endswith(f"::{entry}")
-    ]
-    listed = ", ".join(dict.fromkeys(names))
+    matches = [kernel for kernel, name in kernels.items() if not entry or f"::{name}".endswith(f"::{entry}")]
+    if len(matches) == 1:
+        return matches[0]
+
+    names = list(dict.fromkeys(kernels.values()))
+    listed = ", ".join(names)
     if not matches:
         raise InputError(f"{file.path} has no kernel '{entry}'.{did_you_mean(entry, names)} It has: {listed}")
-    if len(matches) > 1 and entry:
+    if entry:
         raise InputError(
             f"{file.path} has {len(matches)} kernels named '{entry}'; call the one you mean from an adapter"
         )
-    if len(matches) > 1:
-        raise InputError(f"{file.path} has several kernels: {listed}. Choose one as {file.path}:{names[0]}")
-    return matches[0]
+    raise InputError(f"{file.path} has several kernels: {listed}. Choose one as {file.path}:{names[0]}")
 
 
-def _repeat_bound(unit: Unit, kernel: Declaration) -> None:
-    """A host compiler has no use for __launch_bounds__, so its first argument is repeated in the kernel's body."""
-    assert kernel.parameter_list is not None
-    tokens = kernel.tokens
-    body = next((token for token in tokens[closing(tokens, kernel.parameter_list) :] if token.text == "{"), None)
-    for at, token in enumerate(tokens[: kernel.parameter_list]):
-        if token.text == "__launch_bounds__" and tokens[at + 1].text == "(" and body and not body.hidden:
-            bound = split_commas(tokens[at + 2 : closing(tokens, at + 1)], "(")[0]
-            unit.pieces[body.first] += f" HIPDRIVER_BOUND({spell(bound)})"
+def _deciding_condition(unit: Unit, reach: Reach, on_gpu: Unit) -> str:
+    """Describes the condition that most likely makes a GPU's code differ from the emulator's."""
+    gpu_outcomes = {(condition.text, condition.is_taken) for condition in on_gpu.conditions.values()}
+
+    def likelihood(piece: int) -> tuple[bool, bool, bool]:
+        condition = unit.conditions[piece]
+        gpu_decides_otherwise = (condition.text, condition.is_taken) not in gpu_outcomes
+        is_in_kept_code = any(declaration.covers(piece) for declaration in reach.kept)
+        tests_architecture = any(_ARCH_MACRO.match(name) for name in condition.names)
+        return gpu_decides_otherwise, is_in_kept_code, tests_architecture
+
+    piece = max(unit.conditions, key=likelihood)
+    return f"the code under '#if {unit.conditions[piece].text}' at {unit.where(piece)}"
 
 
-def _parting(unit: Unit, kept: Sequence[Declaration], on_gpu: Unit) -> str:
-    """The condition most likely to make the difference: one that a GPU decides otherwise, within the reached code."""
-    alike = {(text, outcome) for _, text, outcome in on_gpu.conditions}
-
-    def likelihood(condition: tuple[int, str, bool]) -> tuple[bool, ...]:
-        piece, text, _ = condition
-        return condition[1:] not in alike, any(_spans(each, piece) for each in kept), bool(_ARCH_MACRO.search(text))
-
-    piece, text, _ = max(unit.conditions, key=likelihood)
-    return f"the code under '#if {text}' at {unit.where(piece)}"
-
-
-def _words(kept: Sequence[Declaration]) -> list[str]:
-    return [token.text for declaration in kept for token in declaration.tokens]
-
-
-def _spans(declaration: Declaration, piece: int) -> bool:
-    return declaration.tokens[0].first <= piece <= declaration.tokens[-1].last
-
-
-def _vendor_code(unit: Unit, kept: Sequence[Declaration], *, has_mfma: bool) -> str:
-    for declaration in kept:
-        tokens = declaration.tokens
-        for at, token in enumerate(tokens):
-            if token.text in ("asm", "__asm__", "__asm"):
-                template = next((after.text for after in tokens[at:] if after.text.endswith('"')), '""')
-                if template != '""':
-                    return f"inline assembly at {unit.where(token.first)}"
-            elif has_mfma and _MFMA.fullmatch(token.text):
-                continue
-            elif _VENDOR_NAME.fullmatch(token.text) and not declaration.is_type:
-                return f"{token.text} at {unit.where(token.first)}"
-    return ""
+def _undeclared_names(parsed: _Parsed, reach: Reach) -> set[str]:
+    """Returns the types and functions that the kept code uses, where nothing in it could be their declaration."""
+    used = set()
+    maybe_declared = top_level_names(parsed.declarations)
+    for each in occurrences(reach.kept):
+        if each.may_declare:
+            maybe_declared.add(each.text)
+        elif each.is_type_or_function and not _VENDOR_LIKE_NAME.fullmatch(each.text):
+            used.add(each.text)
+    return used - maybe_declared

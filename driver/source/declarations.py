@@ -1,178 +1,238 @@
-"""Splitting a file's tokens into its declarations, and finding what each one names."""
+"""Splitting a file's tokens into its top-level declarations, and finding the names that each one declares."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from .tokens import Token, closing, outermost, split_commas
+from .tokens import Token, closing, outermost, split_commas, text_at
 
-_DECORATIONS = frozenset(
+_ATTRIBUTES = frozenset(
     {"__attribute__", "__declspec", "__align__", "alignas", "decltype", "noexcept"}
     | {"__launch_bounds__", "__cluster_dims__", "__maxnreg__"}
 )
-"""Words whose brackets are not a function's."""
-_KEYWORDS = frozenset(
+"""Words that are followed by brackets, but are not the name of a function."""
+_TYPE_KEYWORDS = frozenset(
     {"auto", "bool", "char", "double", "float", "int", "long", "short", "size_t", "uint", "unsigned"}
     | {"const", "constexpr", "static"}
 )
-_RECORDS = ("struct", "class", "union", "enum")
+CLASS_KEYWORDS = ("struct", "class", "union", "enum")
+_LONGEST_NAMESPACE_HEAD = 40
+"""Tokens from `namespace` to its brace. No real one is near this, and a limit keeps damaged files quick to read."""
 
 
 @dataclass(frozen=True, eq=False)
 class Declaration:
     tokens: Sequence[Token]
     scope: tuple[str, ...]
-    """The namespaces around it."""
+    """The namespaces around the declaration, the outermost first."""
 
     @cached_property
     def template(self) -> Sequence[Token] | None:
-        """What stands between the brackets of `template <...>`."""
-        if len(self.tokens) > 1 and (self.tokens[0].text, self.tokens[1].text) == ("template", "<"):
+        """The tokens between the brackets of `template <...>`, or None if the declaration is no template."""
+        if text_at(self.tokens, 0) == "template" and text_at(self.tokens, 1) == "<":
             return self.tokens[2 : closing(self.tokens, 1)]
         return None
 
     @cached_property
-    def _outline(self) -> list[int]:
-        """The positions outside all brackets, without the template's head and without attributes."""
-        start = 0 if self.template is None else len(self.template) + 3
-        positions = [start + at for at in outermost(self.tokens[start:])]
-        return [
-            at
-            for at in positions
-            if self.tokens[at].text not in _DECORATIONS
-            and not (self.tokens[at].text == "(" and at and self.tokens[at - 1].text in _DECORATIONS)
-        ]
+    def _outer_positions(self) -> list[int]:
+        """The positions of the tokens outside all brackets, without `template <...>` and without attributes."""
+        start = 0 if self.template is None else closing(self.tokens, 1) + 1
+        positions = [start + offset for offset in outermost(self.tokens[start:])]
+        return [position for position in positions if not self._is_attribute(position)]
+
+    def _is_attribute(self, position: int) -> bool:
+        text = self.tokens[position].text
+        return text in _ATTRIBUTES or (text == "(" and text_at(self.tokens, position - 1) in _ATTRIBUTES)
 
     @cached_property
     def words(self) -> list[str]:
-        return [self.tokens[at].text for at in self._outline]
+        """The declaration in outline, such as `__device__ float f ( {`. An opening bracket stands for all it holds."""
+        return [self.tokens[position].text for position in self._outer_positions]
+
+    def starts_with(self, *words: str) -> bool:
+        return tuple(self.words[: len(words)]) == words
 
     @cached_property
     def parameter_list(self) -> int | None:
-        """For a function, the position of the bracket that opens its parameters."""
-        for order, word in enumerate(self.words):
+        """The position of the bracket that opens a function's parameters, or None if this is no function."""
+        for index, word in enumerate(self.words):
             if word in ("{", "typedef", "using", "static_assert") or (word == "=" and "operator" not in self.words):
                 return None
-            if word == "(" and order:
-                return self._outline[order]
+            if word == "(" and index > 0:
+                return self._outer_positions[index]
         return None
 
     @property
+    def is_function(self) -> bool:
+        return self.parameter_list is not None
+
+    @property
     def is_kernel(self) -> bool:
-        return self.parameter_list is not None and "__global__" in self.words and "{" in self.words
+        return self.is_function and "__global__" in self.words and "{" in self.words
 
     @property
     def is_specialisation(self) -> bool:
-        """Explicit, or of a class partial."""
-        is_partial = self.words[:1] in (["struct"], ["class"]) and self.words[2:3] == ["<"]
-        return self.template is not None and (is_partial or not self.template)
+        """Whether this is an explicit specialisation of a template, or a partial specialisation of a class."""
+        if self.template is None:
+            return False
+        is_partial = (self.starts_with("struct") or self.starts_with("class")) and self.words[2:3] == ["<"]
+        return is_partial or len(self.template) == 0
 
     @property
     def is_type(self) -> bool:
-        return self.parameter_list is None and any(word in self.words for word in (*_RECORDS, "typedef", "using"))
+        return not self.is_function and any(word in self.words for word in (*CLASS_KEYWORDS, "typedef", "using"))
 
     @property
     def is_class(self) -> bool:
         return self.is_type and "{" in self.words and "typedef" not in self.words and "enum" not in self.words
 
-    @property
-    def parameter_words(self) -> set[str]:
-        """Of the parameters that a call must give."""
-        start = self.parameter_list
-        inside = () if start is None else self.tokens[start : closing(self.tokens, start)]
-        parts = [{token.text for token in part} for part in split_commas(inside[1:])]
-        return {word for part in parts if "=" not in part for word in part}
+    def words_in_required_parameters(self) -> set[str]:
+        """Returns the words of a function's parameters, leaving out those that have a default."""
+        if self.parameter_list is None:
+            return set()
+        words = set()
+        for parameter in split_commas(self._inside_brackets(self.parameter_list)):
+            texts = {token.text for token in parameter}
+            if "=" not in texts:
+                words |= texts
+        return words
+
+    def words_before_body(self) -> set[str]:
+        return {token.text for token in itertools.takewhile(lambda token: token.text != "{", self.tokens)}
+
+    def _inside_brackets(self, opening: int) -> Sequence[Token]:
+        return self.tokens[opening + 1 : closing(self.tokens, opening)]
 
     @cached_property
     def names(self) -> list[str]:
-        """What it declares. A member defined outside its class also counts as the class."""
-        words = self.words
+        """The names that are declared. All operators have the one name `operator`."""
         if self.parameter_list is not None:
-            head = [word for word in words[: self._outline.index(self.parameter_list)] if word != "<"]
-            if "operator" in head:
-                head = [*head[: head.index("operator")], "operator"]
-            return [head[-1], head[-3]] if len(head) > 2 and head[-2] == "::" else head[-1:]
-        if words[:1] == ["static_assert"] or words[:2] == ["using", "namespace"]:
+            return self._function_names(self.parameter_list)
+        if self.starts_with("static_assert") or self.starts_with("using", "namespace"):
             return []
-        names = list(self._declarators())
-        record = next((order for order, word in enumerate(words) if word in _RECORDS), None)
-        if record is not None:
-            names += [word for word in words[record : record + 3] if word.isidentifier() and word not in _RECORDS][:1]
-        if "enum" in words and "{" in words:
-            start = self._outline[words.index("{")]
-            names += [
-                part[0].text for part in split_commas(self.tokens[start + 1 : closing(self.tokens, start)], "(") if part
-            ]
-        return names
+        return [*self._declarators(), *self._class_name(), *self._enumerators()]
+
+    @property
+    def qualified_name(self) -> str:
+        return "::".join([*self.scope, self.names[0]])
+
+    def _function_names(self, parameter_list: int) -> list[str]:
+        """A member that is defined outside its class also goes by the name of the class, so that it is kept with it."""
+        head = [word for word in self.words[: self._outer_positions.index(parameter_list)] if word != "<"]
+        if "operator" in head:
+            head = head[: head.index("operator") + 1]
+        if len(head) > 2 and head[-2] == "::":
+            return [head[-1], head[-3]]
+        return head[-1:]
 
     def _declarators(self) -> Iterator[str]:
-        name, initialising = "", False
-        for order, word in enumerate(self.words):
-            at = self._outline[order]
+        """Yields the name before each top-level comma or semicolon, such as `a` and `b` in `int a = 1, b;`."""
+        defines_class = any(keyword in self.words for keyword in CLASS_KEYWORDS)
+        name = ""
+        in_initialiser = False
+        for position, word in zip(self._outer_positions, self.words, strict=True):
             if word in (",", ";"):
-                yield from [name] * bool(name)
-                name, initialising = "", False
-            elif word == "=":
-                initialising = True
-            elif word == "(" and not initialising and [token.text for token in self.tokens[at + 1 : at + 2]] == ["*"]:
-                name = self.tokens[closing(self.tokens, at) - 1].text  # A pointer to a function.
-            elif word == "{" and any(record in self.words for record in _RECORDS) and not initialising:
+                if name:
+                    yield name
                 name = ""
-            elif word.isidentifier() and not initialising:
-                name = "" if word in _KEYWORDS else word
+                in_initialiser = False
+            elif word == "=" or in_initialiser:
+                in_initialiser = True
+            elif word == "(" and text_at(self.tokens, position + 1) == "*":  # A pointer to a function.
+                name = self.tokens[closing(self.tokens, position) - 1].text
+            elif (word == "{" and defines_class) or word in _TYPE_KEYWORDS:
+                name = ""
+            elif word.isidentifier():
+                name = word
 
-    def references(self) -> set[str]:
-        pairs = zip([Token(""), *self.tokens], self.tokens, strict=False)
-        return {token.text for before, token in pairs if token.text.isidentifier() and before.text not in (".", "->")}
+    def _class_name(self) -> list[str]:
+        for index, word in enumerate(self.words):
+            if word in CLASS_KEYWORDS:
+                following = self.words[index + 1 : index + 3]  # Two, for `enum class Name`.
+                return [name for name in following if name.isidentifier() and name not in CLASS_KEYWORDS][:1]
+        return []
+
+    def _enumerators(self) -> list[str]:
+        if "enum" not in self.words or "{" not in self.words:
+            return []
+        body = self._inside_brackets(self._outer_positions[self.words.index("{")])
+        return [part[0].text for part in split_commas(body, "(") if part]
+
+    @cached_property
+    def references(self) -> frozenset[str]:
+        """Every name in the declaration, apart from those of members after `.` or `->`."""
+        names = set()
+        before = ""
+        for token in self.tokens:
+            if token.text.isidentifier() and before not in (".", "->"):
+                names.add(token.text)
+            before = token.text
+        return frozenset(names)
+
+    def covers(self, piece: int) -> bool:
+        return self.tokens[0].first <= piece <= self.tokens[-1].last
 
 
 def split(tokens: Sequence[Token]) -> list[Declaration]:
-    """Namespaces and `extern "C"` blocks are looked into; their own tokens belong to no declaration."""
+    """Returns the declarations, with those inside namespaces and `extern "C"` blocks.
+
+    The tokens that open and close such a block belong to no declaration.
+    """
     texts = [token.text for token in tokens]
-    declarations, at = [], 0
-    scopes: list[tuple[str, ...]] = []
-    while at < len(texts):
-        brace = _scope_opening(texts, at)
+    declarations = []
+    blocks: list[list[str]] = []  # For each open block, the namespaces that it opened.
+    position = 0
+    while position < len(texts):
+        brace = _block_opening(texts, position)
         if brace is not None:
-            words = [] if texts[at] == "extern" else texts[at:brace]
-            scopes.append(tuple(word for word in words if word not in ("inline", "namespace", "::")))
-            at = brace + 1
-        elif texts[at] in ("}", ";"):
-            scopes = scopes[:-1] if texts[at] == "}" else scopes
-            at += 1
+            head = [] if texts[position] == "extern" else texts[position:brace]
+            blocks.append([word for word in head if word not in ("inline", "namespace", "::")])
+            position = brace + 1
+        elif texts[position] in ("}", ";"):
+            if texts[position] == "}" and blocks:
+                blocks.pop()
+            position += 1
         else:
-            end = _end(tokens, at)
-            declarations.append(Declaration(tokens[at : end + 1], tuple(name for scope in scopes for name in scope)))
-            at = end + 1
+            end = _last_position(tokens, position)
+            scope = tuple(name for block in blocks for name in block)
+            declarations.append(Declaration(tokens[position : end + 1], scope))
+            position = end + 1
     return declarations
 
 
-def _scope_opening(texts: Sequence[str], at: int) -> int | None:
-    if texts[at] == "extern" and texts[at + 1 : at + 3] in (['"C"', "{"], ['"C++"', "{"]):
-        return at + 2
-    if texts[at] == "namespace" or texts[at : at + 2] == ["inline", "namespace"]:
-        for end in range(at, min(at + 40, len(texts))):
-            if texts[end] in ("{", "=", ";"):
-                return end if texts[end] == "{" else None
+def _block_opening(texts: Sequence[str], start: int) -> int | None:
+    """Returns the position of the brace, if a namespace or an `extern "C"` block begins at `start`."""
+    if texts[start] == "extern" and texts[start + 1 : start + 3] in (['"C"', "{"], ['"C++"', "{"]):
+        return start + 2
+    if texts[start] == "namespace" or texts[start : start + 2] == ["inline", "namespace"]:
+        for position in range(start, min(start + _LONGEST_NAMESPACE_HEAD, len(texts))):
+            if texts[position] == "{":
+                return position
+            if texts[position] in ("=", ";"):
+                break
     return None
 
 
-def _end(tokens: Sequence[Token], start: int) -> int:
-    at = start
-    while at < len(tokens):
-        text = tokens[at].text
+def _last_position(tokens: Sequence[Token], start: int) -> int:
+    """Returns the position of the last token of the declaration that begins at `start`."""
+    position = start
+    while position < len(tokens):
+        text = tokens[position].text
         if text == ";":
-            return at
+            return position
         if text == "}":
-            return at - 1
+            return position - 1
         if text in ("(", "[", "{"):
-            opening, at = at, closing(tokens, at)
-            after = tokens[at + 1].text if at + 1 < len(tokens) else ""
-            if text == "{" and after not in (",", "{") and Declaration(tokens[start:opening], ()).parameter_list:
-                return at
+            opening = position
+            position = closing(tokens, opening)
+            after = text_at(tokens, position + 1)
+            # Braces before a comma or before more braces initialise a constructor's member, and are not yet its body.
+            if text == "{" and after not in (",", "{") and Declaration(tokens[start:opening], ()).is_function:
+                return position
             # A call of a macro from a missing include needs no semicolon.
-            unknown_macro = text == "(" and opening == start + 1 and tokens[start].text not in _DECORATIONS
-            if unknown_macro and after.isidentifier():
-                return at
-        at += 1
+            is_unknown_macro = text == "(" and opening == start + 1 and tokens[start].text not in _ATTRIBUTES
+            if is_unknown_macro and after.isidentifier():
+                return position
+        position += 1
     return len(tokens) - 1

@@ -1,26 +1,38 @@
-"""The small expression language of kernel headers. It is a superset of the preprocessor's, so `#if` uses it too."""
+"""The small expression language of kernel headers: C's integer operators, and a few functions."""
 
 import operator
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..core.errors import InputError
 
 MAX_TOKENS = 400
 MAX_DEPTH = 40
 MAX_BITS = 256
+MAX_DIGITS = 40
+_MOST_ARGUMENTS = 16
+"""For `min` and `max`."""
 
 _TOKEN = re.compile(
-    r"""\s*(0[xX][0-9a-fA-F]+[uUlL]*|[0-9]+(?:\.[0-9]*)?[eE]-[0-9]+f?|[0-9]+\.[0-9]*f?|[0-9]+[uUlL]*(?!\w)"""
-    r"""|[A-Za-z_]\w*|"\w*"|'\w*'|<<|>>|<=|>=|==|!=|&&|\|\||[-+*/%<>!~&|^?:(),])""",
-    re.ASCII,
+    r"""\s*(
+          0[xX][0-9a-fA-F]+[uUlL]*                                 # a hexadecimal number
+        | [0-9]+(?:\.[0-9]*)?[eE]-[0-9]+f? | [0-9]+\.[0-9]*f?      # a real number
+        | [0-9]+[uUlL]*(?!\w)                                      # a decimal number
+        | [A-Za-z_]\w* | "\w*" | '\w*'                             # a name, which may be quoted
+        | << | >> | <= | >= | == | != | && | \|\| | [-+*/%<>!~&|^?:(),]
+    )""",
+    re.ASCII | re.VERBOSE,
 )
-_SPELLINGS = {"&&": "and", "||": "or"}
-_LEVELS = ("or", "and", "not", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* / %")
-_PRECEDENCE = {symbol: level for level, symbols in enumerate(_LEVELS, 1) for symbol in symbols.split()}
+_SYNONYMS = {"&&": "and", "||": "or"}
+_LOOSEST_FIRST = ("or", "and", "not", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* / %")
+_PRECEDENCE = {symbol: level for level, symbols in enumerate(_LOOSEST_FIRST, 1) for symbol in symbols.split()}
+_PREFIX_KINDS = {"!": "not", "-": "negate", "~": "~"}
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_COMPARISONS = (*_ORDERINGS, "==", "!=")
+_KEEP_REAL_NUMBERS = ("+", "-", "*", "negate", "min", "max")
+"""The operations whose result is a real number if an operand is."""
 
 
 @dataclass(frozen=True)
@@ -29,12 +41,15 @@ class Expression:
     """An operator, a function's name, "name" or "constant"."""
     operands: tuple["Expression", ...] = ()
     value: Any = None
+    """The name or the constant."""
     text: str = ""
+    """The expression as the user wrote it."""
 
     def __str__(self) -> str:
         return self.text
 
     def walk(self) -> Iterator["Expression"]:
+        """Yields the expression and all its parts."""
         yield self
         for operand in self.operands:
             yield from operand.walk()
@@ -43,17 +58,29 @@ class Expression:
         return list(dict.fromkeys(node.value for node in self.walk() if node.kind == "name"))
 
     def clauses(self) -> list["Expression"]:
-        """The parts that `and` joins."""
-        return [clause for part in self.operands for clause in part.clauses()] if self.kind == "and" else [self]
+        """Returns the parts that `and` joins, or the whole expression if it is no conjunction."""
+        if self.kind != "and":
+            return [self]
+        return [clause for operand in self.operands for clause in operand.clauses()]
+
+    def may_be_real(self, real_names: Collection[str]) -> bool:
+        """Returns whether the value can be a real or complex number, given the names that can. If not, it is whole."""
+        if self.kind == "name":
+            return self.value in real_names
+        if self.kind == "constant":
+            return isinstance(self.value, float)
+        if self.kind == "?":
+            return any(choice.may_be_real(real_names) for choice in self.operands[1:])
+        return self.kind in _KEEP_REAL_NUMBERS and any(operand.may_be_real(real_names) for operand in self.operands)
 
     def substitute(self, meaning: Callable[[str], "Expression"]) -> "Expression":
-        """Put an expression in the place of each name. The text stays as the user wrote it."""
+        """Returns a copy with an expression in the place of each name. The text stays as the user wrote it."""
         if self.kind == "name":
             return replace(meaning(self.value), text=self.text)
         return replace(self, operands=tuple(operand.substitute(meaning) for operand in self.operands))
 
     def evaluate(self, values: Mapping[str, Any]) -> Any:
-        """Raises ArithmeticError where the values are at fault, and InputError where the expression is."""
+        """Returns the value. Raises ArithmeticError if the values are at fault, and InputError if the text is."""
         if self.kind == "constant":
             return self.value
         if self.kind == "name":
@@ -91,6 +118,8 @@ def parse(text: str) -> Expression:
 
 
 def _integers(operation: Callable[..., Any]) -> Callable[..., Any]:
+    """Returns the operation, made to raise TypeError for anything but integers."""
+
     def checked(*values: Any) -> Any:
         if not all(isinstance(value, int) for value in values):
             raise TypeError
@@ -100,6 +129,8 @@ def _integers(operation: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _numbers(operation: Callable[..., Any]) -> Callable[..., Any]:
+    """Returns the operation, made to raise TypeError for the name of a type or an architecture."""
+
     def checked(*values: Any) -> Any:
         if any(isinstance(value, str) for value in values):
             raise TypeError
@@ -109,9 +140,21 @@ def _numbers(operation: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _divide(top: int, bottom: int) -> int:
-    """Towards zero, as in C."""
+    """Returns the quotient rounded towards zero, as in C."""
     quotient = abs(top) // abs(bottom)
     return quotient if (top < 0) == (bottom < 0) else -quotient
+
+
+def _remainder(top: int, bottom: int) -> int:
+    return top - bottom * _divide(top, bottom)
+
+
+def _divide_rounding_up(top: int, bottom: int) -> int:
+    return -(-top // bottom)
+
+
+def _log2_rounding_up(value: int) -> int:
+    return max(value - 1, 0).bit_length()
 
 
 def _shift(value: int, count: int, *, left: bool) -> int:
@@ -125,37 +168,48 @@ def _ordering(compare: Callable[[Any, Any], bool]) -> Callable[[Any, Any], bool]
 
     def ordered(left: Any, right: Any) -> bool:
         if isinstance(left, str) and isinstance(right, str):
-            (family, rank), (other_family, other_rank) = _generation(left), _generation(right)
-            return family == other_family and compare(rank, other_rank)
+            left_family, left_rank = _family_and_rank(left)
+            right_family, right_rank = _family_and_rank(right)
+            return left_family == right_family and compare(left_rank, right_rank)
         return compare(left, right)
 
     return ordered
 
 
-def _generation(arch: str) -> tuple[str, int]:
-    if match := re.fullmatch(r"(sm_)([0-9]+)[af]?|(gfx)([0-9a-f]+)", arch):
-        return match[1] or match[3], int(match[2] or match[4], 16)
-    return arch, 0
+def _family_and_rank(name: str) -> tuple[str, int]:
+    """Splits an architecture's name. The rank is read as hexadecimal, so that gfx90a lies between gfx908 and gfx942."""
+    match = re.fullmatch(r"(sm_)([0-9]+)[af]?", name) or re.fullmatch(r"(gfx)([0-9a-f]+)", name)
+    if match is None:
+        return name, 0
+    return match[1], int(match[2], 16)
 
 
 def _equal(left: Any, right: Any) -> bool:
-    if isinstance(left, str) != isinstance(right, str):
+    if isinstance(left, str) and isinstance(right, str):
+        return _family_and_rank(left) == _family_and_rank(right)
+    if isinstance(left, str) or isinstance(right, str):
         raise TypeError
-    return _generation(left) == _generation(right) if isinstance(left, str) else left == right
+    return left == right
 
 
-_FUNCTIONS: dict[str, tuple[int, int, Callable[..., Any]]] = {
-    "cdiv": (2, 2, _integers(lambda top, bottom: -(-top // bottom))),
-    "clog2": (1, 1, _integers(lambda value: max(value - 1, 0).bit_length())),
-    "min": (2, 16, _numbers(min)),
-    "max": (2, 16, _numbers(max)),
+class _Function(NamedTuple):
+    fewest_arguments: int
+    most_arguments: int
+    compute: Callable[..., Any]
+
+
+_FUNCTIONS = {
+    "cdiv": _Function(2, 2, _integers(_divide_rounding_up)),
+    "clog2": _Function(1, 1, _integers(_log2_rounding_up)),
+    "min": _Function(2, _MOST_ARGUMENTS, _numbers(min)),
+    "max": _Function(2, _MOST_ARGUMENTS, _numbers(max)),
 }
 _OPERATIONS: dict[str, Callable[..., Any]] = {
     "+": _numbers(operator.add),
     "-": _numbers(operator.sub),
     "*": _numbers(operator.mul),
     "/": _integers(_divide),
-    "%": _integers(lambda top, bottom: top - bottom * _divide(top, bottom)),
+    "%": _integers(_remainder),
     "<<": _integers(lambda value, count: _shift(value, count, left=True)),
     ">>": _integers(lambda value, count: _shift(value, count, left=False)),
     "&": _integers(operator.and_),
@@ -167,15 +221,18 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
     "not": operator.not_,
     "negate": _numbers(operator.neg),
     **{symbol: _ordering(compare) for symbol, compare in _ORDERINGS.items()},
-    **{name: function for name, (_, _, function) in _FUNCTIONS.items()},
+    **{name: function.compute for name, function in _FUNCTIONS.items()},
 }
 
 
 class _Parser:
+    """A recursive-descent parser. Each method reads one kind of expression; `depth` counts the levels around it."""
+
     def __init__(self, text: str) -> None:
         self.text = text
         self.tokens: list[re.Match[str]] = []
-        self.position = end = 0
+        self.position = 0
+        end = 0
         while end < len(text):
             match = _TOKEN.match(text, end)
             if not match:
@@ -190,7 +247,7 @@ class _Parser:
 
     def peek(self) -> str:
         word = self.tokens[self.position][1] if self.position < len(self.tokens) else ""
-        return _SPELLINGS.get(word, word)
+        return _SYNONYMS.get(word, word)
 
     def take(self, expected: str = "") -> str:
         word = self.peek()
@@ -204,7 +261,8 @@ class _Parser:
         return Expression(kind, operands, value, text)
 
     def conditional(self, depth: int) -> Expression:
-        start, test = self.position, self.binary(1, depth)
+        start = self.position
+        test = self.binary(1, depth)
         if self.peek() != "?":
             return test
         self.take()
@@ -213,23 +271,28 @@ class _Parser:
         return self.node(start, "?", test, chosen, self.conditional(depth + 1))
 
     def binary(self, lowest: int, depth: int) -> Expression:
-        start, left = self.position, self.unary(depth)
+        """Reads operands joined by operators whose precedence is at least `lowest`."""
+        start = self.position
+        left = self.unary(depth)
         previous = ""
-        while (symbol := self.peek()) != "not" and _PRECEDENCE.get(symbol, 0) >= lowest:
-            if previous and _PRECEDENCE[previous] == _PRECEDENCE[symbol] and symbol in (*_ORDERINGS, "==", "!="):
+        while self.peek() != "not" and _PRECEDENCE.get(self.peek(), 0) >= lowest:
+            symbol = self.take()
+            if symbol in _COMPARISONS and _PRECEDENCE.get(previous) == _PRECEDENCE[symbol]:
                 raise self.error("comparisons do not chain; join them with 'and'")
-            previous = self.take()
-            left = self.node(start, symbol, left, self.binary(_PRECEDENCE[symbol] + 1, depth + 1))
+            right = self.binary(_PRECEDENCE[symbol] + 1, depth + 1)
+            left = self.node(start, symbol, left, right)
+            previous = symbol
         return left
 
     def unary(self, depth: int) -> Expression:
         if depth > MAX_DEPTH:
             raise self.error(f"more than {MAX_DEPTH} levels")
-        start, word = self.position, self.take()
+        start = self.position
+        word = self.take()
         if word == "not":
             return self.node(start, "not", self.binary(_PRECEDENCE["not"], depth + 1))
-        if word in ("!", "-", "~"):
-            return self.node(start, {"!": "not", "-": "negate", "~": "~"}[word], self.unary(depth + 1))
+        if word in _PREFIX_KINDS:
+            return self.node(start, _PREFIX_KINDS[word], self.unary(depth + 1))
         if word == "+":
             return self.unary(depth + 1)
         if word == "(":
@@ -242,11 +305,13 @@ class _Parser:
             return self.node(start, "name", value=word[1:-1])
         if not word.isidentifier() or word in _PRECEDENCE:
             raise self.error(f"unexpected '{word}'")
-        return self.call(start, word, depth) if self.peek() == "(" else self.node(start, "name", value=word)
+        if self.peek() == "(":
+            return self.call(start, word, depth)
+        return self.node(start, "name", value=word)
 
     def number(self, word: str) -> int | float:
-        if len(word) > 40:
-            raise self.error("a number of more than 40 digits")
+        if len(word) > MAX_DIGITS:
+            raise self.error(f"a number of more than {MAX_DIGITS} digits")
         if "." in word or "-" in word:
             return float(word.removesuffix("f"))
         return int(word.rstrip("uUlL"), 16 if word[:2].lower() == "0x" else 10)
@@ -254,12 +319,13 @@ class _Parser:
     def call(self, start: int, name: str, depth: int) -> Expression:
         if name not in _FUNCTIONS:
             raise self.error(f"'{name}' is not a function ({', '.join(_FUNCTIONS)})")
-        operands: list[Expression] = []
-        while self.peek() in ("(", ",") and (self.peek() == ",") == bool(operands):
+        self.take("(")
+        operands = [self.conditional(depth + 1)]
+        while self.peek() == ",":
             self.take()
             operands.append(self.conditional(depth + 1))
         self.take(")")
-        fewest, most, _ = _FUNCTIONS[name]
-        if not fewest <= len(operands) <= most:
+        function = _FUNCTIONS[name]
+        if not function.fewest_arguments <= len(operands) <= function.most_arguments:
             raise self.error(f"{name} cannot take {len(operands)} arguments")
         return self.node(start, name, *operands)

@@ -1,25 +1,39 @@
 """The comment lines that say how to launch a kernel. This module reads their form; `kernel` gives them meaning."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from ..core.errors import InputError, did_you_mean
 
 LAUNCH_KEYS = ("grid", "block", "shared", "repeat")
 SINGLE_KEYS = ("op", "types", "layout", "algorithm", "compute", "align", "workspace")
-ADDING_KEYS = ("requires", "assume", "bind", "define", "tensor-map")
-KEYS = (*SINGLE_KEYS, *LAUNCH_KEYS, *ADDING_KEYS, "launch")
+REPEATABLE_KEYS = ("requires", "assume", "bind", "define", "tensor-map")
+KEYS = (*SINGLE_KEYS, *LAUNCH_KEYS, *REPEATABLE_KEYS, "launch")
 
 MAX_LINES = 200
-_END_HINT = " If it is only a comment, end the header with an empty line before it."
+_COMMENT_HINT = " If it is only a comment, end the header with an empty line before it."
 
-_START = re.compile(r"^[ \t]*//+[ \t]*op[ \t]*:", re.MULTILINE | re.IGNORECASE)
-_KEY = re.compile(r"([A-Za-z_][\w-]*)\s*:(?!:|//)(.*)", re.DOTALL)
+_HEADER_START = re.compile(r"^[ \t]*//+[ \t]*op[ \t]*:", re.MULTILINE | re.IGNORECASE)
+_KEY_AND_VALUE = re.compile(r"([A-Za-z_][\w-]*)\s*:(?!:|//)(.*)", re.DOTALL)
+_KEY_ABOVE_HEADER = re.compile(r"\s*//\s*(requires|assume|bind|define|types|compute):")
+_AFTER_MISTYPED_KEY = re.compile(r"[\s=;\N{FULLWIDTH COLON}]|::(?=\s)")
+"""What stands in the place of the colon when a line is mistyped."""
+_PLAIN_WORD = re.compile(r"\(?[A-Za-z]+(['-][A-Za-z]+)*[).,;:]*")
+_LITTLE_WORDS = frozenset(
+    {"an", "are", "as", "at", "be", "by", "can", "do", "does", "each", "every", "for", "from", "has", "have", "here"}
+    | {"if", "in", "is", "it", "its", "may", "must", "no", "of", "on", "one", "only", "over", "per", "should", "so"}
+    | {"than", "that", "the", "this", "to", "we", "when", "which", "will", "with"}
+)
+"""English words that nearly every sentence has and that no header value does."""
 
 
 class NoHeaderError(InputError):
-    pass
+    """The file has no header at all."""
+
+
+class LineError(InputError):
+    """A mistake in one line of a header. The message begins with the place of that line."""
 
 
 @dataclass(frozen=True)
@@ -27,15 +41,20 @@ class Line:
     key: str
     value: str
     where: str
+    """FILE:LINE, or `--header`."""
 
-    def error(self, message: object) -> InputError:
-        return InputError(f"{self.where}: {self.key}: {message}")
+    def error(self, message: object) -> LineError:
+        return LineError(f"{self.where}: {self.key}: {message}")
 
     def items(self) -> list[str]:
-        """The value's parts between commas, leaving those in brackets alone."""
-        parts, depth = [""], 0
+        """Returns the parts of the value between the commas that are outside brackets."""
+        parts = [""]
+        depth = 0
         for letter in self.value:
-            depth += (letter == "(") - (letter == ")")
+            if letter == "(":
+                depth += 1
+            elif letter == ")":
+                depth -= 1
             if letter == "," and depth == 0:
                 parts.append("")
             else:
@@ -43,84 +62,125 @@ class Line:
         return [part.strip() for part in parts]
 
     def words(self) -> list[str]:
+        """Returns the value's words in lower case. Commas separate words too, and `f16 -> f32` is one word."""
         return re.sub(r"\s*->\s*", "->", self.value).replace(",", " ").lower().split()
 
 
 @dataclass
 class Header:
     single: dict[str, Line] = field(default_factory=dict)
-    """The launch keys here apply to every launch that does not have its own."""
-    adding: list[Line] = field(default_factory=list)
+    """The keys that are given once. The launch keys here apply to every launch that does not have its own."""
+    repeatable: list[Line] = field(default_factory=list)
     launches: list[dict[str, Line]] = field(default_factory=list)
 
     def all(self, key: str) -> list[Line]:
-        return [line for line in self.adding if line.key == key]
+        """Returns the lines of a repeatable key, in order."""
+        return [line for line in self.repeatable if line.key == key]
 
 
 def read_header(text: str, label: str, entry: str, overrides: Sequence[str]) -> Header:
-    """The file's header with the --header lines applied."""
-    header = _collect(list(_file_lines(text, label, entry)))
-    parts = [part.strip().removeprefix("//") for lines in overrides for part in re.split(r"[;\n]", lines)]
-    extra = _collect([_line(part, "--header", prose=False) for part in parts if part.strip()])
+    """Returns the header of a file's text, with the `--header` lines applied. `label` names the file in messages."""
+    header = _collect(_file_lines(text, label, entry))
+    extra = _collect(_override_lines(overrides))
     header.single |= extra.single
-    header.adding += extra.adding
-    header.launches = extra.launches or header.launches
-    if len(header.launches) == 1 and not extra.launches:
+    header.repeatable += extra.repeatable
+    if extra.launches:
+        header.launches = extra.launches
+    elif len(header.launches) == 1:
         header.launches[0] |= {key: line for key, line in extra.single.items() if key in LAUNCH_KEYS}
     if "op" not in header.single:
         raise NoHeaderError(
-            f"{label} has no header. Begin one with a line such as '// op: gemm', "
-            "or give it as --header 'op: gemm; grid: cdiv(n, 16), cdiv(m, 16); block: 16, 16'"
+            f"{label} has no header. Begin one with the line '// op: OPERATOR', "
+            "or give it as --header 'op: OPERATOR; grid: X, Y; block: X, Y'"
         )
     return header
 
 
-def _file_lines(text: str, label: str, entry: str) -> Iterator[Line | None]:
-    starts = [match.start() for match in _START.finditer(text)]
-    if not starts:
+def _override_lines(overrides: Sequence[str]) -> Iterator[Line]:
+    for override in overrides:
+        for part in re.split(r"[;\n]", override):
+            if part.strip():
+                yield _line(part.strip().removeprefix("//").strip(), "--header")
+
+
+def _file_lines(text: str, label: str, entry: str) -> Iterator[Line]:
+    start = _header_start(text, entry)
+    if start is None:
         return
-    name = re.escape(entry.split("<")[0].split("::")[-1])
-    if entry and (kernel := re.search(rf"__global__[^;{{}}]{{0,300}}?\b{name}\s*\(", text)):
-        starts = [start for start in starts if start < kernel.start()][-1:] or starts  # Each kernel may have its own.
-    first = text.count("\n", 0, starts[0])
     lines = text.split("\n")
-    above = re.match(r"\s*//\s*(requires|assume|bind|define|types|compute):", lines[first - 1]) if first else None
-    if above:
+    first = text.count("\n", 0, start)
+    if first > 0 and (above := _KEY_ABOVE_HEADER.match(lines[first - 1])):
         raise InputError(f"{label}:{first}: the header starts at '// op:', so move '{above[1]}' below that line")
     for number, line in enumerate(lines[first:], first + 1):
         if not line.lstrip().startswith("//"):
             break
-        yield _line(line.lstrip().lstrip("/"), f"{label}:{number}", prose=True)
+        comment = line.lstrip().lstrip("/").strip()
+        if not _is_prose(comment):
+            yield _line(comment, f"{label}:{number}", _COMMENT_HINT)
 
 
-def _line(text: str, where: str, *, prose: bool) -> Line | None:
-    text = text.strip()
-    match = _KEY.fullmatch(text)
+def _header_start(text: str, entry: str) -> int | None:
+    """Returns the offset of the nearest header above the named kernel, or else of the file's first header."""
+    starts = [match.start() for match in _HEADER_START.finditer(text)]
+    if not starts:
+        return None
+    if entry:
+        name = re.escape(entry.split("<")[0].split("::")[-1])
+        kernel = re.search(rf"__global__[^;{{}}]{{0,300}}?\b{name}\s*\(", text)
+        above = [start for start in starts if kernel and start < kernel.start()]
+        if above:
+            return above[-1]
+    return starts[0]
+
+
+def _is_prose(comment: str) -> bool:
+    """Returns whether a comment line inside a header is meant for people only.
+
+    A line that starts with a key and has no colon may be prose, as `shared memory is not used` is, or a slip, as
+    `shared 4 * n` is. It counts as prose only if it clearly reads as a sentence.
+    """
+    if _KEY_AND_VALUE.fullmatch(comment):
+        return False
+    first_word, *rest = _AFTER_MISTYPED_KEY.split(comment, maxsplit=1)
+    if first_word not in KEYS:
+        return True
+    words = "".join(rest).split()
+    begins_in_words = len(words) >= 2 and all(_PLAIN_WORD.fullmatch(word) for word in words[:2])
+    has_colon_substitute = not comment[len(first_word) :][:1].isspace()
+    states_condition = first_word == "requires" and bool(re.search(r"[<>=%]", comment))
+    if not begins_in_words or has_colon_substitute or states_condition:
+        return False
+    has_little_word = len(words) >= 3 and any(word.strip("().,;:").lower() in _LITTLE_WORDS for word in words)
+    return has_little_word or comment.endswith(".")
+
+
+def _line(text: str, where: str, hint: str = "") -> Line:
+    match = _KEY_AND_VALUE.fullmatch(text)
     if not match:
-        if prose and re.split(r"[\s=]", text)[0] not in KEYS:
-            return None
-        raise InputError(f"{where}: '{text[:80]}' is not of the form 'key: value'")
-    key, value = match[1].lower(), match[2].split("//")[0].strip()
+        raise InputError(f"{where}: '{text[:80]}' is not of the form 'key: value'.{hint}")
+    key = match[1].lower()
+    value = match[2].split("//")[0].strip()
     if key not in KEYS:
-        hint = did_you_mean(key, KEYS) or f" The keys are {', '.join(KEYS)}."
-        raise InputError(f"{where}: '{match[1]}' is not a header key.{hint}{_END_HINT * prose}")
+        suggestion = did_you_mean(key, KEYS) or f" The keys are {', '.join(KEYS)}."
+        raise InputError(f"{where}: '{match[1]}' is not a header key.{suggestion}{hint}")
     if not value:
         raise InputError(f"{where}: {key} has no value")
     return Line(key, value, where)
 
 
-def _collect(lines: Sequence[Line | None]) -> Header:
+def _collect(lines: Iterable[Line]) -> Header:
     header = Header()
-    for count, line in enumerate(filter(None, lines)):
+    for count, line in enumerate(lines):
         if count == MAX_LINES:
             raise line.error(f"a header has at most {MAX_LINES} lines")
-        if line.key in ADDING_KEYS:
-            header.adding.append(line)
+        if line.key in REPEATABLE_KEYS:
+            header.repeatable.append(line)
         elif line.key == "launch":
             header.launches.append({"launch": line})
         else:
-            place = header.launches[-1] if header.launches and line.key in LAUNCH_KEYS else header.single
-            if line.key in place:
-                raise line.error(f"it is given already, at {place[line.key].where}")
-            place[line.key] = line
+            belongs_to_launch = bool(header.launches) and line.key in LAUNCH_KEYS
+            given = header.launches[-1] if belongs_to_launch else header.single
+            if line.key in given:
+                raise line.error(f"it is given already, at {given[line.key].where}")
+            given[line.key] = line
     return header

@@ -2,13 +2,13 @@
 
 import hashlib
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 from ..core.case import KernelFile
 from ..core.errors import InputError, did_you_mean
-from ..core.fields import parse_dtype, parse_size
+from ..core.fields import parse_dtype
 from ..core.problem import Problem, Traits
 from ..core.target import Target
 from ..core.text import read_text
@@ -16,15 +16,19 @@ from ..core.trial import Contract
 from ..refs import dtypes
 from ..refs.dtypes import DType
 from . import expression
-from .code import Code, read_code
+from .code import Code, Reading
 from .expression import Expression
-from .header import Header, Line, read_header
-from .names import Names, Verbatim, plain, target_values
+from .files import MAX_FILE_BYTES
+from .header import Header, Line, LineError, read_header
+from .names import WORKSPACE, Names, Verbatim, find_name
 from .parameters import Binding, TemplateArgument, TypeOf, bind_parameters, template_arguments
-from .preprocess import MAX_FILE_BYTES
 from .signature import CPP_TYPES, ELEMENT_TYPES, Signature
 
 _COMPUTE_TYPES = (*dtypes.FLOATS, dtypes.TF32, dtypes.I32)
+_DEFAULT_ALIGNMENT = 16
+_PAGE_BYTES = 4096
+_ALIGNMENTS = [str(2**power) for power in range(_PAGE_BYTES.bit_length())]
+_HASH_DIGITS = 16
 
 
 @dataclass(frozen=True)
@@ -49,37 +53,42 @@ class Kernel:
     stages: tuple[Stage, ...]
     macros: Mapping[str, Expression | Verbatim]
     variants: tuple[Traits, ...]
-    """One for each combination of types that it takes."""
+    """One for each combination of types that the kernel takes."""
     requires: tuple[Expression, ...]
     contract: Contract
     workspace: Expression
     align: int
     hash: str
+    """Changes when the code that the kernel reaches, or a `--header` line, changes. `--resume` compares it."""
 
     @cached_property
     def passed(self) -> frozenset[str]:
-        """The operator's names whose values reach the code, or that `requires` pins to one value."""
-        bindings = [binding for stage in self.stages for binding in stage.bindings]
-        constants = [*self.macros.values(), *(value for stage in self.stages for value in stage.template.values())]
-        values = [value for value in (*constants, *(b.value for b in bindings)) if isinstance(value, Expression)]
-        sides = [side for clause in self.requires for side in (clause.operands if clause.kind == "==" else [clause])]
-        return frozenset(
-            {binding.buffer for binding in bindings if binding.buffer}
-            | {
-                name
-                for binding in bindings
-                if binding.box
-                for name in self.operator.spacing.get(binding.buffer or "", ())
-            }
-            | {name for value in values for name in value.names()}
-            | {side.value for side in sides if side.kind == "name"}
-        )
+        """The operator's buffers and scalars whose values reach the code, or that `requires` fixes to one value."""
+        names: set[str] = set()
+        values: list[object] = list(self.macros.values())
+        for stage in self.stages:
+            values += stage.template.values()
+            for binding in stage.bindings:
+                values += [binding.value, binding.offset]
+                if binding.buffer:
+                    names.add(binding.buffer)
+                if binding.buffer and binding.box:
+                    names.update(self.operator.spacing.get(binding.buffer, ()))
+        for value in values:
+            if isinstance(value, Expression):
+                names.update(value.names())
+        for clause in self.requires:
+            sides = clause.operands if clause.kind == "==" else [clause]
+            names.update(side.value for side in sides if side.kind == "name")
+        return frozenset(names)
 
     @cached_property
     def named(self) -> frozenset[str]:
-        """`passed`, and the sizes that only the header mentions."""
-        shapes = [part for stage in self.stages for part in (*stage.grid, *stage.block, stage.shared, stage.repeat)]
-        mentioned = {name for value in (*shapes, *self.requires) for name in value.names()}
+        """The names in `passed`, and the sizes that only the header mentions."""
+        in_header = list(self.requires)
+        for stage in self.stages:
+            in_header += [*stage.grid, *stage.block, stage.shared, stage.repeat]
+        mentioned = {name for value in in_header for name in value.names()}
         return self.passed | mentioned.intersection(self.operator.size_names)
 
 
@@ -89,26 +98,19 @@ def read_file_header(file: KernelFile) -> Header:
 
 @lru_cache(1024)
 def may_take(file: KernelFile, target: Target, operator: type[Problem], dtype: DType) -> bool:
-    """False if the header alone rules out the target or the type. Reading the code takes far longer."""
-    header, values = read_file_header(file), target_values(target)
+    """Returns False if the header alone rules out the target or the type. Reading the code takes far longer."""
+    header = read_file_header(file)
     types = header.single.get("types")
-    if types and dtype not in (_dtype(types, word.split("->")[0], dtypes.ELEMENTS) for word in types.words()):
+    if types and all(input_type != dtype for input_type, _ in _listed_types(types)):
         return False
-    clauses = _requires(header, Names(header, operator, target))
-    return all(clause.evaluate(values) for clause in clauses if set(clause.names()) <= values.keys())
-
-
-def _requires(header: Header, names: Names) -> tuple[Expression, ...]:
-    items = (names.parse(line, item) for line in header.all("requires") for item in line.items())
-    return tuple(clause for item in items for clause in item.clauses())
+    names = Names(header, operator, target)
+    about_device = [clause for clause in _requires(header, names) if _is_fixed(clause, names)]
+    return all(clause.evaluate(names.device_values) for clause in about_device)
 
 
 def load_kernel(file: KernelFile, target: Target, operators: Mapping[str, type[Problem]]) -> Kernel:
     header = read_file_header(file)
-    line = header.single["op"]
-    operator = operators.get(line.value.lower())
-    if operator is None:
-        raise line.error(f"'{line.value}' is not one of {', '.join(operators)}.{did_you_mean(line.value, operators)}")
+    operator = _operator(header.single["op"], operators)
     names = Names(header, operator, target)
     if file.entry and header.launches:
         raise InputError(f"{file.path} says what to launch in its header, so leave out ':{file.entry}'")
@@ -120,7 +122,7 @@ def load_kernel(file: KernelFile, target: Target, operators: Mapping[str, type[P
             _stage(launch, signature, entry, names, operator)
             for launch, signature, entry in zip(launches, code.signatures, entries, strict=True)
         )
-        _check_binds(names, code.signatures)
+        _check_binds(header, names, code.signatures)
         contract = Contract(_compute(header), frozenset(_words(header.all("assume"), operator.assumptions)))
         kernel = Kernel(
             file=file,
@@ -132,63 +134,105 @@ def load_kernel(file: KernelFile, target: Target, operators: Mapping[str, type[P
             variants=_variants(header, stages, operator, contract),
             requires=_requires(header, names),
             contract=contract,
-            workspace=_single(header.single, "workspace", names, 0),
+            workspace=_expression_or_default(header.single.get("workspace"), names, 0),
             align=_alignment(header),
-            hash=hashlib.sha256(repr((file.header, _without_paths(code.source))).encode()).hexdigest()[:16],
+            hash=_hash(file, code),
         )
-        _check_required(kernel)
+        _check_required_names(kernel)
+    except LineError:
+        raise
     except InputError as error:
-        located = str(error).startswith((f"{file.path}:", "--header"))
-        raise InputError(str(error) if located else f"{file.path}: {error}") from None
+        raise InputError(f"{file.path}: {error}") from None
     return kernel
 
 
 def cpp_value(value: object) -> str:
-    """A define's value as C++."""
+    """Returns the value of a define as C++. The name of one of our types becomes that type."""
     if isinstance(value, str):
-        return CPP_TYPES.get(dtypes.BY_NAME.get(value), value)  # type: ignore[arg-type]
-    return str(int(value) if isinstance(value, bool) else value)
+        dtype = dtypes.BY_NAME.get(value)
+        return CPP_TYPES.get(dtype, value) if dtype else value
+    if isinstance(value, bool):
+        return "1" if value else "0"
+    return str(value)
+
+
+def _operator(line: Line, operators: Mapping[str, type[Problem]]) -> type[Problem]:
+    operator = operators.get(line.value.lower())
+    if operator is None:
+        raise line.error(f"'{line.value}' is not one of {', '.join(operators)}.{did_you_mean(line.value, operators)}")
+    return operator
+
+
+def _hash(file: KernelFile, code: Code) -> str:
+    """Released result files hold these hashes, so neither this recipe nor the text of unchanged code may change."""
+    without_paths = "\n".join(line for line in code.source.split("\n") if not line.startswith("#line "))
+    return hashlib.sha256(repr((file.header, without_paths)).encode()).hexdigest()[:_HASH_DIGITS]
+
+
+# The code, and the defines that are macros in it
 
 
 def _code_and_macros(
     file: KernelFile, entries: Sequence[str], target: Target, names: Names
 ) -> tuple[Code, dict[str, Expression | Verbatim]]:
-    """A define is a macro if the code mentions it, and no kernel has a template parameter of its name.
+    """Returns the code, and the defines that are macros in it.
 
-    It takes a reading to tell, and a macro can change what the next one finds.
+    A define is a macro if the files mention it and no kernel has a template parameter of its name. It takes a reading
+    of the signatures to tell, and a macro can bring in an include that mentions another.
     """
-    texts = [*(value.text for value in names.defines.values() if isinstance(value, Verbatim)), *entries]
-    used = re.findall(r"\w+", " ".join(texts))
-    entries = [entry.partition("<")[0].strip() for entry in entries]
+    kernel_names = [entry.partition("<")[0].strip() for entry in entries]
+
+    def read(macros: Mapping[str, Expression | Verbatim]) -> Reading:
+        texts = {name: _macro_text(name, value, names) for name, value in macros.items()}
+        varying = [name for name, value in macros.items() if not _is_fixed(value, names)]
+        return Reading(file, kernel_names, target, texts, varying)
+
     macros: dict[str, Expression | Verbatim] = {}
-    while True:
-        try:
-            code = read_code(
-                file, entries, target, {name: _macro_text(name, macros[name], target) for name in macros}, used
-            )
-        except InputError:
-            if macros or not names.defines:
-                raise
-            macros = dict(names.defines)
-            continue
-        wanted = code.identifiers - {
-            parameter.name for signature in code.signatures for parameter in signature.template
-        }
-        more = {name: value for name, value in names.defines.items() if name in wanted and name not in macros}
-        if not more:
-            return code, macros
+    try:
+        reading = read(macros)
+    except InputError:
+        if not names.defines:
+            raise
+        macros = dict(names.defines)  # The kernel itself may stand under a condition on one of them.
+        reading = read(macros)
+    while more := _further_macros(reading, names, macros):
         macros |= more
+        reading = read(macros)
+
+    verbatim = [value.text for value in names.defines.values() if isinstance(value, Verbatim)]
+    named_in_header = re.findall(r"\w+", " ".join([*verbatim, *entries]))
+    return reading.code(named_in_header), macros
 
 
-def _macro_text(name: str, value: Expression | Verbatim, target: Target) -> str:
-    """For reading the code. A macro that varies with the problem stands for itself until then."""
+def _further_macros(
+    reading: Reading, names: Names, macros: Mapping[str, Expression | Verbatim]
+) -> dict[str, Expression | Verbatim]:
+    template_parameters = {parameter.name for signature in reading.signatures for parameter in signature.template}
+    return {
+        name: value
+        for name, value in names.defines.items()
+        if name not in macros and name not in template_parameters and name in reading.identifiers
+    }
+
+
+def _is_fixed(value: Expression | Verbatim, names: Names) -> bool:
+    """Returns whether a value is the same for every problem."""
+    return isinstance(value, Verbatim) or set(value.names()) <= names.device_values.keys()
+
+
+def _macro_text(name: str, value: Expression | Verbatim, names: Names) -> str:
+    """Returns what a macro stands for while the code is read. One that varies with the problem stands for itself."""
     if isinstance(value, Verbatim):
         return value.text
-    known = target_values(target)
+    if not _is_fixed(value, names):
+        return name
     try:
-        return cpp_value(value.evaluate(known)) if set(value.names()) <= set(known) else name
+        return cpp_value(value.evaluate(names.device_values))
     except ArithmeticError as error:
         raise InputError(f"define: {name} = {value}: {error}") from None
+
+
+# The header's other lines
 
 
 def _stage(lines: Mapping[str, Line], signature: Signature, entry: str, names: Names, operator: type[Problem]) -> Stage:
@@ -198,28 +242,50 @@ def _stage(lines: Mapping[str, Line], signature: Signature, entry: str, names: N
         items = lines[key].items()
         if len(items) > 3:
             raise lines[key].error(f"{len(items)} sizes are given, where x, y and z are the most")
-        return (*(names.parse(lines[key], item) for item in items), *[expression.constant(1)] * (3 - len(items)))
+        sizes = [names.parse(lines[key], item) for item in items]
+        while len(sizes) < 3:
+            sizes.append(expression.constant(1))
+        return tuple(sizes)
 
     bindings = bind_parameters(signature, names, operator)
-    given = [part.strip() for part in entry.partition("<")[2].removesuffix(">").split(",") if part.strip()]
-    template = template_arguments(signature, bindings, names, operator, given)
-    shared, repeat = _single(lines, "shared", names, 0), _single(lines, "repeat", names, 1)
-    return Stage(signature.name, template, bindings, dimensions("grid"), dimensions("block"), shared, repeat)
+    inside_brackets = entry.partition("<")[2].removesuffix(">")
+    given_arguments = [part.strip() for part in inside_brackets.split(",") if part.strip()]
+    return Stage(
+        name=signature.name,
+        template=template_arguments(signature, bindings, names, operator, given_arguments),
+        bindings=bindings,
+        grid=dimensions("grid"),
+        block=dimensions("block"),
+        shared=_expression_or_default(lines.get("shared"), names, 0),
+        repeat=_expression_or_default(lines.get("repeat"), names, 1),
+    )
 
 
-def _single(lines: Mapping[str, Line], key: str, names: Names, default: int) -> Expression:
-    return names.parse(lines[key], lines[key].value) if key in lines else expression.constant(default)
+def _expression_or_default(line: Line | None, names: Names, default: int) -> Expression:
+    return names.parse(line, line.value) if line else expression.constant(default)
 
 
-def _words(lines: Sequence[Line | None], allowed: Sequence[str]) -> list[str]:
+def _requires(header: Header, names: Names) -> tuple[Expression, ...]:
+    conditions = [names.parse(line, item) for line in header.all("requires") for item in line.items()]
+    return tuple(clause for condition in conditions for clause in condition.clauses())
+
+
+def _words(lines: Sequence[Line], allowed: Sequence[str]) -> list[str]:
+    """Returns the words of the lines, each of which must be allowed."""
     words = []
-    for line in filter(None, lines):
+    for line in lines:
         for word in line.words():
             if word not in allowed:
                 choices = f"one of {', '.join(allowed)}" if allowed else "of any use to this operator"
                 raise line.error(f"'{word}' is not {choices}.{did_you_mean(word, allowed)}")
             words.append(word)
     return words
+
+
+def _choices(line: Line | None, allowed: Sequence[str]) -> Sequence[str]:
+    """Returns the words of a line. Without any, the first of the allowed words is the default."""
+    words = _words([line], allowed) if line else []
+    return words or allowed[:1]
 
 
 def _dtype(line: Line, word: str, allowed: Sequence[DType]) -> DType:
@@ -240,43 +306,39 @@ def _compute(header: Header) -> DType | None:
 def _alignment(header: Header) -> int:
     line = header.single.get("align")
     if line is None:
-        return 16
-    if line.value not in [str(2**power) for power in range(13)]:
-        raise line.error(f"'{line.value}' is not a power of two from 1 to 4096")
-    return parse_size(line.value)
+        return _DEFAULT_ALIGNMENT
+    if line.value not in _ALIGNMENTS:
+        raise line.error(f"'{line.value}' is not a power of two from 1 to {_PAGE_BYTES}")
+    return int(line.value)
+
+
+# The types that the kernel takes
 
 
 def _variants(
     header: Header, stages: Sequence[Stage], operator: type[Problem], contract: Contract
 ) -> tuple[Traits, ...]:
-    buffers = {binding.buffer for stage in stages for binding in stage.bindings if binding.buffer}
-    declared: dict[str, dict[DType, str]] = {"dtype": {}, "out_dtype": {}, "index_dtype": {}}
-    any_index = False
-    for stage in stages:
-        any_index |= TypeOf("index_dtype") in stage.template.values()
-        for binding in stage.bindings:
-            kind, base = operator.buffer_types.get(binding.buffer or ""), binding.parameter.base
-            argument = stage.template.get(base)
-            if isinstance(argument, Verbatim) or (isinstance(argument, Expression) and not argument.names()):
-                base = argument.text if isinstance(argument, Verbatim) else cpp_value(argument.evaluate({}))
-            if kind in declared and base in ELEMENT_TYPES:
-                declared[kind].setdefault(ELEMENT_TYPES[base], binding.parameter.name)
-    if line := header.single.get("types"):
-        pairs = [[_dtype(line, part, dtypes.ELEMENTS) for part in word.split("->", 1)] for word in line.words()]
+    declared = _declared_types(stages, operator)
+    types_line = header.single.get("types")
+    type_pairs = list(_listed_types(types_line)) if types_line else [_types_from_pointers(declared, operator)]
+    if not type_pairs:
+        raise header.single["types"].error("no type is given")
+
+    if declared["index_dtype"]:
+        index_types = list(declared["index_dtype"])
+    elif any(TypeOf("index_dtype") in stage.template.values() for stage in stages):
+        index_types = [dtypes.I32, dtypes.I64]
     else:
-        for found in declared.values():
-            if len(found) > 1:
-                described = " and ".join(f"'{name}' is {dtype}" for dtype, name in found.items())
-                raise InputError(f"{described}, but {operator.op} needs them to have one type")
-        pairs = [[*(declared["dtype"] or [dtypes.F32]), *declared["out_dtype"]]]
-    index_types = [*declared["index_dtype"]] or [dtypes.I32, dtypes.I64][: 1 + any_index]
-    layout = [*_words([header.single.get("layout")], ("row", "col")), "row"][0]
-    algorithms = tuple(_words([header.single.get("algorithm")], operator.algorithms) or operator.algorithms[:1])
-    variants = tuple(
-        Traits(frozenset(buffers), pair[0], pair[-1], index, layout, algorithms, contract.assume)
-        for pair in pairs
-        for index in index_types
-    )
+        index_types = [dtypes.I32]
+
+    buffers = frozenset(binding.buffer for stage in stages for binding in stage.bindings if binding.buffer)
+    layout = _choices(header.single.get("layout"), ("row", "col"))[0]
+    algorithms = tuple(_choices(header.single.get("algorithm"), operator.algorithms))
+    variants = [
+        Traits(buffers, input_type, output_type, index_type, layout, algorithms, contract.assume)
+        for input_type, output_type in type_pairs
+        for index_type in index_types
+    ]
     for traits in variants:
         if operator.from_fields(operator.unsaid(traits)[0]).output_type != traits.out_dtype:
             raise InputError(f"{operator.op} cannot turn {traits.dtype} into {traits.out_dtype}")
@@ -285,25 +347,76 @@ def _variants(
     return tuple(dict.fromkeys(variants))
 
 
-def _check_binds(names: Names, signatures: Sequence[Signature]) -> None:
-    parameters = [part.name for signature in signatures for part in signature.parameters]
-    parameters += [part.name for signature in signatures for part in signature.template]
-    for name, (line, _) in names.binds.items():
-        if plain(name) not in map(plain, parameters):
-            raise line.error(f"'{name}' is not one of the kernel's parameters, which are {', '.join(parameters)}")
+def _listed_types(line: Line) -> Iterator[tuple[DType, DType]]:
+    """Yields the input type and the output type of each word of a `types` line."""
+    for word in line.words():
+        types = [_dtype(line, part, dtypes.ELEMENTS) for part in word.split("->", 1)]
+        yield types[0], types[-1]
 
 
-def _check_required(kernel: Kernel) -> None:
+def _declared_types(stages: Sequence[Stage], operator: type[Problem]) -> dict[str, dict[DType, str]]:
+    """Returns, for each kind of buffer, the element types that its pointers have, each with one such parameter."""
+    declared: dict[str, dict[DType, str]] = {"dtype": {}, "out_dtype": {}, "index_dtype": {}}
+    for stage in stages:
+        for binding in stage.bindings:
+            kind = operator.buffer_types.get(binding.buffer or "")
+            pointee = binding.parameter.base
+            argument = stage.template.get(pointee)
+            if isinstance(argument, Verbatim):
+                pointee = argument.text.replace("::", " ").strip()
+            elif isinstance(argument, Expression) and not argument.names():
+                pointee = cpp_value(argument.evaluate({}))
+            if kind in declared and pointee in ELEMENT_TYPES:
+                declared[kind].setdefault(ELEMENT_TYPES[pointee], binding.parameter.name)
+    return declared
+
+
+def _types_from_pointers(declared: Mapping[str, Mapping[DType, str]], operator: type[Problem]) -> tuple[DType, DType]:
+    """Returns the input type and the output type of a kernel that has no `types` line."""
+    for found in declared.values():
+        if len(found) > 1:
+            described = " and ".join(f"'{name}' is {dtype}" for dtype, name in found.items())
+            raise InputError(f"{described}, but {operator.op} needs them to have one type")
+    input_type = next(iter(declared["dtype"]), dtypes.F32)
+    return input_type, next(iter(declared["out_dtype"]), input_type)
+
+
+# Checks
+
+
+def _check_binds(header: Header, names: Names, signatures: Sequence[Signature]) -> None:
+    parameters = [parameter.name for signature in signatures for parameter in signature.parameters]
+    parameters += [parameter.name for signature in signatures for parameter in signature.template]
+    has_workspace = "workspace" in header.single or WORKSPACE in names.operator_buffers
+    for name, bind in names.binds.items():
+        if not find_name(name, parameters):
+            raise bind.line.error(f"'{name}' is not one of the kernel's parameters, which are {', '.join(parameters)}")
+        pointer = bind.pointer
+        if pointer and pointer.buffer == WORKSPACE and pointer.offset and bind.value is None and not has_workspace:
+            raise bind.line.error(f"'{name}' points into the workspace, but there is none. Add 'workspace: BYTES'.")
+
+
+def _check_required_names(kernel: Kernel) -> None:
     for name in kernel.operator.required_names(kernel.variants[0]):
         if name in kernel.named:
             continue
         if name in kernel.operator.buffer_types:
             raise InputError(f"no parameter takes the buffer '{name}'. Name one so, or add 'bind: PARAMETER = {name}'.")
         raise InputError(
-            f"the size '{name}' is named in neither the signature nor the header. Pass it as a parameter, or say "
-            f"what the kernel takes it to be, as in 'requires: {name} == ...'."
+            f"the size '{name}' is named in neither the signature nor the header. {_remedy_for_size(kernel, name)}"
         )
 
 
-def _without_paths(source: str) -> str:
-    return "\n".join(line for line in source.split("\n") if not line.startswith("#line "))
+def _remedy_for_size(kernel: Kernel, name: str) -> str:
+    """Returns advice for a kernel that does not know one of the operator's sizes."""
+    traits = kernel.variants[0]
+    for assumption in kernel.operator.assumptions:
+        if name not in kernel.operator.required_names(replace(traits, assume=traits.assume | {assumption})):
+            return (
+                f"Pass it as a parameter. Or add 'assume: {assumption}', if its callers guarantee that: the kernel "
+                f"then needs no {name}, and is not tried on inputs that break the assumption."
+            )
+    return (
+        f"Pass it as a parameter, or say what the kernel takes it to be, as in 'requires: {name} == ...'. "
+        f"If the kernel works for any {name} without being told it, add 'requires: {name} > 0'."
+    )

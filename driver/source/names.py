@@ -1,9 +1,10 @@
-"""What the names in a header mean: the operator's scalars, the device's, and those that `define` and `bind` add."""
+"""What the names in a header mean: the operator's scalars, our own variables, and those of `define` and `bind`."""
 
+import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..core.errors import InputError, did_you_mean
 from ..core.problem import Problem
@@ -14,19 +15,33 @@ from .expression import Expression
 from .header import Header, Line
 
 TYPE_VARIABLES = ("dtype", "out_dtype", "itemsize", "out_itemsize")
+STEP = "step"
+"""The variable that counts the launches of a `repeat`."""
+WORKSPACE = "workspace"
 MAX_NODES = 2000
 
 _ARCH = re.compile(r"cpu|sm_[0-9]+[af]?|gfx[0-9a-f]+")
 _TYPE_NAME = re.compile(r"[A-Za-z_][\w:]*(?: [A-Za-z_]\w*)*")
+_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_NAME_PLUS_OFFSET = re.compile(r"(\w+)\s*(?:\+(.*))?", re.DOTALL)
+_SINGLE_BAR = re.compile(r"(?<!\|)\|(?!\|)")
 
 
 def target_values(target: Target) -> dict[str, Any]:
-    return {"wave": target.wave, "arch": target.arch.split(":")[0], "processors": target.processors}
+    """Returns the header variables that describe the device."""
+    return {"wave": target.wave, "arch": target.base_arch, "processors": target.processors}
 
 
-def plain(name: str) -> str:
-    """Names are matched without case and underscores."""
+def normalised(name: str) -> str:
+    """Returns the form in which names are compared: in lower case, and without underscores."""
     return name.replace("_", "").lower()
+
+
+def find_name(name: str, candidates: Sequence[str]) -> str | None:
+    """Returns the candidate that is spelled exactly so, or else the first that differs only in case and underscores."""
+    if name in candidates:
+        return name
+    return next((candidate for candidate in candidates if normalised(candidate) == normalised(name)), None)
 
 
 @dataclass(frozen=True)
@@ -36,66 +51,97 @@ class Verbatim:
     text: str
 
 
+@dataclass(frozen=True)
+class Pointer:
+    buffer: str | None
+    """None for a null pointer."""
+    offset: Expression | None = None
+    """In bytes."""
+
+
+@dataclass(frozen=True)
+class Bind:
+    """One item of a `bind` line. A name can be both a buffer's and a scalar's, and then the parameter decides."""
+
+    line: Line
+    pointer: Pointer | None
+    value: Expression | None
+
+
+class TensorMap(NamedTuple):
+    buffer: str
+    width: Expression
+    height: Expression
+
+
 class Names:
-    """Turns a header's text into expressions over the operator's and the device's own names."""
+    """Turns a header's text into expressions over the operator's scalars and our own variables.
+
+    Where an operator has a scalar with the name of one of our variables, the name means the operator's scalar.
+    """
 
     def __init__(self, header: Header, operator: type[Problem], target: Target) -> None:
-        self.scalars = tuple(operator.from_fields({}).scalars())
-        self.buffers = (*operator.buffer_types, "workspace")
-        self._variables = {
-            plain(name): name for name in (*self.scalars, *TYPE_VARIABLES, *target_values(target), "step")
-        }
-        self._own: dict[str, Expression] = {}
-        self.defines: dict[str, Expression | Verbatim] = {}
-        self.binds: dict[str, tuple[Line, Expression | str | None]] = {}
-        """From a parameter's name to an expression, a buffer's name, or None for null."""
+        defaults = operator.from_fields({}).scalars()
+        self.scalars = tuple(defaults)
+        self.real_scalars = frozenset(name for name, value in defaults.items() if not isinstance(value, int))
+        self.operator_buffers = tuple(operator.buffer_types)
+        self.buffers = (*self.operator_buffers, WORKSPACE)
+        self.device_values = {name: value for name, value in target_values(target).items() if name not in defaults}
+        """The variables whose values are known before there is a problem."""
+        self._variables = tuple(dict.fromkeys((*self.scalars, *TYPE_VARIABLES, *self.device_values, STEP)))
+        self._header_names: dict[str, Expression] = {}
 
         # A later `define` replaces an earlier one in its place, so that those that build on it follow.
-        for name, (line, text) in {name: (line, text) for line, name, text in _assignments(header, "define")}.items():
-            self.defines[name] = value = self._define(line, _choices(text)[0])
+        latest = {name: (line, text) for line, name, text in _assignments(header, "define")}
+        self.defines: dict[str, Expression | Verbatim] = {}
+        for name, (line, text) in latest.items():
+            value = self._define(line, _alternatives(text)[0])
+            self.defines[name] = value
             if isinstance(value, Expression):
-                self._own[name] = value
-        for line, name, text in _assignments(header, "bind"):
-            buffer = next((buffer for buffer in self.buffers if plain(buffer) == plain(text)), None)
-            is_null = text.lower() in ("null", "nullptr")
-            self.binds[name] = line, None if is_null else buffer or self.parse(line, text)
-        bound = {name: value for name, (_, value) in self.binds.items() if isinstance(value, Expression)}
-        self._own = bound | self._own
-        self.tensor_maps = dict(map(self._tensor_map, header.all("tensor-map")))
-        """From a parameter's name to a buffer's, and the width and height of a box."""
+                self._header_names[name] = value
+
+        # The binds become names only after all are read, so that they take effect at once and can swap two names.
+        self.binds = {name: self._bind(line, text) for line, name, text in _assignments(header, "bind")}
+        for name, bind in self.binds.items():
+            if bind.value is not None:
+                self._header_names.setdefault(name, bind.value)
+
+        self.tensor_maps = dict(self._tensor_map(line) for line in header.all("tensor-map"))
 
     def parse(self, line: Line, text: str) -> Expression:
+        """Returns an expression of the header, with its defines and binds written out."""
         try:
             parsed = expression.parse(text).substitute(self._meaning)
         except InputError as error:
             raise line.error(error) from None
-        if any(count == MAX_NODES for count, _ in enumerate(parsed.walk())):
+        if next(itertools.islice(parsed.walk(), MAX_NODES, None), None):
             raise line.error(f"with its defines written out, the expression has more than {MAX_NODES} parts")
         return parsed
 
     def variable(self, name: str) -> str | None:
-        return self._variables.get(plain(name))
+        """Returns the scalar or the variable of ours that a name stands for, if any."""
+        return find_name(name, self._variables)
 
     def _meaning(self, name: str) -> Expression:
-        """An exact spelling wins, so `N` is the kernel's own if it defines or binds one, and otherwise n."""
-        if name not in self._variables.values() and name in self._own:
-            return self._own[name]
+        """An exact spelling wins, so `SIZE` is the header's own if it defines or binds one, and otherwise `size`."""
+        if name not in self._variables and name in self._header_names:
+            return self._header_names[name]
         if variable := self.variable(name):
             return expression.variable(variable)
         if name in dtypes.BY_NAME:
             return expression.constant(dtypes.BY_NAME[name].name)
-        if _ARCH.fullmatch(name) or name in ("true", "false"):
-            return expression.constant({"true": True, "false": False}.get(name, name))
-        known = [*self._variables.values(), *self._own]
+        if name in ("true", "false"):
+            return expression.constant(name == "true")
+        if _ARCH.fullmatch(name):
+            return expression.constant(name)
+        if find_name(name, self.buffers):
+            raise InputError(
+                f"'{name}' is a buffer, and has no value in an expression. "
+                f"To point into it, write 'bind: PARAMETER = {name} + BYTES'."
+            )
+        known = [*self._variables, *self._header_names]
         hint = did_you_mean(name, known) or f" For a constant, add 'define: {name} = ...'."
         raise InputError(f"'{name}' is not known.{hint} The names are {', '.join(known)}.")
-
-    def _tensor_map(self, line: Line) -> tuple[str, tuple[str, Expression, Expression]]:
-        first, *box = line.items()
-        name, _, buffer = (part.strip() for part in first.partition("="))
-        if buffer not in self.buffers[:-1] or len(box) != 2:
-            raise line.error(f"'{line.value}' is not of the form 'NAME = buffer, width, height'")
-        return name, (buffer, self.parse(line, box[0]), self.parse(line, box[1]))
 
     def _define(self, line: Line, text: str) -> Expression | Verbatim:
         try:
@@ -105,20 +151,49 @@ class Names:
                 return Verbatim(text)
             raise
 
+    def _bind(self, line: Line, text: str) -> Bind:
+        match = _NAME_PLUS_OFFSET.fullmatch(text)
+        if match is None:
+            return Bind(line, pointer=None, value=self.parse(line, text))
+
+        name, offset = match.groups()
+        is_scalar = name in self._header_names or self.variable(name) is not None
+        value = self.parse(line, text) if is_scalar else None
+        if buffer := find_name(name, self.buffers):
+            return Bind(line, Pointer(buffer, None if offset is None else self.parse(line, offset)), value)
+        if name.lower() in ("null", "nullptr"):
+            if offset is not None and not is_scalar:
+                raise line.error(f"'{text}' adds an offset to a null pointer")
+            return Bind(line, Pointer(None), value)
+        return Bind(line, pointer=None, value=self.parse(line, text))
+
+    def _tensor_map(self, line: Line) -> tuple[str, TensorMap]:
+        assignment, *box = line.items()
+        name, buffer = _split_assignment(assignment)
+        if buffer not in self.operator_buffers or len(box) != 2:
+            raise line.error(f"'{line.value}' is not of the form 'NAME = buffer, width, height'")
+        return name, TensorMap(buffer, self.parse(line, box[0]), self.parse(line, box[1]))
+
 
 def alternatives(header: Header) -> dict[str, list[str]]:
-    """Each define's values, the default first."""
-    return {name: _choices(text) for _, name, text in _assignments(header, "define")}
+    """Returns the values that `tune` may give to each define, the default first."""
+    return {name: _alternatives(text) for _, name, text in _assignments(header, "define")}
 
 
-def _choices(text: str) -> list[str]:
-    return list(dict.fromkeys(part.strip() for part in re.split(r"(?<!\|)\|(?!\|)", text)))
+def _alternatives(text: str) -> list[str]:
+    return list(dict.fromkeys(part.strip() for part in _SINGLE_BAR.split(text)))
 
 
 def _assignments(header: Header, key: str) -> Iterator[tuple[Line, str, str]]:
+    """Yields the line, the name and the value's text of each `NAME = value` under a key."""
     for line in header.all(key):
         for item in line.items():
-            name, _, text = (part.strip() for part in item.partition("="))
-            if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name) or (key == "bind" and not text):
+            name, text = _split_assignment(item)
+            if not _NAME.fullmatch(name) or (key == "bind" and not text):
                 raise line.error(f"'{item}' is not of the form 'NAME = value'")
             yield line, name, text
+
+
+def _split_assignment(item: str) -> tuple[str, str]:
+    name, _, text = item.partition("=")
+    return name.strip(), text.strip()

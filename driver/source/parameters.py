@@ -1,133 +1,183 @@
 """Binding a kernel's parameters and template parameters by name."""
 
+import difflib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from ..core.errors import InputError, did_you_mean
+from ..core.errors import InputError
 from ..core.problem import Problem
 from . import expression
 from .expression import Expression
-from .names import Names, Verbatim, plain
-from .signature import Parameter, Signature, TemplateParameter
+from .header import Line
+from .names import STEP, Bind, Names, Verbatim, find_name, normalised
+from .signature import ELEMENT_TYPES, Parameter, Signature, TemplateParameter
 from .tokens import Token
 
 
 @dataclass(frozen=True)
 class Binding:
+    """What one parameter is given. With neither a buffer nor a value, it is a null pointer."""
+
     parameter: Parameter
     buffer: str | None = None
     value: Expression | None = None
-    """With neither, the parameter is a null pointer."""
     box: tuple[Expression, Expression] | None = None
-    """With this, it is a tensor map of the buffer."""
+    """With this width and height, the parameter is a tensor map of the buffer."""
     offset: Expression | None = None
     """Bytes from the start of the buffer to the address that is passed."""
 
 
 @dataclass(frozen=True)
 class TypeOf:
-    """A template argument that follows the problem."""
+    """A template argument that is a type and follows the problem."""
 
     kind: str
-    """A value of Problem.buffer_types, or "scalar" for the type of alpha."""
+    """A value of `Problem.buffer_types`, or "scalar" for the type in which the problem's real numbers are passed."""
 
 
 TemplateArgument = Expression | Verbatim | TypeOf | Sequence[Token]
-"""The last stands for the parameter's own default."""
+"""Tokens are the parameter's own default."""
 
 
 def bind_parameters(signature: Signature, names: Names, operator: type[Problem]) -> tuple[Binding, ...]:
-    bindings = [_bind(parameter, names) for parameter in signature.parameters]
-    unbound = [parameter for parameter, binding in zip(signature.parameters, bindings, strict=True) if not binding]
-    if unbound:
-        taken = {name for binding in bindings if binding for name in (binding.buffer, str(binding.value))}
-        guesses = [f"{parameter.name} = {_guess(parameter, names, operator, taken)}" for parameter in unbound]
-        listed = ", ".join(f"'{parameter.name}'" for parameter in unbound)
-        raise InputError(
-            f"nothing binds {listed} in {signature.name}. Say what is meant, as in 'bind: {', '.join(guesses)}'. "
-            f"{operator.op} has the buffers {' '.join(operator.buffer_types)} "
-            f"and the scalars {' '.join(names.scalars)}."
-        )
-    return tuple(filter(None, bindings))
+    """Returns a binding for each parameter, or raises an error that suggests a `bind` line for the unbound ones."""
+    bindings = []
+    unbound = []
+    for parameter in signature.parameters:
+        if binding := _bind(parameter, names):
+            bindings.append(binding)
+        else:
+            unbound.append(parameter)
+    if not unbound:
+        return tuple(bindings)
+
+    taken = {binding.buffer or str(binding.value) for binding in bindings}
+    suggestions = []
+    for parameter in unbound:
+        candidates = names.operator_buffers if parameter.is_pointer else names.scalars
+        guess = _guess(parameter.name, [name for name in candidates if name not in taken], operator.synonyms)
+        taken.add(guess)
+        suggestions.append(f"{parameter.name} = {guess}")
+    listed = ", ".join(f"'{parameter.name}'" for parameter in unbound)
+    raise InputError(
+        f"nothing binds {listed} in {signature.name}. Say what is meant, as in 'bind: {', '.join(suggestions)}'. "
+        f"{operator.op} has the buffers {' '.join(names.operator_buffers)} and the scalars {' '.join(names.scalars)}."
+    )
 
 
 def _bind(parameter: Parameter, names: Names) -> Binding | None:
-    if parameter.name in names.tensor_maps:
-        buffer, width, height = names.tensor_maps[parameter.name]
-        return Binding(parameter, buffer, box=(width, height))
-    alike = [name for name in names.binds if plain(name) == plain(parameter.name)]
-    if alike:
-        line, value = names.binds[parameter.name if parameter.name in alike else alike[0]]
-        if parameter.is_pointer == isinstance(value, Expression):
-            wanted = (
-                "a pointer, so it needs a buffer or null" if parameter.is_pointer else "no pointer, so it needs a value"
-            )
-            raise line.error(f"'{parameter.name}' is {wanted}")
-        return Binding(parameter, value=value) if isinstance(value, Expression) else Binding(parameter, value)
+    if tensor_map := names.tensor_maps.get(parameter.name):
+        return Binding(parameter, tensor_map.buffer, box=(tensor_map.width, tensor_map.height))
+    if bound := find_name(parameter.name, list(names.binds)):
+        return _bind_as_written(parameter, names.binds[bound], names)
     if parameter.is_pointer:
-        return next((Binding(parameter, name) for name in names.buffers if plain(name) == plain(parameter.name)), None)
-    variable = names.variable(parameter.name)
-    return Binding(parameter, value=expression.variable(variable)) if variable in (*names.scalars, "step") else None
+        buffer = find_name(parameter.name, names.buffers)
+        return Binding(parameter, buffer) if buffer else None
+    variable = find_name(parameter.name, names.scalars) or find_name(parameter.name, [STEP])
+    return Binding(parameter, value=expression.variable(variable)) if variable else None
 
 
-def _guess(parameter: Parameter, names: Names, operator: type[Problem], taken: set[str | None]) -> str:
-    free = [name for name in (operator.buffer_types if parameter.is_pointer else names.scalars) if name not in taken]
-    word = plain(parameter.name)
-    for spelling in (word, word.removeprefix("d"), word.removesuffix("ptr"), word.removeprefix("num")):
-        guess = next(
-            (name for name in free if spelling in (plain(name), *operator.synonyms.get(name, "").split())), None
-        )
-        if guess:
-            taken.add(guess)
-            return guess
-    return "".join(did_you_mean(parameter.name, free).split("'")[1:2]) or "..."
+def _bind_as_written(parameter: Parameter, bind: Bind, names: Names) -> Binding:
+    if not parameter.is_pointer:
+        if bind.value is None:
+            raise bind.line.error(f"'{parameter.name}' is no pointer, so it needs a value")
+        return Binding(parameter, value=bind.value)
+    if bind.pointer is None:
+        raise bind.line.error(f"'{parameter.name}' is a pointer, so it needs a buffer, 'BUFFER + BYTES' or null")
+    if bind.pointer.offset is not None:
+        _check_offset(parameter, bind.pointer.offset, bind.line, names)
+    return Binding(parameter, bind.pointer.buffer, offset=bind.pointer.offset)
+
+
+def _check_offset(parameter: Parameter, offset: Expression, line: Line, names: Names) -> None:
+    """Refuses an offset that can be seen to be wrong before there is a problem."""
+    subject = f"the offset '{offset}' of '{parameter.name}'"
+    if offset.may_be_real(names.real_scalars):
+        raise line.error(f"{subject} is not a whole number of bytes")
+    if offset.names():
+        return
+    try:
+        size = offset.evaluate({})
+    except ArithmeticError as error:
+        raise line.error(f"{subject} has no value: {error}") from None
+    if not isinstance(size, int):
+        raise line.error(f"{subject} is not a whole number of bytes")
+    if size < 0:
+        raise line.error(f"{subject} is negative")
+    element = ELEMENT_TYPES.get(parameter.base)
+    if element and size % element.part.size != 0:
+        raise line.error(f"{subject} counts bytes, and must be a multiple of {element.part.size} for {parameter.base}")
+
+
+def _guess(name: str, candidates: Sequence[str], synonyms: Mapping[str, str]) -> str:
+    """Returns the candidate that a parameter's name most likely means, or `...`."""
+    word = normalised(name)
+    for stem in (word, word.removeprefix("d"), word.removesuffix("ptr"), word.removeprefix("num")):
+        for candidate in candidates:
+            if stem == normalised(candidate) or stem in synonyms.get(candidate, "").split():
+                return candidate
+    close = difflib.get_close_matches(name.lower(), candidates, n=1)
+    return close[0] if close else "..."
 
 
 def template_arguments(
     signature: Signature, bindings: Sequence[Binding], names: Names, operator: type[Problem], given: Sequence[str]
 ) -> dict[str, TemplateArgument]:
-    """`given` are the leading arguments, where the kernel was named as NAME<...>."""
+    """Returns each template parameter's argument. `given` are the leading ones, from a kernel named as NAME<...>."""
     if len(given) > len(signature.template):
         raise InputError(f"{signature.name} has {len(signature.template)} template parameters, not {len(given)}")
-    has_untyped = any(
-        binding.buffer in operator.buffer_types and (binding.box or binding.parameter.base == "void")
-        for binding in bindings
-    )
-    spare_types = [TypeOf("dtype"), TypeOf("out_dtype")] * has_untyped
+
+    # Where a buffer is passed without its type, the first two types that nothing else settles are the problem's.
+    spare_types = []
+    for binding in bindings:
+        if binding.buffer in operator.buffer_types and (binding.box or binding.parameter.base == "void"):
+            spare_types = [TypeOf("dtype"), TypeOf("out_dtype")]
+
     arguments: dict[str, TemplateArgument] = {}
     for position, parameter in enumerate(signature.template):
-        argument = (
-            Verbatim(given[position])
-            if position < len(given)
-            else _deduce(parameter, bindings, names, operator.buffer_types)
-        )
-        if argument is None and parameter.is_type and spare_types:
-            argument = spare_types.pop(0)
+        argument: TemplateArgument | None
+        if position < len(given):
+            argument = Verbatim(given[position])
+        elif parameter.name in names.defines:
+            argument = names.defines[parameter.name]
+        elif parameter.is_type:
+            argument = _deduce_type(parameter, bindings, names, operator.buffer_types)
+            if argument is None and spare_types:
+                argument = spare_types.pop(0)
+        else:
+            argument = _deduce_value(parameter, names)
         if argument is None:
+            example = "float" if parameter.is_type else "16"
             raise InputError(
                 f"the template parameter '{parameter.name}' of {signature.name} has no value. "
-                f"Add 'define: {parameter.name} = {'float' if parameter.is_type else '16'}', with your own value."
+                f"Add 'define: {parameter.name} = {example}', with your own value."
             )
         arguments[parameter.name or f"#{position}"] = argument
     return arguments
 
 
-def _deduce(
+def _deduce_value(parameter: TemplateParameter, names: Names) -> TemplateArgument | None:
+    bind = names.binds.get(parameter.name)
+    if bind and bind.value is not None:
+        return bind.value
+    if parameter.default:
+        return parameter.default
+    variable = find_name(parameter.name, names.scalars) or names.variable(parameter.name)
+    return expression.variable(variable) if variable else None
+
+
+def _deduce_type(
     parameter: TemplateParameter, bindings: Sequence[Binding], names: Names, buffer_types: Mapping[str, str]
 ) -> TemplateArgument | None:
-    if parameter.name in names.defines:
-        return names.defines[parameter.name]
-    if not parameter.is_type:
-        bound = names.binds.get(parameter.name, (None, None))[1]
-        if isinstance(bound, Expression):
-            return bound
-        variable = names.variable(parameter.name)
-        return expression.variable(variable) if variable and not parameter.default else parameter.default or None
-    users = [binding for binding in bindings if binding.parameter.base == parameter.name]
-    for binding in users:
-        if binding.buffer and binding.buffer in buffer_types:
+    """A type follows the buffer that it points to, or else its default, or else the kind of value that it holds."""
+    of_this_type = [binding for binding in bindings if binding.parameter.base == parameter.name]
+    for binding in of_this_type:
+        if binding.buffer is not None and binding.buffer in buffer_types:
             return TypeOf(buffer_types[binding.buffer])
-    if parameter.default or not any(binding.value for binding in users):
-        return parameter.default or None
-    scales = any(binding.value and {"alpha", "beta"} & set(binding.value.names()) for binding in users)
-    return TypeOf("scalar" if scales else "i64")
+    if parameter.default:
+        return parameter.default
+    values = [binding.value for binding in of_this_type if binding.value is not None]
+    if not values:
+        return None
+    holds_real_number = any(value.may_be_real(names.real_scalars) for value in values)
+    return TypeOf("scalar" if holds_real_number else "i64")

@@ -1,158 +1,215 @@
-"""Cutting a file down to the code that a kernel reaches, with every line number kept."""
+"""Finding the declarations that a kernel reaches."""
 
 import bisect
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
 
 from .declarations import Declaration, split
-from .preprocess import Unit
-from .tokens import Token, spell
+from .tokens import Token
+from .unit import Unit
 
 _DEVICE_WORDS = frozenset({"__device__", "__global__", "__constant__", "__shared__", "constexpr"})
-_BUILT_IN = re.compile(
+_BUILT_IN_FUNCTION = re.compile(
     r"a?(sin|cos|tan)h?|(exp|log)\w{0,2}|r?sqrt|pow|f?(abs|min|max)|fma|is(nan|inf|finite)|atomic\w+"
 )
-_KNOWN_NAMESPACES = {"std": "", "cooperative_groups": "", "hipdriver": "", "nvcuda": "wmma", "rocwmma": "fragment"}
-"""Each with the name that must be in use for a `using namespace` of it to be kept."""
+_PORTABLE_NAMESPACES = frozenset({"std", "cooperative_groups", "hipdriver"})
+_VENDOR_NAMESPACES = {"nvcuda": "wmma", "rocwmma": "fragment"}
+"""A `using namespace` of one of these is kept only if the kernel uses the name beside it."""
 
 
-def reached(
-    unit: Unit, declarations: Sequence[Declaration], kernels: Sequence[str], also: Collection[str]
+@dataclass(frozen=True)
+class Reach:
+    kept: list[Declaration]
+    """The declarations that the kernels need, in the order of the file."""
+    unneeded_skipped: list[Declaration]
+    """Whole declarations in the branches not taken, which the kernels would not need even if those were taken."""
+
+    def words(self) -> list[str]:
+        return [token.text for declaration in self.kept for token in declaration.tokens]
+
+
+def find_reach(unit: Unit, declarations: Sequence[Declaration], kernels: Sequence[str], also: Collection[str]) -> Reach:
+    """Finds what the named kernels need. `also` are further names to keep, such as types that the header names."""
+    skipped = _skipped_code(unit, declarations)
+    roots = {*kernels, *also}
+    while True:
+        kept = _needed_declarations(unit, declarations, kernels, roots)
+        named = {name for declaration in kept for name in _references(unit, declaration)}
+        named.update(macro for declaration in kept for token in declaration.tokens for macro in token.made_by)
+
+        # What an undecided branch refers to must stay too, since the compiler may take that branch.
+        undecided_names = set(skipped.unsplit_names)
+        unneeded = skipped.declarations
+        while True:
+            for macro in unit.undecided_macros.keys() & named:
+                undecided_names |= unit.undecided_macros[macro]
+            wanted = {each for each in unneeded if "operator" in each.names or not named.isdisjoint(each.names)}
+            if not wanted and undecided_names <= named:
+                break
+            for declaration in wanted:
+                named |= declaration.references
+                if declaration.tokens[0].first in unit.undecided and not _is_host_operator(declaration):
+                    undecided_names |= declaration.references
+            named |= undecided_names
+            unneeded = [each for each in unneeded if each not in wanted]
+
+        if undecided_names <= roots:
+            return Reach(kept, unneeded)
+        roots |= undecided_names
+
+
+def _needed_declarations(
+    unit: Unit, declarations: Sequence[Declaration], kernels: Sequence[str], roots: Collection[str]
 ) -> list[Declaration]:
-    """The declarations that these kernels need, in order. `also` are names that the header uses."""
-    by_name: dict[str, list[tuple[Declaration, set[str]]]] = defaultdict(list)
-    for declaration, names in _needs([*filter(_may_be_device_code, declarations)], kernels):
-        for name in names or kernels:
-            by_name[name].append((declaration, names))
+    device_code = [declaration for declaration in declarations if _may_be_device_code(declaration)]
+    waiting_for: dict[str, list[tuple[Declaration, set[str]]]] = defaultdict(list)
+    for declaration, triggers in _triggers(device_code, kernels):
+        for name in triggers or kernels:
+            waiting_for[name].append((declaration, triggers))
 
     kept: set[Declaration] = set()
     used: set[str] = set()
-    waiting = {*kernels, *also}
-    while waiting:
-        used |= waiting
-        found = {declaration for name in waiting for declaration, names in by_name[name] if names <= used} - kept
+    new_names = set(roots)
+    while new_names:
+        used |= new_names
+        found = {each for name in new_names for each, triggers in waiting_for[name] if triggers <= used} - kept
         kept |= found
-        waiting = {name for declaration in found for name in _references(unit, declaration)} - used
+        new_names = {name for declaration in found for name in _references(unit, declaration)} - used
 
-    namespaces = {name for declaration in declarations for name in declaration.scope}
-    namespaces |= {name for name, needed in _KNOWN_NAMESPACES.items() if not needed or needed in used}
+    kept.update(_nameless_to_keep(declarations, used))
+    return _without_dangling_usings(declarations, kept)
+
+
+def _nameless_to_keep(declarations: Sequence[Declaration], used: set[str]) -> Iterator[Declaration]:
+    """Yields each `using namespace` of a namespace that will exist, and each `static_assert` about kept code alone."""
+    namespaces = {name for declaration in declarations for name in declaration.scope} | _PORTABLE_NAMESPACES
+    namespaces |= {namespace for namespace, sign in _VENDOR_NAMESPACES.items() if sign in used}
     for declaration in declarations:
-        if (
-            declaration.words[:2] == ["using", "namespace"]
-            and set(declaration.words[2:]) <= {*namespaces, "::", ";", "wmma"}
-        ) or (declaration.words[:1] == ["static_assert"] and declaration.references() <= {*used, "static_assert"}):
-            kept.add(declaration)
-    return list(_without_dangling(declarations, kept))
+        if declaration.starts_with("using", "namespace"):
+            if set(declaration.words[2:]) <= {*namespaces, "wmma", "::", ";"}:
+                yield declaration
+        elif declaration.starts_with("static_assert") and declaration.references <= {*used, "static_assert"}:
+            yield declaration
 
 
-def _without_dangling(declarations: Sequence[Declaration], kept: Collection[Declaration]) -> Iterator[Declaration]:
-    """Those that are kept, but for each `using space::name` of which all that the file put there was cut."""
-    survives: dict[tuple[str, ...], bool] = {}
-    for each in declarations:
-        is_using = each.words[:1] == ["using"] and "=" not in each.words
-        is_kept = each in kept and (not is_using or survives.get(tuple(each.words[-4:-1:2]), True))
-        for place in ((*each.scope[-1:], name) for name in each.names if each.scope[-1:] != ("std",)):
-            survives[place] = is_kept or survives.get(place, False)
-        yield from [each] * is_kept
+def _without_dangling_usings(declarations: Sequence[Declaration], kept: Collection[Declaration]) -> list[Declaration]:
+    """Returns the kept declarations in order, without any `using space::name;` whose every target was cut."""
+    result = []
+    has_kept_declaration: dict[tuple[str, ...], bool] = {}  # By the innermost namespace, if any, and the name.
+    for declaration in declarations:
+        is_kept = declaration in kept
+        words = declaration.words
+        if is_kept and declaration.starts_with("using") and "=" not in words and len(words) >= 4:
+            namespace, _, name, _ = words[-4:]
+            is_kept = has_kept_declaration.get((namespace, name), True)
+        if is_kept:
+            result.append(declaration)
+        innermost = declaration.scope[-1:]
+        if innermost != ("std",):  # The portability headers declare names there too.
+            for name in declaration.names:
+                key = (*innermost, name)
+                has_kept_declaration[key] = is_kept or has_kept_declaration.get(key, False)
+    return result
 
 
-def _needs(declarations: Sequence[Declaration], kernels: Sequence[str]) -> Iterator[tuple[Declaration, set[str]]]:
-    """Each declaration, with names that together make it needed. It may come several times.
+def _triggers(declarations: Sequence[Declaration], kernels: Sequence[str]) -> Iterator[tuple[Declaration, set[str]]]:
+    """Yields each declaration with a set of names: once all of them are used, it is needed. It may come several times.
 
-    An operator, a specialisation or an overload for a class is of no use until that class is, and would bring in all
-    that the class needs.
+    An operator, a specialisation or an overload for a class waits for that class too. It is of no use without the
+    class, and would bring in all that the class needs.
     """
-    groups: dict[str, list[Declaration]] = defaultdict(list)
+    by_name: dict[str, list[Declaration]] = defaultdict(list)
     for declaration in declarations:
         for name in declaration.names:
-            groups[name] += [declaration] * (not declaration.is_kernel or name in kernels)
-    types = {name for each in declarations if each.is_type for name in each.names}
-    classes = {name for each in declarations if each.is_class for name in each.names}
-    for name, group in groups.items():
-        if name == "operator":
-            yield from ((each, _head(each) & types) for each in group)
-            continue
-        operands = {each: each.parameter_words & classes for each in _preferred(group)}
-        has_general = _BUILT_IN.fullmatch(name) or not all(operands.values())
-        for each, own in operands.items():
-            wanted = _head(each) & classes if each.is_specialisation else own if has_general else set()
-            yield each, {name} if each.is_kernel else {name, *wanted}
+            if not declaration.is_kernel or name in kernels:
+                by_name[name].append(declaration)
+    types = {name for declaration in declarations if declaration.is_type for name in declaration.names}
+    classes = {name for declaration in declarations if declaration.is_class for name in declaration.names}
 
-
-def cut(unit: Unit, declarations: Sequence[Declaration], kept: Collection[Declaration]) -> str:
-    pieces, kept = list(unit.pieces), set(kept)
-    dropped_tokens: set[int] = set()
-    ends_before = {id(token): before.last for before, token in itertools.pairwise([Token(""), *unit.tokens])}
-    skipped = {token.first for token in unit.skipped}
-    for declaration in declarations:
-        if declaration not in kept:
-            first, last = declaration.tokens[0], declaration.tokens[-1]
-            dropped_tokens.update(map(id, declaration.tokens))
-            # A macro before it that is empty to us may be an attribute to the compiler, so it goes too.
-            gap = range(ends_before[id(first)] + 1, first.first)
-            lead = [at for at in gap if at not in skipped and pieces[at].lstrip()[:1] not in ("", "#", "/")]
-            for at in (*lead, *range(first.first, last.last + 1)):
-                if at not in unit.directives:
-                    pieces[at] = "\n" * pieces[at].count("\n")
-    for declaration in _idle_elsewhere(unit, declarations, kept):
-        for token in declaration.tokens:
-            pieces[token.first] = "\n" * token.text.count("\n")
-    # One macro call can make code to keep and code to drop. The part to keep is then written out.
-    survivors: dict[int, list[Token]] = defaultdict(list)
-    for token in unit.tokens:
-        if token.hidden and id(token) not in dropped_tokens and pieces[token.first] != unit.pieces[token.first]:
-            survivors[token.first].append(token)
-    for at, tokens in survivors.items():
-        pieces[at] = spell(tokens)
-    return "".join(pieces)
-
-
-def _idle_elsewhere(unit: Unit, declarations: Sequence[Declaration], kept: Iterable[Declaration]) -> list[Declaration]:
-    """Whole declarations in the branches not taken, which nothing kept names. The compiler may yet take a branch."""
-    directives, starts = sorted(unit.directives), [each.tokens[0].first for each in declarations]
-    idle = []
-    for _, run in itertools.groupby(unit.skipped, lambda token: bisect.bisect(directives, token.first)):
-        tokens = list(run)
-        before = bisect.bisect(starts, tokens[0].first)
-        is_between = not before or declarations[before - 1].tokens[-1].last < tokens[0].first
-        if is_between and sum((token.text == "{") - (token.text == "}") for token in tokens) == 0:
-            idle += [each for each in split(tokens) if each.tokens[-1].text in (";", "}") and each.names]
-    named = {"operator", *(name for each in kept for name in _references(unit, each))}
-    while wanted := {each for each in idle if not named.isdisjoint(each.names)}:
-        named.update(*(each.references() for each in wanted))
-        idle = [each for each in idle if each not in wanted]
-    return idle
+    for declaration in by_name.pop("operator", []):
+        yield declaration, declaration.words_before_body() & types
+    for name, overloads in by_name.items():
+        classes_taken = {each: each.words_in_required_parameters() & classes for each in _device_overloads(overloads)}
+        has_general_form = bool(_BUILT_IN_FUNCTION.fullmatch(name)) or not all(classes_taken.values())
+        for declaration, parameter_classes in classes_taken.items():
+            if declaration.is_kernel:
+                yield declaration, {name}
+            elif declaration.is_specialisation:
+                yield declaration, {name} | (declaration.words_before_body() & classes)
+            elif has_general_form:
+                yield declaration, {name} | parameter_classes
+            else:
+                yield declaration, {name}
 
 
 def _may_be_device_code(declaration: Declaration) -> bool:
     words = declaration.words
-    if words[:1] == ["template"] or words[:2] == ["extern", "template"]:
+    if declaration.starts_with("template") or declaration.starts_with("extern", "template"):
         return False  # An explicit instantiation: we choose our own.
-    if words[:1] == ["using"] and "operator" in words:
+    if declaration.starts_with("using") and "operator" in words:
         return False  # Operators are found through their operands.
-    if declaration.is_type or words[:1] == ["namespace"] or _DEVICE_WORDS.intersection(words):
+    if declaration.is_type or declaration.starts_with("namespace") or _DEVICE_WORDS.intersection(words):
         return True
-    if declaration.parameter_list is None:
+    if not declaration.is_function:
         return "const" in words
-    # Its __device__ may hide in a macro that is empty on this target.
+    # An inline function's `__device__` may be inside a macro that is empty on this target.
     return "inline" in words and "operator" not in words
 
 
-def _preferred(group: Sequence[Declaration]) -> Sequence[Declaration]:
-    """A device function outranks a host function of the same name."""
-    certain = [entry for entry in group if entry.parameter_list is None or _DEVICE_WORDS.intersection(entry.words)]
-    return certain if any(entry.words[0] != "using" for entry in certain) else group
+def _is_host_operator(declaration: Declaration) -> bool:
+    return "operator" in declaration.names and not _DEVICE_WORDS.intersection(declaration.words)
 
 
-def _head(declaration: Declaration) -> set[str]:
-    """The words before its body."""
-    return set(itertools.takewhile("{".__ne__, (token.text for token in declaration.tokens)))
+def _device_overloads(overloads: Sequence[Declaration]) -> Sequence[Declaration]:
+    """Returns the declarations of one name, without the host functions if there is one for the device."""
+    for_device = [each for each in overloads if not each.is_function or _DEVICE_WORDS.intersection(each.words)]
+    if all(each.starts_with("using") for each in for_device):
+        return overloads
+    return for_device
 
 
 def _references(unit: Unit, declaration: Declaration) -> set[str]:
-    """Branches not taken count too, in case the compiler takes them."""
+    """Returns the names in a declaration, with those in the branches inside it that are not taken."""
     start = bisect.bisect(unit.skipped, declaration.tokens[0].first, key=lambda token: token.first)
     end = bisect.bisect(unit.skipped, declaration.tokens[-1].last, key=lambda token: token.first)
-    return declaration.references() | {token.text for token in unit.skipped[start:end]}
+    return {*declaration.references, *(token.text for token in unit.skipped[start:end])}
+
+
+@dataclass(frozen=True)
+class _SkippedCode:
+    """The code of the branches not taken, where it stands between declarations and not inside one."""
+
+    declarations: list[Declaration]
+    unsplit_names: set[str]
+    """The words of undecided code whose braces do not pair up. Such code cannot be split, so all of it stays."""
+
+
+def _skipped_code(unit: Unit, declarations: Sequence[Declaration]) -> _SkippedCode:
+    starts = [declaration.tokens[0].first for declaration in declarations]
+    certain = [token for token in unit.skipped if token.first not in unit.undecided]
+    undecided = [token for token in unit.skipped if token.first in unit.undecided]
+    # A directive may stand inside a function. Cutting from such a fragment does no harm in a branch that is never
+    # compiled, but an undecided branch must be split as a whole.
+    runs = [*_runs(certain, sorted(unit.directives)), *_runs(undecided, [token.first for token in unit.tokens])]
+
+    code = _SkippedCode([], set())
+    for run in runs:
+        before = bisect.bisect(starts, run[0].first)
+        if before > 0 and declarations[before - 1].covers(run[0].first):
+            continue
+        texts = [token.text for token in run]
+        if texts.count("{") == texts.count("}"):
+            whole = [each for each in split(run) if each.tokens[-1].text in (";", "}") and each.names]
+            code.declarations.extend(whole)
+        elif run[0].first in unit.undecided:
+            code.unsplit_names.update(texts)
+    return code
+
+
+def _runs(tokens: Sequence[Token], boundaries: Sequence[int]) -> list[list[Token]]:
+    """Returns the tokens in runs, with a new run after each of the pieces in `boundaries`, which is sorted."""
+    runs = itertools.groupby(tokens, lambda token: bisect.bisect(boundaries, token.first))
+    return [list(run) for _, run in runs]

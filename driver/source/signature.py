@@ -1,4 +1,4 @@
-"""A kernel's parameters, as far as they can be read without a compiler."""
+"""A kernel's parameters and template parameters, as far as their tokens tell."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -14,45 +14,58 @@ _QUALIFIERS = frozenset(
     | {"std", "::"}
 )
 
-_INTEGERS = {
-    (8, True): "char|signed char|int8_t",
-    (8, False): "unsigned char|uint8_t|uchar",
-    (16, True): "short|short int|int16_t",
-    (16, False): "unsigned short|unsigned short int|uint16_t|ushort",
-    (32, True): "int|signed|signed int|int32_t",
-    (32, False): "unsigned|unsigned int|uint32_t|uint",
-    (64, True): "long|long int|long long|long long int|int64_t|ptrdiff_t|ssize_t|intptr_t",
-    (64, False): "unsigned long|unsigned long int|unsigned long long|unsigned long long int|uint64_t|size_t|ulong",
-    (1, False): "bool",
-}
-INTEGER_RANGES = {
-    name: range(-(2 ** (bits - 1)), 2 ** (bits - 1)) if signed else range(2**bits)
-    for (bits, signed), names in _INTEGERS.items()
-    for name in names.split("|")
-}
+_MOST_ALIAS_STEPS = 8
+_MOST_TYPE_WORDS = 64
+"""These two stop the following of aliases that refer to each other. No real type comes near them."""
 
-_ELEMENTS = {
-    dtypes.F32: "float|float2|float4",
-    dtypes.F64: "double|double2|double4",
-    dtypes.F16: "__half|half|_Float16|__half2|half2",
-    dtypes.BF16: "__hip_bfloat16|hip_bfloat16|__nv_bfloat16|nv_bfloat16|__bf16"
-    "|__hip_bfloat162|__nv_bfloat162|nv_bfloat162",
-    dtypes.C64: "hipFloatComplex|hipComplex|cuFloatComplex|cuComplex",
-    dtypes.C128: "hipDoubleComplex|cuDoubleComplex",
-    dtypes.I8: "signed char|char|int8_t|char4",
-    dtypes.U8: "unsigned char|uint8_t|uchar|uchar4",
-    dtypes.U16: "unsigned short|unsigned short int|uint16_t|ushort|short|int16_t",
-    dtypes.I32: f"{_INTEGERS[32, True]}|{_INTEGERS[32, False]}",
-    dtypes.I64: f"long long|{_INTEGERS[64, True]}|{_INTEGERS[64, False]}",
+_INT32 = ("int", "signed", "signed int", "int32_t")
+_UINT32 = ("unsigned", "unsigned int", "uint32_t", "uint")
+_INT64 = ("long long", "long", "long int", "long long int", "int64_t", "ptrdiff_t", "ssize_t", "intptr_t")
+_UINT64 = (
+    *("unsigned long", "unsigned long int", "unsigned long long", "unsigned long long int"),
+    *("uint64_t", "size_t", "ulong"),
+)
+_INTEGER_SPELLINGS = {
+    range(2): ("bool",),
+    range(-(2**7), 2**7): ("char", "signed char", "int8_t"),
+    range(2**8): ("unsigned char", "uint8_t", "uchar"),
+    range(-(2**15), 2**15): ("short", "short int", "int16_t"),
+    range(2**16): ("unsigned short", "unsigned short int", "uint16_t", "ushort"),
+    range(-(2**31), 2**31): _INT32,
+    range(2**32): _UINT32,
+    range(-(2**63), 2**63): _INT64,
+    range(2**64): _UINT64,
 }
-ELEMENT_TYPES: dict[str, DType] = {name: dtype for dtype, names in _ELEMENTS.items() for name in names.split("|")}
-CPP_TYPES: dict[DType, str] = {dtype: names.split("|")[0] for dtype, names in _ELEMENTS.items()}
+INTEGER_RANGES = {name: values for values, names in _INTEGER_SPELLINGS.items() for name in names}
+"""The values that each integer type holds."""
+
+# A type's namespace is a word of its own here, as in "at Half". The first spelling of each is the one that we write.
+_ELEMENT_SPELLINGS = {
+    dtypes.F32: ("float", "float2", "float4"),
+    dtypes.F64: ("double", "double2", "double4"),
+    dtypes.F16: ("__half", "half", "_Float16", "__half2", "half2", "at Half", "c10 Half", "torch Half"),
+    dtypes.BF16: (
+        *("__hip_bfloat16", "hip_bfloat16", "__nv_bfloat16", "nv_bfloat16", "__bf16"),
+        *("__hip_bfloat162", "__nv_bfloat162", "nv_bfloat162", "at BFloat16", "c10 BFloat16", "torch BFloat16"),
+    ),
+    dtypes.C64: ("hipFloatComplex", "hipComplex", "cuFloatComplex", "cuComplex"),
+    dtypes.C128: ("hipDoubleComplex", "cuDoubleComplex"),
+    dtypes.I8: ("signed char", "char", "int8_t", "char4"),
+    dtypes.U8: ("unsigned char", "uint8_t", "uchar", "uchar4"),
+    dtypes.U16: ("unsigned short", "unsigned short int", "uint16_t", "ushort", "short", "int16_t"),
+    dtypes.I32: (*_INT32, *_UINT32),
+    dtypes.I64: (*_INT64, *_UINT64),
+}
+ELEMENT_TYPES: dict[str, DType] = {name: dtype for dtype, names in _ELEMENT_SPELLINGS.items() for name in names}
+"""The element type of a buffer, by the C++ type that a parameter points to."""
+CPP_TYPES: dict[DType, str] = {dtype: names[0] for dtype, names in _ELEMENT_SPELLINGS.items()}
 
 
 @dataclass(frozen=True)
 class Parameter:
     name: str
     declared: str
+    """The type as the source spells it."""
     base: str
     """The type without qualifiers and stars, and with aliases followed."""
     is_pointer: bool
@@ -68,51 +81,64 @@ class TemplateParameter:
 @dataclass(frozen=True)
 class Signature:
     name: str
-    """With its namespaces."""
+    """The kernel's name with its namespaces."""
     template: tuple[TemplateParameter, ...]
     parameters: tuple[Parameter, ...]
 
 
 def read_signature(kernel: Declaration, declarations: Sequence[Declaration]) -> Signature:
+    """Returns a kernel's signature. `declarations` are those of its file, for their type aliases."""
     assert kernel.parameter_list is not None
     template = tuple(_template_parameter(part) for part in split_commas(kernel.template or ()) if part)
-    aliases = {name: words for name, words in _aliases(declarations).items() if name not in [t.name for t in template]}
+    aliases = _aliases(declarations)
+    for parameter in template:
+        aliases.pop(parameter.name, None)
     inside = kernel.tokens[kernel.parameter_list + 1 : closing(kernel.tokens, kernel.parameter_list)]
     parts = [part for part in split_commas(inside) if part and spell(part) != "void"]
-    name = "::".join([*kernel.scope, kernel.names[0]])
-    return Signature(name, template, tuple(_parameter(part, aliases) for part in parts))
+    return Signature(kernel.qualified_name, template, tuple(_parameter(part, aliases) for part in parts))
 
 
-def _before_default(tokens: Sequence[Token]) -> tuple[Sequence[Token], Sequence[Token]]:
-    equals = next((at for at in outermost(tokens) if tokens[at].text == "="), len(tokens))
-    return tokens[:equals], tokens[equals + 1 :]
+def _split_default(tokens: Sequence[Token]) -> tuple[Sequence[Token], Sequence[Token]]:
+    """Returns a parameter's tokens before its `=`, and those after it."""
+    for position in outermost(tokens):
+        if tokens[position].text == "=":
+            return tokens[:position], tokens[position + 1 :]
+    return tokens, ()
 
 
 def _template_parameter(tokens: Sequence[Token]) -> TemplateParameter:
-    head, default = _before_default(tokens)
+    head, default = _split_default(tokens)
     is_type = 0 < len(head) <= 2 and head[0].text in ("typename", "class")
-    return TemplateParameter(head[-1].text if len(head) > 1 else "", is_type, default)
+    name = head[-1].text if len(head) > 1 else ""
+    return TemplateParameter(name, is_type, default)
 
 
 def _parameter(tokens: Sequence[Token], aliases: Mapping[str, list[str]]) -> Parameter:
-    head, _ = _before_default(tokens)
-    outline = [at for at in outermost(head) if head[at].text not in ("[", "(", "__attribute__")]
-    last = outline[-1] if outline else 0
-    if len(outline) < 2 or not head[last].text.isidentifier() or head[last].text in _QUALIFIERS:
+    head, _ = _split_default(tokens)
+    positions = [position for position in outermost(head) if head[position].text not in ("[", "(", "__attribute__")]
+    name = head[positions[-1]].text if len(positions) >= 2 else ""
+    if not name.isidentifier() or name in _QUALIFIERS:
         raise InputError(f"the parameter '{spell(head)}' has no name to bind it by")
-    words = [token.text for token in head[:last]] + ["*"] * any(token.text == "[" for token in head[last:])
-    for _ in range(8):
-        words = [part for word in words for part in aliases.get(word, [word])][:64]
+
+    type_tokens = head[: positions[-1]]
+    is_array = any(token.text == "[" for token in head[positions[-1] :])
+    words = [token.text for token in type_tokens]
+    for _ in range(_MOST_ALIAS_STEPS):
+        words = [part for word in words for part in aliases.get(word, [word])][:_MOST_TYPE_WORDS]
     base = " ".join(word for word in words if word not in _QUALIFIERS and word != "*")
-    return Parameter(head[last].text, spell(head[:last]), base, "*" in words)
+    return Parameter(name, spell(type_tokens), base, is_pointer=is_array or "*" in words)
 
 
 def _aliases(declarations: Sequence[Declaration]) -> dict[str, list[str]]:
+    """Returns the words that each simple `typedef` and each `using NAME =` stands for."""
     aliases = {}
     for declaration in declarations:
-        words = [token.text for token in declaration.tokens[:-1]]
-        if words[:1] == ["typedef"] and len(words) > 2 and "{" not in words and "(" not in words:
-            aliases[words[-1]] = words[1:-1]
-        elif words[:1] == ["using"] and words[2:3] == ["="]:
-            aliases[words[1]] = words[3:]
+        if declaration.tokens[0].text not in ("typedef", "using"):
+            continue
+        keyword, *words = (token.text for token in declaration.tokens)
+        words = words[:-1]  # Without the semicolon.
+        if keyword == "typedef" and len(words) >= 2 and "{" not in words and "(" not in words:
+            aliases[words[-1]] = words[:-1]
+        elif keyword == "using" and words[1:2] == ["="]:
+            aliases[words[0]] = words[2:]
     return aliases

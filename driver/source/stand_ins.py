@@ -1,0 +1,95 @@
+"""Stand-ins for a few names from headers that no back end has: `<initializer_list>` and PyTorch's.
+
+A stand-in is supplied only if the kernel uses the name and the user's files do not declare it, so it never clashes with
+the user's own.
+"""
+
+import re
+from collections.abc import Collection, Sequence
+
+from ..core.target import Target
+from .declarations import Declaration
+from .identifiers import occurrences, top_level_names
+from .outline import Outline
+from .tokens import closing, text_at
+from .unit import Unit
+
+_PYTORCH_HEADER = re.compile(r"(torch|ATen|c10)/.+")
+_PYTORCH_NAMESPACES = ("c10", "at", "torch")
+_PYTORCH_TYPES = ("Half", "BFloat16")
+_PYTORCH_MACROS = {
+    "C10_WARP_SIZE": "HIPDRIVER_WAVE",
+    "C10_HOST_DEVICE": "__host__ __device__",
+    "C10_DEVICE": "__device__",
+    "C10_RESTRICT": "__restrict__",
+    "CUDA_KERNEL_ASSERT": "assert",
+}
+
+
+def stand_in_macros(
+    outline: Outline, unit: Unit, declarations: Sequence[Declaration], kept: Sequence[Declaration]
+) -> dict[str, str]:
+    """Returns those of PyTorch's macros that the kernel needs and that nothing defines, with their values."""
+    if not _lacks_pytorch(outline):
+        return {}
+    used = {name for declaration in kept for name in declaration.references}
+    # A function whose `__device__` is inside such a macro looks like host code, and so is not among the kept yet.
+    called = [declaration for declaration in declarations if not used.isdisjoint(declaration.names)]
+    used.update(word for declaration in called if declaration.is_function for word in declaration.words)
+    used.update(outline.names_in_conditions())
+
+    own = unit.defined_macros | dict(outline.macros).keys() | top_level_names(declarations)
+    own |= {each.text for each in occurrences(kept, set(_PYTORCH_MACROS)) if each.neighbour(1) == "="}
+    return {name: value for name, value in _PYTORCH_MACROS.items() if name in used and name not in own}
+
+
+def stand_in_text(
+    outline: Outline, declarations: Sequence[Declaration], kept: Sequence[Declaration], target: Target
+) -> str:
+    """Returns the C++ that declares the types which the kernel needs stand-ins for. It goes before the user's text."""
+    lines = []
+    if _needs_initializer_list(declarations, kept) and target.backend != "cuda":  # NVRTC has it built in.
+        lines.append('#include "hipdriver/stand_ins/initializer_list.h"')
+    if _lacks_pytorch(outline):
+        for namespace, name in _pytorch_types(declarations, kept):
+            lines.append('#include "hipdriver/stand_ins/pytorch.h"')
+            lines.append(f"namespace {namespace} {{ using {name} = hipdriver::pytorch::{name}; }}")
+    return "".join(f"{line}\n" for line in dict.fromkeys(lines))
+
+
+def _lacks_pytorch(outline: Outline) -> bool:
+    return any(_PYTORCH_HEADER.fullmatch(name) for name in outline.missing_includes)
+
+
+def _pytorch_types(declarations: Sequence[Declaration], kept: Sequence[Declaration]) -> list[tuple[str, str]]:
+    """Returns the namespace and the name of each of PyTorch's types that is used and not declared."""
+    declared = {(each.scope[-1], name) for each in declarations if each.scope for name in each.names}
+    own_aliases = {each.names[0] for each in declarations if each.starts_with("namespace") and each.names}
+    needed = []
+    for each in occurrences(kept, set(_PYTORCH_TYPES)):
+        if each.neighbour(-1) == "::":
+            namespace = each.neighbour(-2)
+            is_missing = (namespace, each.text) not in declared and namespace not in own_aliases
+            if namespace in _PYTORCH_NAMESPACES and is_missing:
+                needed.append((namespace, each.text))
+    return needed
+
+
+def _needs_initializer_list(declarations: Sequence[Declaration], kept: Collection[Declaration]) -> bool:
+    if "initializer_list" in top_level_names(declarations):
+        return False
+    return any("initializer_list" in each.references or _makes_list_from_braces(each) for each in kept)
+
+
+def _makes_list_from_braces(declaration: Declaration) -> bool:
+    """Returns whether the code has `for (x : {1, 2})` or `auto x = {1, 2}`, which use the type without naming it."""
+    tokens = declaration.tokens
+    for position, token in enumerate(tokens):
+        if token.text != "{":
+            continue
+        before = text_at(tokens, position - 1)
+        if before == ":" and text_at(tokens, closing(tokens, position) + 1) == ")":
+            return True
+        if before == "=" and text_at(tokens, position - 3) == "auto":
+            return True
+    return False
