@@ -1,10 +1,12 @@
 """Whatever a parser is given, it returns a result or raises an input error. For more: --hypothesis-profile fuzz."""
 
-import contextlib
+import collections
 import csv
 import io
+import itertools
 import json
 import shlex
+import subprocess
 
 import numpy as np
 import pytest
@@ -45,23 +47,67 @@ def damaged(draw, texts, pieces):
     return text
 
 
-@given(salad("m n 0 1 7 0x10 1.5 + - * / % << >> < == and or not ! ~ ? : ( ) , cdiv min clog2 & |"))
-def test_expressions(text):
-    with contextlib.suppress(InputError, ArithmeticError):
+def fuzz(texts, check, refusals=(InputError,)):
+    """Runs a check on many texts. It may refuse some, but a tenth must get through, or it would test nothing."""
+    outcomes = collections.Counter()
+
+    @given(texts)
+    def run(text):
+        try:
+            check(text)
+        except refusals:
+            outcomes["refused"] += 1
+        else:
+            outcomes["accepted"] += 1
+
+    run()
+    assert outcomes["refused"] > 0
+    assert outcomes["accepted"] >= outcomes.total() / 10, outcomes
+
+
+def test_expressions():
+    def check(text):
         expression = parse(text)
-        assert isinstance(expression.evaluate(dict.fromkeys(expression.names(), 5)), int | float)
+        value = expression.evaluate(dict.fromkeys(expression.names(), 5))
+        assert isinstance(value, int | float)
+        assert expression.may_be_real(()) or isinstance(value, int)
+
+    words = "m n 0 1 7 0x10 1.5 + - * / % << >> < == and or not ! ~ ? : ( ) , cdiv min clog2 & |"
+    whole = ["cdiv(m, 16) * 16 - m", "m % 4 == 0 and not n < 7", "m > 1 ? min(m, n, 1.5) : clog2(n) << 2"]
+    fuzz(
+        salad(words) | damaged(whole, salad(words, most=1)) | st.sampled_from(whole),
+        check,
+        (InputError, ArithmeticError),
+    )
 
 
-ARITHMETIC = st.recursive(
-    st.integers(0, 99).map(str),
-    lambda parts: st.tuples(parts, st.sampled_from("+-*"), parts).map(" ".join) | parts.map("({})".format),
-    max_leaves=10,
-)
+BINARY = ["+", "-", "*", "/", "%", "<<", ">>", "&", "|", "^", "&&", "||", "<", "<=", ">", ">=", "==", "!="]
 
 
-@given(ARITHMETIC)
-def test_arithmetic_agrees_with_python(text):
-    assert parse(text).evaluate({}) == eval(text)
+def test_every_pair_of_operators_agrees_with_c():
+    values, refused = {}, set()
+    forms = ["7 {} 3 {} 2", "-7 {} 0x3 {} 2", "!0 {} 5 {} 1", "~6 {} 1 {} +1", "0 ? 9 : 4 {} 4 ? 3 : 2 {} 2"]
+    for form, pair in itertools.product(forms, itertools.product(BINARY, repeat=2)):
+        text = form.format(*pair)
+        try:
+            values[text] = int(parse(text).evaluate({}))
+        except InputError:
+            refused.add(pair)
+    # Only chains such as `a < b < c` are refused, because people mean something else by them than C does.
+    assert refused == {*itertools.product(["<", "<=", ">", ">="], repeat=2), *itertools.product(["==", "!="], repeat=2)}
+    script = [f"#if ({text}) != {value}\n#error {text} is not {value}\n#endif\n" for text, value in values.items()]
+    done = subprocess.run(["g++", "-E", "-w", "-x", "c++", "-"], input="".join(script), capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr[:1000]
+
+
+@given(st.integers(-1000, 10**6), st.integers(1, 1000))
+def test_the_functions_meet_their_definitions(m, n):
+    def value(text):
+        return parse(text).evaluate({"m": m, "n": n})
+
+    assert (value("cdiv(m, n)") - 1) * n < m <= value("cdiv(m, n)") * n
+    assert 2 ** value("clog2(n)") / 2 < n <= 2 ** value("clog2(n)")
+    assert [value("min(m, n, 7)"), value("max(m, n, 7)")] == sorted([m, n, 7])[::2]
 
 
 CPP = "{ } ( ) < > , ; * :: = # #if #else #endif #define #include template typename __global__ struct using"
@@ -70,22 +116,26 @@ CPP += " grid: define: bind: requires: launch: types: align: | f16 m wave dtype 
 KERNELS = [path.read_text() for path in sorted([*CORPUS.glob("*.hip"), *(TESTS / "methods").glob("*.hip")])]
 
 
-@given(
-    damaged(KERNELS, salad(CPP, most=4))
-    | damaged([text[: text.index("{")] + "{}" for text in KERNELS], salad(CPP, most=3))
-)
-def test_kernel_files(tmp_path, text):
-    (tmp_path / "k.hip").write_text(text, errors="replace")
-    with contextlib.suppress(InputError, Inapplicable):
+def test_kernel_files(tmp_path):
+    def check(text):
+        (tmp_path / "k.hip").write_text(text, errors="replace")
         kernel = load_kernel(KernelFile(tmp_path / "k.hip"), cpu_target(), OPERATORS)
-        assert bind(kernel, complete(kernel, {})).program.entries
+        program = bind(kernel, complete(kernel, {})).program
+        assert program.entries
+        assert all(stage.name.split("::")[-1] in program.source for stage in kernel.stages)
+
+    without_bodies = [text[: text.index("{")] + "{}" for text in KERNELS]
+    texts = damaged(KERNELS, salad(CPP, most=4)) | damaged(without_bodies, salad(CPP, most=3))
+    fuzz(texts, check, (InputError, Inapplicable))
 
 
-@given(salad("0 1 7 64 : x x2 , -", ""))
-def test_ranges(text):
-    with contextlib.suppress(InputError):
+def test_ranges():
+    def check(text):
         values = parse_range(text)
         assert 0 <= values[0] <= values[-1]
+
+    words = "0 1 7 64 : x x2 , -"
+    fuzz(salad(words, "") | damaged(["16", "1:64:7", "16:4096:x2"], salad(words, "", most=1)), check)
 
 
 @given(damaged(LINES, salad("-m -f gemm --lda -r --alpha { } [ : , & * ! - x 1 -O -D --slices --a_type f8_r", most=3)))
@@ -102,21 +152,29 @@ TABLES = [
 ]
 
 
-@given(damaged(TABLES, salad(', ; " 1.0 1,024 x op needs calls softmax transpose', "", most=3)))
-def test_tables(text):
-    lines = text.split("\n")
-    with contextlib.suppress(InputError):
-        for number, _ in read_table(lines, header, "t", print) if (header := find_header(lines)) else ():
-            assert number >= header.line
+def test_tables():
+    def check(text):
+        lines = text.split("\n")
+        header = find_header(lines)
+        rows = list(read_table(lines, header, "t", print)) if header else []
+        assert all(number >= header.line for number, _ in rows)
+        if not any(isinstance(item, Found) for _, item in rows):
+            raise InputError("no row gives a problem")
+
+    fuzz(damaged(TABLES, salad(', ; " 1.0 1,024 x op needs calls softmax transpose', "", most=3)), check)
 
 
-@given(damaged([json.dumps(each) for each in load(TESTS / "results" / "schema-1.jsonl")], salad('null [] {} "" : , 0')))
-def test_result_files(tmp_path, text):
-    (tmp_path / "r.jsonl").write_text(text, errors="replace")
-    with contextlib.suppress(InputError):
+def test_result_files(tmp_path):
+    def check(text):
+        (tmp_path / "r.jsonl").write_text(text + "\n", errors="replace")
         records = list(read_records(tmp_path / "r.jsonl", print))
+        if not records:
+            raise InputError("no line is a record")
         comparison = Comparison(records, 0.05, across_devices=False)
-        assert all(comparison.add(record).outcome != "slower" for record in records[-1:])
+        assert comparison.add(records[-1]).outcome != "slower"
+
+    lines = [json.dumps(each) for each in load(TESTS / "results" / "schema-1.jsonl")]
+    fuzz(damaged(lines, salad('null [] {} "" : , 0')) | damaged(lines, salad("0 1", "", most=1)), check)
 
 
 @pytest.mark.parametrize("op", ["gemm", "transpose", "softmax", "getitem"])
