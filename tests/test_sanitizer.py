@@ -146,3 +146,72 @@ def test_data_that_proves_nothing_is_no_pass(bench):
     text = (TESTS / "corpus" / "getitem_bf16_does_nothing.hip").read_text()
     result = bench(text, Getitem(BF16, rows=2000, width=4, dx_rows=1), data=("random",))
     assert (result.verdict, result.exit) == ("unverified", 3)
+
+
+def test_an_unset_local_variable_is_named(bench):
+    result = bench(COPY.replace("BODY", "float extra[2]; v += extra[t % 2];"), ROW, sanitize=True)
+    assert (result.verdict, "a local variable that was never set" in result.reason) == ("wrong", True)
+    assert re.search(r"'extra' at .*k0\.hip:11", result.details[0])
+
+
+@pytest.mark.parametrize(
+    "body",
+    ["float unused; v += 1;", "static int launches; if (id == 0 && launches++) v += 1;"],
+    ids=["one that is never read", "a global variable instead"],
+)
+def test_no_unset_local_variable_is_blamed_without_evidence(bench, body):
+    result = bench(COPY.replace("BODY", body), ROW, sanitize=True, data=("all",))
+    assert (result.verdict, "never set" in result.reason) == ("wrong", False)
+
+
+@pytest.mark.parametrize(
+    ("loop", "phrase"),
+    [
+        ("s[t] = v + i; __syncthreads(); float w = s[t ^ 64];", "between one iteration of a loop and the next"),
+        ("s[t] = v + i; __syncthreads(); float w = s[i > 1 ? t ^ 64 : t];", "between one iteration of a loop and the"),
+        ("s[t] = v + i; float w = s[t ^ 64]; __syncthreads();", "no barrier between them"),
+        ("s[t] = v + i; float w = s[i ? t ^ 64 : t]; __syncthreads();", "no barrier between them"),
+    ],
+    ids=["across iterations", "across later iterations", "within one", "within a later one"],
+)
+def test_a_race_says_whether_it_is_across_iterations(bench, loop, phrase):
+    result = bench(COPY.replace("BODY", f"for (int i = 0; i < 4; ++i) {{ {loop} }}"), ROW, sanitize=True)
+    assert (result.verdict, phrase in result.reason) == ("race", True), result.reason
+
+
+@pytest.mark.parametrize(
+    ("arch", "wait", "verdict"),
+    [
+        ("gfx942", "", "race"),
+        ("gfx942", "__builtin_amdgcn_s_waitcnt(0x0f70);", "race"),  # It waits for global memory alone.
+        ("gfx942", '__builtin_amdgcn_fence(__ATOMIC_RELEASE, "wavefront");', "race"),
+        ("gfx942", "__builtin_amdgcn_s_waitcnt(0xc07f);", "pass"),
+        ("gfx942", '__builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup");', "pass"),
+        ("gfx942", "__syncthreads();", "pass"),
+        ("gfx908", "", "pass"),
+    ],
+)
+def test_a_bare_barrier_does_not_wait_for_shared_memory(bench, arch, wait, verdict):
+    body = (
+        f"s[t] = v; {wait} __builtin_amdgcn_s_barrier(); float w = s[t ^ 64]; __builtin_amdgcn_s_barrier(); s[t] = w;"
+    )
+    assert bench(COPY.replace("BODY", body), ROW, arch=arch, sanitize=True).verdict == verdict
+
+
+def uses_shared(name, floats):
+    return f"__shared__ float {name}[{floats}]; {name}[t] = v; __syncthreads(); v = {name}[id % 128];"
+
+
+@pytest.mark.parametrize(
+    ("body", "code"),
+    [
+        (uses_shared("big", 20000), 2),
+        (uses_shared("big", 16384), 3),  # The header's 64 dynamic bytes are too many.
+        (uses_shared("big", 16368), 0),
+        (uses_shared("one", 10000) + f"if (sizeof v == 8) {{ {uses_shared('other', 10000)} }}", 0),
+    ],
+    ids=["static", "static and dynamic", "exactly the limit", "an array in dead code"],
+)
+def test_shared_memory_is_limited_as_on_the_gpu(bench, body, code):
+    result = bench(COPY.replace("BODY", body), ROW, arch="gfx942", sanitize=True)
+    assert (result.exit, "shared memory" in result.reason) == (code, code != 0), result.reason

@@ -48,6 +48,8 @@ class Job:
     threads: int = 1
     shared_poison: int = 0xFF
     progress: Callable[[float], None] = lambda fraction: None
+    timeout_is_explicit: bool = False
+    """Whether the user chose `timeout`, and so has said that a kernel which takes longer hangs."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,17 @@ class Device(ABC):
     def reload(self, module: Module) -> Module:
         """Returns the module with its global variables as they were when it was first loaded."""
         return module
+
+    def with_zeroed_locals(self, module: Module) -> Module | None:
+        """Returns a freshly loaded twin of the module in which unset local variables hold zero instead of nonsense.
+
+        Returns None if the device has no control over what they hold.
+        """
+        return None
+
+    def suspect_locals(self, module: Module) -> Sequence[tuple[str, str]]:
+        """Returns the name and the "file:line" of each local variable that may be read before it is set."""
+        return ()
 
     @abstractmethod
     def allocate(self, size: int) -> int:

@@ -14,30 +14,41 @@ from ..core.errors import UnavailableError
 from ..core.paths import INCLUDES
 
 MAX_BYTES = 512 * 2**20
-_DIGEST_SIZE = 32
+_IN_USE_SECONDS = 600
+"""An entry that was used this recently is never removed, since a run could be about to load it."""
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
+_NAME_LENGTH = 40
 
 
 @cache
 def own_headers() -> dict[str, str]:
+    """Returns the text of each portability header and of the emulator, by its path under include/."""
     return {path.relative_to(INCLUDES).as_posix(): path.read_text() for path in sorted(INCLUDES.rglob("*.*"))}
 
 
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")).absolute() / "hipdriver"
+
+
 def cached(key: object, build: Callable[[], bytes]) -> tuple[bytes, Path]:
-    """The entry's bytes, and a file that starts with them. `key` holds all that affects them but our headers."""
-    name = hashlib.sha256(repr((key, _headers_digest())).encode()).hexdigest()[:40]
+    """Returns an entry's bytes, and an executable file that starts with them. `build` is called if there is no entry.
+
+    `key` holds everything that affects the bytes, apart from our own headers.
+    """
+    name = hashlib.sha256(repr((key, _headers_digest())).encode()).hexdigest()[:_NAME_LENGTH]
     path = cache_folder() / name
-    if (data := _read(path)) is not None:
+    data = _read(path)
+    if data is not None and os.access(path, os.X_OK):
         return data, path
     with _locked(path):
-        if (data := _read(path)) is not None:
+        data = _read(path)  # Another process may have built it meanwhile.
+        if data is not None and os.access(path, os.X_OK):
             return data, path
-        data = build()
-        try:
-            _write(path, data)
-            _prune(path.parent)
-        except OSError:
-            path = _write_elsewhere(name, data)
-    return data, path
+        if data is None:
+            data = build()
+        if _store(path, data):
+            return data, path
+    return data, _store_temporarily(name, data)
 
 
 @cache
@@ -45,19 +56,38 @@ def _headers_digest() -> str:
     return hashlib.sha256(repr(own_headers()).encode()).hexdigest()
 
 
-def cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")).absolute() / "hipdriver"
-
-
 def _read(path: Path) -> bytes | None:
+    """Returns an entry's bytes and marks it as used, or returns None if it is missing or damaged."""
     try:
         stored = path.read_bytes()
     except OSError:
         return None
     with contextlib.suppress(OSError):
         os.utime(path)
-    data = stored[:-_DIGEST_SIZE]
-    return data if hashlib.sha256(data).digest() == stored[-_DIGEST_SIZE:] else None
+    data, checksum = stored[:-_CHECKSUM_BYTES], stored[-_CHECKSUM_BYTES:]
+    return data if hashlib.sha256(data).digest() == checksum else None
+
+
+def _store(path: Path, data: bytes) -> bool:
+    """Writes an entry, and returns whether it can be run from there. A disk may be full, read-only or noexec."""
+    try:
+        _write(path, data)
+        _prune(path.parent)
+    except OSError:
+        return False
+    return os.access(path, os.X_OK)
+
+
+def _store_temporarily(name: str, data: bytes) -> Path:
+    """Returns a copy of an entry in the worker's temporary folder, which is private and is removed with the worker."""
+    try:
+        path = Path(tempfile.mkdtemp()) / name
+        _write(path, data)
+    except OSError as error:
+        raise UnavailableError(
+            f"cannot store compiled code in {cache_folder()} or a temporary folder: {error.strerror}"
+        ) from None
+    return path
 
 
 def _write(path: Path, data: bytes) -> None:
@@ -71,39 +101,33 @@ def _write(path: Path, data: bytes) -> None:
             partial.unlink()
 
 
-def _write_elsewhere(name: str, data: bytes) -> Path:
-    """A worker's temporary folder is private, and is removed with it."""
-    try:
-        path = Path(tempfile.mkdtemp()) / name
-        _write(path, data)
-    except OSError as error:
-        raise UnavailableError(
-            f"cannot store compiled code in {cache_folder()} or a temporary folder: {error.strerror}"
-        ) from None
-    return path
-
-
 @contextlib.contextmanager
 def _locked(path: Path) -> Iterator[None]:
-    """Spares two processes from building the same entry. It is only an economy, so failing to lock is no error."""
+    """Keeps two processes from building the same entry. That only saves time, so failing to lock is no error."""
     lock = path.with_suffix(".lock")
     with contextlib.ExitStack() as stack:
         with contextlib.suppress(OSError):
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             fcntl.flock(stack.enter_context(lock.open("w")), fcntl.LOCK_EX)
-            stack.callback(lock.unlink, missing_ok=True)
+            stack.callback(_remove, lock)
         yield
 
 
+def _remove(path: Path) -> None:
+    with contextlib.suppress(OSError):
+        path.unlink()
+
+
 def _prune(folder: Path) -> None:
-    """Removes the entries unused for longest, but none so recent that a run could be about to load it."""
+    """Removes the entries that have gone unused for longest, until the rest fit in MAX_BYTES."""
     entries = []
     for entry in os.scandir(folder):
         with contextlib.suppress(OSError):
-            entries += [(entry.stat().st_mtime, entry.stat().st_size, entry.path)] * entry.is_file()
+            if entry.is_file():
+                entries.append((entry.stat().st_mtime, entry.stat().st_size, entry.path))
     excess = sum(size for _, size, _ in entries) - MAX_BYTES
-    for used, size, path in sorted(entries):
-        if excess <= 0 or used > time.time() - 600:
+    for last_used, size, path in sorted(entries):
+        if excess <= 0 or last_used > time.time() - _IN_USE_SECONDS:
             break
         excess -= size
-        Path(path).unlink(missing_ok=True)
+        _remove(Path(path))

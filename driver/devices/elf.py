@@ -1,69 +1,106 @@
-"""The little that we need of 64-bit ELF files: thread-local symbols, notes, and a function's code."""
+"""The little that we need of 64-bit ELF files: thread-local symbols, notes, and a function's code.
 
-import re
+Every run reads a kernel's symbols, and importing pyelftools would add a tenth to a short run.
+"""
+
 import struct
+import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
 
-_SYMBOL_TABLE, _NOTES, _THREAD_LOCAL = 2, 7, 6
+# From the ELF specification.
+_SHT_SYMTAB = 2
+_SHT_NOTE = 7
+_STT_TLS = 6
+_SHN_UNDEF = 0
+_E_SHOFF = 0x28
+_E_SHENTSIZE = 0x3A
+_SECTION = struct.Struct("<IIQQQQI")
+_SYMBOL = struct.Struct("<IBBHQQ")
+_NOTE_HEADER = struct.Struct("<III")
 
 
 @dataclass(frozen=True)
 class Symbol:
     name: str
+    kind: int
+    section: int
     offset: int
+    """The symbol's value: a function's address, or a thread-local variable's place in its thread's storage."""
     size: int
-    is_defined: bool
 
     @property
-    def variable(self) -> str:
-        """The name in the source, without the function and namespaces that mangling puts before it."""
-        for match in re.finditer(r"(?=([1-9][0-9]*)([A-Za-z_]\w*))", self.name):
-            if (
-                self.name.startswith("_Z")
-                and re.fullmatch(r"E?(_[0-9]+)?", match[2][int(match[1]) :])
-                and len(match[2]) >= int(match[1])
-            ):
-                return match[2][: int(match[1])]
-        return self.name
+    def is_defined(self) -> bool:
+        return self.section != _SHN_UNDEF
+
+
+class _Section(NamedTuple):
+    name: int
+    kind: int
+    flags: int
+    address: int
+    start: int
+    size: int
+    link: int
 
 
 def thread_locals(elf: bytes) -> list[Symbol]:
-    """In a kernel built for the emulator, these are its shared arrays."""
-    return [
-        Symbol(name, value, size, section != 0)
-        for name, kind, section, value, size in _symbols(elf)
-        if kind == _THREAD_LOCAL
-    ]
+    """Returns the thread-local symbols. In a kernel built for the emulator, these are its shared arrays."""
+    return [symbol for symbol in _symbols(elf) if symbol.kind == _STT_TLS]
 
 
 def function_code(elf: bytes, function: str) -> bytes:
-    section, value, size = next(rest for name, _, *rest in _symbols(elf) if name == function)
-    _, _, _, address, start, _, _ = _sections(elf)[section]
-    return elf[start + value - address :][:size]
+    """Returns a function's machine code."""
+    symbol = next(symbol for symbol in _symbols(elf) if symbol.name == function)
+    section = _sections(elf)[symbol.section]
+    start = section.start + symbol.offset - section.address
+    return elf[start : start + symbol.size]
 
 
 def notes(elf: bytes) -> Iterator[tuple[bytes, int, bytes]]:
-    """Each one's owner, type and body."""
-    for _, kind, _, _, at, size, _ in _sections(elf):
-        end = at + size * (kind == _NOTES)
-        while at < end:
-            owner_size, body_size, note_type = struct.unpack_from("<III", elf, at)
-            body = at + 12 + owner_size + -owner_size % 4
-            yield elf[at + 12 : body].rstrip(b"\0"), note_type, elf[body : body + body_size]
-            at = body + body_size + -body_size % 4
+    """Yields each note's owner, type and body."""
+    for section in _sections(elf):
+        if section.kind != _SHT_NOTE:
+            continue
+        position = section.start
+        while position < section.start + section.size:
+            owner_size, body_size, note_type = _NOTE_HEADER.unpack_from(elf, position)
+            owner = position + _NOTE_HEADER.size
+            body = owner + _padded(owner_size)
+            yield elf[owner:body].rstrip(b"\0"), note_type, elf[body : body + body_size]
+            position = body + _padded(body_size)
 
 
-def _sections(elf: bytes) -> list[tuple[int, ...]]:
-    (table_at,), (entry_size, count) = struct.unpack_from("<Q", elf, 0x28), struct.unpack_from("<HH", elf, 0x3A)
-    return [struct.unpack_from("<IIQQQQI", elf, table_at + number * entry_size) for number in range(count)]
+@lru_cache(256)
+def demangle(name: str) -> str:
+    """Returns a symbol's name as C++ spells it, or unchanged if binutils' c++filt cannot be run."""
+    try:
+        done = subprocess.run(["c++filt"], input=name, capture_output=True, text=True, check=False)
+    except OSError:
+        return name
+    return done.stdout.strip() or name
 
 
-def _symbols(elf: bytes) -> Iterator[tuple[str, int, int, int, int]]:
-    """Each one's name, type, section, value and size."""
+def _padded(size: int) -> int:
+    return size + -size % 4
+
+
+def _sections(elf: bytes) -> list[_Section]:
+    (table,) = struct.unpack_from("<Q", elf, _E_SHOFF)
+    entry_size, count = struct.unpack_from("<HH", elf, _E_SHENTSIZE)
+    return [_Section(*_SECTION.unpack_from(elf, table + number * entry_size)) for number in range(count)]
+
+
+def _symbols(elf: bytes) -> Iterator[Symbol]:
     sections = _sections(elf)
-    for _, kind, _, _, start, size, link in sections:
-        if kind == _SYMBOL_TABLE:
-            names = sections[link][4]
-            for name, info, _, section, value, extent in struct.iter_unpack("<IBBHQQ", elf[start : start + size]):
-                yield elf[names + name : elf.index(b"\0", names + name)].decode(), info & 15, section, value, extent
+    for table in sections:
+        if table.kind != _SHT_SYMTAB:
+            continue
+        names = sections[table.link].start
+        entries = elf[table.start : table.start + table.size]
+        for name_offset, info, _, section, value, size in _SYMBOL.iter_unpack(entries):
+            start = names + name_offset
+            name = elf[start : elf.index(b"\0", start)].decode()
+            yield Symbol(name, info & 0xF, section, value, size)

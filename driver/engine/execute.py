@@ -11,9 +11,9 @@ from ..core.buffer import Role
 from ..core.case import Case
 from ..core.errors import Exit, UnsupportedError
 from ..core.problem import Problem
-from ..core.result import NO_WORK, Accuracy, Finding, Result, Timing, Verdict
+from ..core.result import NO_WORK, Accuracy, Result, Timing, Verdict
 from ..core.trial import Contract, Trial
-from ..devices.base import KernelFailure
+from ..devices.base import KernelFailure, Module
 from ..refs.dtypes import DType
 from . import timing
 from .aftermath import UNINFORMATIVE, Aftermath, examine
@@ -22,6 +22,7 @@ from .placement import Placed
 from .saving import save
 from .status import Status, announce
 from .turns import turn
+from .undefined import blame_undefined_values
 
 _shared_trials: dict[tuple[Problem, Contract, int], dict[str, Trial]] = {}
 
@@ -105,14 +106,23 @@ class _Run(Launcher):
     def _verify(self, data: str, side: str) -> None:
         trial = self._trial(data)
         first = self.problem.data_sets.index(data) % 2
-        try:
-            seen, undefined = self._attempt(trial, data, side, SCRATCH_POISONS[first])
-            if undefined and not seen.finding:  # It is harmless only if no contents can show through.
-                seen, _ = self._attempt(trial, data, side, SCRATCH_POISONS[1 - first])
-            if undefined and seen.finding and self._attempt(trial, data, side, 0)[0].row != seen.row:
-                seen = replace(seen, finding=_blaming(undefined, seen.finding))
-        except KernelFailure as failure:
-            seen = Aftermath(Accuracy(data, side, passed=False), failure.finding, {})
+        loaded = self.module
+
+        def attempt(module: Module, poison: int) -> tuple[Aftermath, Mapping[str, str]]:
+            self.module = module
+            try:
+                return self._attempt(trial, data, side, poison)
+            except KernelFailure as failure:
+                return Aftermath(Accuracy(data, side, passed=False), failure.finding, {}), {}
+            finally:
+                self.module = loaded
+
+        poison = SCRATCH_POISONS[first]
+        seen, undefined = attempt(loaded, poison)
+        if undefined and not seen.finding:  # It is harmless only if no contents can show through.
+            poison = SCRATCH_POISONS[1 - first]
+            seen, _ = attempt(loaded, poison)
+        seen = blame_undefined_values(seen, undefined, self.device, loaded, poison, lambda *how: attempt(*how)[0])
         self.rows.append(seen.row)
         if self.options.save:
             self.saved.append(save(self.options.save / f"{self.case.id}-{data}.npz", self.buffers, trial, seen.outputs))
@@ -166,9 +176,3 @@ class _Run(Launcher):
         """A kernel that declares a narrower type may use that one's faster units."""
         dtype, compute = self.problem.dtype, self.contract.compute
         return compute if compute and compute.precision < dtype.precision else dtype
-
-
-def _blaming(undefined: Mapping[str, str], finding: Finding) -> Finding:
-    reason = f"the result depends on {' or on '.join(undefined)}; {finding.reason}"
-    places = " and ".join(filter(None, undefined.values()))
-    return replace(finding, reason=reason, details=(f"It is first read at {places}.",) * bool(places) + finding.details)

@@ -109,9 +109,8 @@ class Launcher:
             (launch, list(map(pack, launch.arguments, self.module.parameters[launch.entry])))
             for launch in self.plan.launches
         ]
-        return Job(
-            self.module, launches, [*extents.values()], self._timeout, self.threads, scratch, progress("running")
-        )
+        job = Job(self.module, launches, [*extents.values()], self._timeout, self.threads, scratch, progress("running"))
+        return replace(job, timeout_is_explicit=bool(self.case.options.timeout))
 
     def announce_launch(self, job: Job, phase: str = "running") -> None:
         """On a GPU the worker itself may die of what follows, so the driver must know all about it first."""
@@ -133,7 +132,10 @@ class Launcher:
 
     @cached_property
     def _timeout(self) -> float:
-        """Unless the user set one: a few seconds, and more for work that a very slow kernel could really need."""
+        """Unless the user set one: a few seconds, and more for work that a very slow kernel could really need.
+
+        On the cpu device the default is only when the search for evidence of a hang begins.
+        """
         if self.case.options.timeout:
             return self.case.options.timeout
         cost = self.problem.cost()

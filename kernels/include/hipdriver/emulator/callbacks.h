@@ -1,6 +1,7 @@
 // Everything that a kernel's library calls: interface.h, and the hooks that -fsanitize compiles in.
 #pragma once
 
+#include "repetition.h"
 #include "sanitizer.h"
 
 #define CALLER (reinterpret_cast<uintptr_t>(__builtin_return_address(0)) - 1)
@@ -9,15 +10,35 @@ namespace emulator {
 
 using hipdriver::GRID, hipdriver::Scope;
 
+// A library's initialisers call the hooks too, while no GPU thread runs.
+inline bool is_tracing() { return __builtin_expect(launch.trace != UNTRACED, 0) && scheduler->busy; }
+
+// Out of line, to keep the hooks small for launches that are not traced.
+__attribute__((noinline, cold)) inline void trace_access(uintptr_t pc, const volatile void* pointer, size_t size) {
+    if (is_tracing()) scheduler->repetition->access(pc, pointer, size);
+}
+
+inline void trace_comparison(uintptr_t pc, uint64_t left, uint64_t right) {
+    if (is_tracing()) scheduler->repetition->comparison(pc, left, right);
+}
+
+template <typename T> uint64_t bits_of(T value) {
+    uint64_t bits = 0;
+    memcpy(&bits, &value, sizeof value);
+    return bits;
+}
+
 inline __attribute__((always_inline)) void observe(const volatile void* pointer, size_t size, Kind kind, uintptr_t pc, Scope scope = GRID) {
     const auto address = reinterpret_cast<uintptr_t>(pointer);
     scheduler->last_pc = pc;
     ++scheduler->accesses;
     if (launch.mode == SANITIZE && sanitizer.watches(address) && size) sanitizer.access(address, size, kind, pc, scope);
+    if (launch.trace) trace_access(pc, pointer, size);
 }
 
 inline void observe_atomic(const volatile void* pointer, size_t size, Kind kind, uintptr_t pc, Scope scope = GRID) {
     const auto address = reinterpret_cast<uintptr_t>(pointer);
+    if (is_tracing()) scheduler->repetition->poll(pc, pointer, size);
     if (kind >= ATOMIC) scheduler->note_atomic(pointer);
     if (launch.mode != SANITIZE) return;
     if (address % size) sanitizer.check_alignment(address, size, pc);
@@ -28,7 +49,10 @@ inline void observe_atomic(const volatile void* pointer, size_t size, Kind kind,
 
 inline void observe_volatile(void* pointer, size_t size, Kind kind, uintptr_t pc) {
     scheduler->last_pc = pc;
-    if (uintptr_t(scheduler->current->stack - static_cast<char*>(pointer)) < STACK_SIZE) return;
+    if (uintptr_t(scheduler->current->stack - static_cast<char*>(pointer)) < STACK_SIZE) {
+        if (launch.trace) trace_access(pc, pointer, size);
+        return;
+    }
     scheduler->volatile_step(pc);
     // After a fence, a volatile store raises a flag, as an atomic would.
     const bool raises_flag = kind == VOLATILE_WRITE && launch.mode == SANITIZE && sanitizer.ordering.block_has_fenced();
@@ -40,6 +64,16 @@ inline void observe_volatile(void* pointer, size_t size, Kind kind, uintptr_t pc
     char more[64];
     snprintf(more, sizeof more, R"(, "%s": %ld)", key, value);
     accuse(event, pc, more);
+}
+
+inline __attribute__((always_inline)) int wait_at_barrier(int vote, uintptr_t pc) {
+    scheduler->last_pc = pc;
+    if (launch.mode == SANITIZE) {  // An optimiser may copy one barrier into both arms of a branch.
+        uintptr_t& awaited = scheduler->wave().barrier_pc;
+        if (awaited && awaited != pc) accuse_with("divergence", pc, "other_pc", awaited - launch.library);
+        awaited = pc;
+    }
+    return scheduler->barrier(vote);
 }
 
 template <typename T> bool swap(void* address, unsigned long long* seen, unsigned long long next) {
@@ -57,14 +91,16 @@ extern "C" {
 using namespace emulator;
 
 int hipdriver_barrier(int vote) {
-    scheduler->last_pc = CALLER;
-    if (launch.mode == SANITIZE) {  // An optimiser may copy one barrier into both arms of a branch.
-        uintptr_t& awaited = scheduler->wave().barrier_pc;
-        if (awaited && awaited != CALLER) accuse_with("divergence", CALLER, "other_pc", awaited - launch.library);
-        awaited = CALLER;
-    }
-    return scheduler->barrier(vote);
+    if (launch.mode == SANITIZE) scheduler->wave().at_full_barrier = true;
+    return wait_at_barrier(vote, CALLER);
 }
+
+void hipdriver_bare_barrier() {
+    scheduler->met_bare_barrier = true;
+    wait_at_barrier(0, CALLER);
+}
+
+void hipdriver_finish_writes() { scheduler->wave().written_time = scheduler->wave().sync_time; }
 
 unsigned long long hipdriver_wave(unsigned long long mask, int line, unsigned long long value, int source) {
     scheduler->last_pc = CALLER;
@@ -157,10 +193,25 @@ void __tsan_atomic_thread_fence(int) { hipdriver_fence(GRID); }
 void __tsan_read_range(void* address, size_t size) { observe(address, size, READ, CALLER); }
 void __tsan_write_range(void* address, size_t size) { observe(address, size, WRITE, CALLER); }
 void __tsan_init() {}
-void __tsan_func_entry(void*) {}
-void __tsan_func_exit() {}
 void __tsan_vptr_read(void*) {}
 void __tsan_vptr_update(void*, void*) {}
+
+// Only a traced build calls these.
+void __tsan_func_entry(void* caller) {
+    if (is_tracing()) scheduler->repetition->enter(reinterpret_cast<uintptr_t>(caller));
+}
+void __tsan_func_exit() {
+    if (is_tracing()) scheduler->repetition->leave();
+}
+void __sanitizer_cov_trace_pc() {
+    if (is_tracing()) scheduler->repetition->basic_block(CALLER, static_cast<const char*>(__builtin_dwarf_cfa()));
+}
+void __sanitizer_cov_trace_switch(uint64_t value, uint64_t*) { trace_comparison(CALLER, value, 0); }
+#define COMPARISON_HOOK(name, T) \
+    void __sanitizer_cov_trace_##name(T left, T right) { trace_comparison(CALLER, bits_of(left), bits_of(right)); }
+#define COMPARISON_HOOKS(size, T) COMPARISON_HOOK(cmp##size, T) COMPARISON_HOOK(const_cmp##size, T)
+COMPARISON_HOOKS(1, uint8_t) COMPARISON_HOOKS(2, uint16_t) COMPARISON_HOOKS(4, uint32_t) COMPARISON_HOOKS(8, uint64_t)
+COMPARISON_HOOK(cmpf, float) COMPARISON_HOOK(cmpd, double)
 
 void* __wrap_memcpy(void* to, const void* from, size_t size) {
     observe(from, size, READ, CALLER);

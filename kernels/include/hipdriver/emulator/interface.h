@@ -10,7 +10,7 @@ struct Slot { unsigned long long words[2]; } __attribute__((aligned(16)));
 constexpr int BALLOT = -1, MATRIX = -2;
 
 // The threads that a fence or an atomic holds for.
-enum Scope { BLOCK, GRID };
+enum Scope { WAVE, BLOCK, GRID };
 
 }  // namespace hipdriver
 
@@ -19,6 +19,10 @@ extern "C" {
 
 // Waits for the block, and returns how many of its threads voted.
 int hipdriver_barrier(int vote);
+// Waits for the block, but not for writes to shared memory that are still under way.
+void hipdriver_bare_barrier();
+// Waits for the writes to shared memory that the wave made before its lanes last met.
+void hipdriver_finish_writes();
 // Waits for the lanes in `mask` or, if that is 0, for those that reach the same line. Returns the value that lane
 // `source` gave, or for BALLOT a bit for each lane whose value is not 0.
 unsigned long long hipdriver_wave(unsigned long long mask, int line, unsigned long long value, int source);

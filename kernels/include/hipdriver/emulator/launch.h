@@ -16,6 +16,8 @@ constexpr uintptr_t MEMORY_BASE = 1ull << 45, MEMORY_SIZE = 1ull << 44;
 constexpr int MAX_THREADS = 1024, MAX_ITEMS = 4096;
 
 enum Mode { FAST, LOCKSTEP, SANITIZE };
+// What repetition.h is shown. clang does not report comparisons of floating-point numbers, so there it is every value.
+enum Trace { UNTRACED, COMPARISONS, VALUES };
 
 struct Index { unsigned x, y, z; };
 struct Indices { Index thread, block, block_size, grid_size; };
@@ -35,7 +37,9 @@ template <typename T> struct List {
 };
 
 inline struct Launch {
-    uint64_t mode, host_threads, timeout_ms, wave, poison, entry;
+    uint64_t mode, trace, host_threads, wave, poison, entry;
+    // Processor time in which no GPU thread finishes: after the first the driver is told, and the second ends the launch.
+    uint64_t stall_ms, limit_ms;
     uint64_t grid[3], block[3];
     uint64_t shared_span;         // Of the library's thread-local storage, from its Indices.
     uint64_t resets_globals;      // Whether the library's global variables first get their initial values back.

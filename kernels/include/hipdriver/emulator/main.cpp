@@ -3,6 +3,7 @@
 // Usage: emulator MEMORY_FD REPLY_FD. Launches arrive on standard input; see launch.h.
 #include <dlfcn.h>
 #include <signal.h>
+#include <stddef.h>
 #include <sys/prctl.h>
 #include <time.h>
 #include <ucontext.h>
@@ -18,6 +19,8 @@ constexpr unsigned MAX_RUNNERS = 256;
 Scheduler* runners[MAX_RUNNERS];
 unsigned runner_count, tickets, working;
 uint64_t next_block, blocks, spent_nanoseconds;
+bool has_loaded_kernel, has_reported_stall;
+const char* watchdog_event;  // What the thread that the watchdog signals is to report.
 pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 
@@ -27,9 +30,19 @@ double seconds(clockid_t clock) {
     return now.tv_sec + now.tv_nsec * 1e-9;
 }
 
-// SIGUSR1 is the watchdog's.
+// A signal is evidence against the kernel only if this process brought it about. SIGUSR1 is the watchdog's.
 void on_signal(int number, siginfo_t* info, void* raw) {
-    if (!scheduler || !scheduler->busy) stop("crash", strsignal(number));
+    const bool was_sent = info->si_code <= 0;
+    if ((was_sent && info->si_pid != getpid()) || !has_loaded_kernel) {
+        claim_report();
+        reply(R"({"event": "signal", "number": %d})", number);
+        _exit(0);
+    }
+    if (number == SIGBUS && info->si_code != SI_KERNEL && info->si_code != BUS_ADRALN)
+        stop("unavailable", "the host could not supply a page of memory to the emulator");
+    const bool is_running = scheduler && scheduler->busy;
+    if (number == SIGUSR1 && !is_running) return;
+    if (!is_running) stop("crash", strsignal(number));
     uintptr_t pc = 0;
     Kind kind = READ;
 #if defined(__x86_64__)
@@ -40,8 +53,7 @@ void on_signal(int number, siginfo_t* info, void* raw) {
 #endif
     Dl_info found;
     if (!dladdr(reinterpret_cast<void*>(pc), &found) || uintptr_t(found.dli_fbase) != launch.library) pc = scheduler->last_pc;
-    if (number == SIGUSR1) accuse("hang", pc);
-    if (number == SIGBUS && uintptr_t(info->si_addr) - MEMORY_BASE < MEMORY_SIZE) stop("unavailable", "the host is out of memory");
+    if (number == SIGUSR1) accuse(watchdog_event, pc);
     if (number != SIGSEGV && number != SIGBUS) accuse(number == SIGFPE ? "division" : "trap", pc);
     if (info->si_code == SI_KERNEL) accuse("protection", pc);
     char more[64];
@@ -62,12 +74,19 @@ void become_runner() {
     pthread_mutex_unlock(&lock);
 }
 
+void begin_tracing() {
+    if (!scheduler->repetition) scheduler->repetition = static_cast<Repetition*>(calloc(1, sizeof(Repetition)));
+    if (!scheduler->repetition) stop("unavailable", "no memory to trace the kernel");
+    scheduler->repetition->begin_launch();
+}
+
 // Blocks start in order, as on a GPU, so one may wait for those before it.
 void run_blocks() {
     const bool sanitizing = launch.mode == SANITIZE;
     const double start = seconds(CLOCK_THREAD_CPUTIME_ID);
     scheduler->begin_launch();
     if (sanitizing) sanitizer.begin_launch();
+    if (launch.trace) begin_tracing();
     __atomic_store_n(&scheduler->busy, true, __ATOMIC_RELAXED);
     for (uint64_t block; (block = __atomic_fetch_add(&next_block, 1, __ATOMIC_RELAXED)) < blocks;) {
         scheduler->block = block;
@@ -77,6 +96,7 @@ void run_blocks() {
     }
     __atomic_store_n(&scheduler->busy, false, __ATOMIC_RELAXED);
     if (sanitizing) sanitizer.end_launch();
+    if (launch.trace) scheduler->repetition->end_launch();
     __atomic_fetch_add(&spent_nanoseconds, uint64_t((seconds(CLOCK_THREAD_CPUTIME_ID) - start) * 1e9) + 1, __ATOMIC_RELAXED);
 }
 
@@ -92,24 +112,50 @@ void* help(void*) {
     }
 }
 
-// A hang is a host thread that spends the timeout without one GPU thread finishing. It is counted in processor time,
-// so a busy machine cannot make a slow kernel look endless.
-void* watch(void*) {
+void interrupt(Scheduler* runner, const char* event) {
+    if (!watchdog_event) watchdog_event = event;
+    pthread_kill(runner->thread, SIGUSR1);
+}
+
+// Time is the host thread's own processor time, which stands still while the machine is busy or the process is stopped.
+void watch_time(unsigned at) {
     static struct { uint64_t finished; double since; } seen[MAX_RUNNERS];
+    clockid_t clock;
+    pthread_getcpuclockid(runners[at]->thread, &clock);
+    const uint64_t finished = __atomic_load_n(&runners[at]->threads_finished, __ATOMIC_RELAXED);
+    if (!__atomic_load_n(&runners[at]->busy, __ATOMIC_RELAXED) || finished != seen[at].finished) {
+        seen[at] = {finished, seconds(clock)};
+        return;
+    }
+    const double stalled_ms = (seconds(clock) - seen[at].since) * 1000;
+    if (stalled_ms > launch.limit_ms) {
+        interrupt(runners[at], "timeout");
+    } else if (stalled_ms > launch.stall_ms && !has_reported_stall) {
+        has_reported_stall = true;
+        reply(R"({"event": "stalled"})");
+    }
+}
+
+// A block that polls memory may be waiting for a slow one. It is a deadlock only if all that are running wait.
+void watch_for_deadlock() {
+    Scheduler* first = nullptr;
+    unsigned waiting = 0;
+    for (unsigned at = 0; at < runner_count; ++at) {
+        Scheduler* runner = runners[at];
+        if (!runner->repetition || !runner->repetition->waits_in_vain()) continue;
+        ++waiting;
+        if (!first || runner->block < first->block) first = runner;
+    }
+    if (first && waiting == working && !tickets) interrupt(first, "deadlock");
+}
+
+void* watch(void*) {
     for (unsigned tick = 1;; ++tick) {
         usleep(50'000);
-        bool any_busy = false;
         pthread_mutex_lock(&lock);
-        for (unsigned at = 0; at < runner_count; ++at) {
-            clockid_t clock;
-            pthread_getcpuclockid(runners[at]->thread, &clock);
-            const uint64_t finished = __atomic_load_n(&runners[at]->threads_finished, __ATOMIC_RELAXED);
-            const bool busy = __atomic_load_n(&runners[at]->busy, __ATOMIC_RELAXED);
-            if (!busy || finished != seen[at].finished) seen[at] = {finished, seconds(clock)};
-            else if ((seconds(clock) - seen[at].since) * 1000 > launch.timeout_ms) pthread_kill(runners[at]->thread, SIGUSR1);
-            any_busy |= busy;
-        }
-        if (any_busy && tick % 5 == 0) reply(R"({"event": "progress", "blocks": %lu})", __atomic_load_n(&next_block, __ATOMIC_RELAXED));
+        for (unsigned at = 0; at < runner_count; ++at) watch_time(at);
+        watch_for_deadlock();
+        if (working && tick % 5 == 0) reply(R"({"event": "progress", "blocks": %lu})", __atomic_load_n(&next_block, __ATOMIC_RELAXED));
         pthread_mutex_unlock(&lock);
     }
 }
@@ -119,9 +165,10 @@ template <typename T> bool receive(List<T>& list) { return receive(&list.count) 
 
 bool receive_launch() {
     static List<char> path;
-    if (!receive(&launch.mode, 14) || !receive(launch.mapped) || !receive(launch.shared) || !receive(launch.buffers) ||
+    if (!receive(&launch.mode, offsetof(Launch, mapped) / sizeof(uint64_t)) || !receive(launch.mapped) || !receive(launch.shared) || !receive(launch.buffers) ||
         !receive(launch.arguments) || !receive(path))
         return false;
+    has_loaded_kernel = true;
     void* library = dlopen(path.items, RTLD_NOW);
     if (!library) stop("unloadable", dlerror());
     char entry[40];
@@ -142,13 +189,14 @@ void run_launch() {
     unsigned wanted = launch.mode == SANITIZE ? 1 : launch.host_threads < blocks ? launch.host_threads : blocks;
     for (pthread_t thread; helpers + 1 < wanted && helpers + 1 < MAX_RUNNERS && !pthread_create(&thread, nullptr, help, nullptr);) ++helpers;
     pthread_mutex_lock(&lock);
-    next_block = spent_nanoseconds = 0, tickets = wanted - 1;
+    next_block = spent_nanoseconds = 0, tickets = wanted - 1, working = 1;
+    has_reported_stall = false, watchdog_event = nullptr;
     pthread_cond_broadcast(&changed);
     pthread_mutex_unlock(&lock);
 
     run_blocks();
     pthread_mutex_lock(&lock);
-    for (tickets = 0; working;) pthread_cond_wait(&changed, &lock);
+    for (tickets = 0, --working; working;) pthread_cond_wait(&changed, &lock);
     fflush(stdout);
     // Processor time, shared out among the threads, hardly grows when the machine is busy.
     const bool sanitized = launch.mode == SANITIZE;
@@ -172,8 +220,10 @@ int main(int count, char** arguments) {
     action.sa_flags = SA_SIGINFO | SA_ONSTACK;
     const int signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT, SIGUSR1};
     for (int number : signals) sigaction(number, &action, nullptr);
+    signal(SIGPIPE, SIG_IGN);  // A kernel's printf may have nowhere to go.
     pthread_t watchdog;
     if (pthread_create(&watchdog, nullptr, watch, nullptr)) stop("unavailable", "no thread for the emulator's watchdog");
+    reply(R"({"event": "ready"})");
 
     while (receive_launch()) {
         for (Range range : launch.mapped) {

@@ -42,8 +42,16 @@ public:
         return !access.thread || is_visible(access.thread, access.time) || (acquires.count && was_published(access));
     }
 
+    // Whether it is another wave's write to shared memory, which only a bare barrier has come after.
+    bool is_under_way(const Access& write) const {
+        if (write.kind != WRITE || !in_this_block(write) || write.time >= scheduler->barrier_time) return false;
+        if (in_one_wave(write.thread, self()) || (acquires.count && was_published(write))) return false;
+        return write.time >= scheduler->waves[(write.thread - first_thread) >> scheduler->wave_shift].published_time;
+    }
+
     void fence(hipdriver::Scope scope) {
         const Event event = happening(0);
+        if (scope != hipdriver::WAVE) scheduler->wave().written_time = event.time;
         fences.add(event);
         if (scope == hipdriver::GRID) grid_fences.add(event);
     }

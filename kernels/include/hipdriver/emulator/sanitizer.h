@@ -61,6 +61,7 @@ public:
             if (kind >= WRITE) report("input", address, size, now);
             return;
         }
+        if (uint64_t& first = first_phases[now.pc % SITES]; first < scheduler->first_phase) first = scheduler->phase;
         if (!region.is_shared) contention.before_access(address, size, kind < WRITE && !pending.size, ordering);
         const uintptr_t offset = address - region.start;
         if (size > region.size - offset) size = region.size - offset;
@@ -132,6 +133,7 @@ private:
             if (!writes && !unset_read_pc) unset_read_pc = now.pc;
         }
         const Access* other = conflict(cell, now);
+        if (scheduler->met_bare_barrier && !other && is_shared && ordering.is_under_way(cell.write)) other = &cell.write;
         if (other && (!writes || size > sizeof pending.old)) report("race", address, size, now, *other);
         if (other && !pending.size) {
             pending = {address, size, now, *other, {}};
@@ -174,13 +176,25 @@ private:
         const bool is_shared = address - MEMORY_BASE >= MEMORY_SIZE;
         const unsigned threads = scheduler->threads, rank = other.thread ? other.thread - 1 : 0;
         if (now.thread) scheduler->current = &scheduler->fibers[(now.thread - 1) % threads];
-        char more[256];
+        const long barrier_pc = scheduler->barrier_pc ? long(scheduler->barrier_pc - launch.library) : -1;
+        char more[512];
         snprintf(more, sizeof more,
-                 R"(, "%s": %lu, "size": %zu, "kind": %u, "other": {"block": %u, "thread": %u, "pc": %d, "kind": %u})",
+                 R"(, "%s": %lu, "size": %zu, "kind": %u, "barrier_pc": %ld, "ran_before": %d, )"
+                 R"("other": {"block": %u, "thread": %u, "pc": %d, "kind": %u, "ran_before": %d, "is_before_barrier": %d})",
                  is_shared ? "shared" : "address", is_shared ? address - shared_base : address, size, unsigned(now.kind),
-                 rank / threads, rank % threads, int(other.pc), unsigned(other.kind));
+                 barrier_pc, ran_before_barrier(now), rank / threads, rank % threads, int(other.pc), unsigned(other.kind),
+                 ran_before_barrier(other), other.time < scheduler->barrier_time);
         accuse(event, launch.library + now.pc, more);
     }
+
+    // Whether the block had already run this access's instruction before its last barrier.
+    bool ran_before_barrier(const Access& access) const {
+        const uint64_t first = first_phases[access.pc % SITES];
+        return first >= scheduler->first_phase && first < scheduler->phase;
+    }
+
+    static constexpr size_t SITES = 1 << 18;
+    uint64_t first_phases[SITES];  // For each instruction, the phase in which the block first ran it. Only for reports.
 
     List<Region> regions;
     size_t first_global;

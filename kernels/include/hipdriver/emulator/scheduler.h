@@ -11,6 +11,7 @@
 namespace emulator {
 
 inline void settle_accesses();  // The sanitizer's.
+class Repetition;
 
 struct Fiber {
     Context context;
@@ -24,13 +25,17 @@ struct Fiber {
     const float* operands;
     // For telling a spin from other uses of atomics.
     const volatile void* last_atomic;
-    unsigned repeats;
+    unsigned repeats, atomics;
 };
 
 struct Wave {
     uint64_t live, ready, yielded, in_operation, at_volatile;  // Sets of lanes.
     uint32_t sync_time, steps;
     uintptr_t barrier_pc;  // Of the barrier that some of its lanes wait at.
+    // Its writes to shared memory from before the first time are complete. Those from before the second were complete
+    // at the last barrier, and so other waves may read them.
+    uint32_t written_time, published_time;
+    bool at_full_barrier;  // As opposed to a bare one, which does not wait for those writes.
 };
 
 #define FOR_LANES(lane, set) \
@@ -52,8 +57,13 @@ struct Scheduler {
     uint32_t clock, barrier_time;
     uint64_t accesses, switches;
     uintptr_t last_pc;
+    // A phase lasts from the start of a block, or from a barrier, to the next barrier. They are counted over all launches.
+    uint64_t phase, first_phase;
+    uintptr_t barrier_pc;   // Of the barrier that began this phase, or 0.
+    bool met_bare_barrier;  // In this block.
 
     pthread_t thread;
+    Repetition* repetition;     // Null until a launch is traced.
     uint64_t threads_finished;  // With `busy`, what the watchdog reads.
     bool busy;
 
@@ -80,9 +90,10 @@ struct Scheduler {
         for (unsigned at = 0; at < wave_count; ++at) {
             const unsigned left = threads - (at << wave_shift);
             const uint64_t lanes = ~0ull >> (64 - (left < launch.wave ? left : launch.wave));
-            waves[at] = {lanes, lanes, 0, 0, 0, 0, 0, 0};
+            waves[at] = {lanes, lanes};
         }
         barrier_time = ++clock, turn = 0, votes = 0;
+        first_phase = ++phase, barrier_pc = 0, met_bare_barrier = false;
         enter(host, next());
     }
 
@@ -116,7 +127,8 @@ struct Scheduler {
     void note_atomic(const volatile void* address) {
         current->repeats = address == current->last_atomic ? current->repeats + 1 : 0;
         current->last_atomic = address;
-        if (current->repeats % 32 == 31) yield();
+        // A thread that spins on several addresses in turn must give way too.
+        if (current->repeats % 32 == 31 || ++current->atomics % 1024 == 0) yield();
     }
 
     Wave& wave() { return waves[current->rank >> wave_shift]; }
@@ -152,7 +164,7 @@ private:
     // Runs threads on this stack for as long as the next one has not started, so a kernel with no barrier never switches.
     void run_threads() {
         for (;;) {
-            current->last_atomic = nullptr;
+            current->last_atomic = nullptr, current->atomics = 0;
             launch.kernel(launch.arguments.items);
             if (launch.mode == SANITIZE) settle_accesses();
             __atomic_store_n(&threads_finished, threads_finished + 1, __ATOMIC_RELAXED);
@@ -195,10 +207,14 @@ private:
             if (waves[turn].ready) return &waves[turn];
         }
         // All are at the barrier or done. Those that are done count as arrived, as in hardware.
-        tally = votes, votes = 0, barrier_time = ++clock;
+        tally = votes, votes = 0, barrier_time = ++clock, ++phase;
         Wave* first = nullptr;
         for (unsigned at = wave_count; at-- > 0;) {
+            if (waves[at].barrier_pc) barrier_pc = waves[at].barrier_pc;
             waves[at].barrier_pc = 0;
+            if (waves[at].at_full_barrier || !waves[at].live) waves[at].written_time = barrier_time;
+            waves[at].published_time = waves[at].written_time;
+            waves[at].at_full_barrier = false;
             if ((waves[at].ready = waves[at].live)) first = &waves[turn = at];
         }
         return first;

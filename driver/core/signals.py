@@ -1,0 +1,11 @@
+"""Naming the signal that ended a process."""
+
+import signal
+
+
+def signal_name(number: int) -> str:
+    """Returns text such as "SIGXCPU". Real-time signals have only a number."""
+    try:
+        return signal.Signals(number).name
+    except ValueError:
+        return f"signal {number}"
