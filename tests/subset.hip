@@ -11,6 +11,8 @@
 #include <cuda_fp16.h>
 #include <math_constants.h>
 
+#include "subset_names.h"
+
 template <typename Pair> __device__ bool is(Pair pair, float low, float high) { return __low2float(pair) == low && __high2float(pair) == high; }
 
 template <typename Pair> __device__ void pairs(Pair p) {
@@ -36,10 +38,19 @@ __device__ void integers(int one) {
     assert(__funnelshift_l(0xab000000u, one, 8) == 0x1ab && __funnelshift_r(0x100, one, 8) == 0x1000001);
     assert(__umul64hi(1ull << 40, (1ull << 30) * one) == 64);
     assert(__double2hiint(one) == 0x3ff00000 && __hiloint2double(0x40000000 * one, __double2loint(one)) == 2);
-#if defined(HIPDRIVER_CPU) || __CUDA_ARCH__ >= 800
     const int lane = __lane_id();
     assert(__reduce_add_sync(~0u, lane) == warpSize * (warpSize - 1) / 2 && __reduce_max_sync(~0u, lane) == warpSize - 1);
-#endif
+    assert(__popcll(__match_any_sync(~0u, lane % 4)) == warpSize / 4 && __brev(one) == 0x80000000);
+    assert(__any(lane == 3) && !__all(lane == 3) && __ballot(lane < 2) == 3);
+    assert(is(__shfl_xor(__floats2bfloat162_rn(lane, 1), 1), lane ^ 1, 1));
+}
+
+__device__ void atomics(int one) {
+    __shared__ int counts[64];
+    int* count = &counts[threadIdx.x];
+    __hip_atomic_store(count, 5 * one, __ATOMIC_RELEASE, __HIP_MEMORY_SCOPE_WORKGROUP);
+    assert(__hip_atomic_fetch_add(count, 2, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT) == 5 && atomicSub_block(count, 3) == 7);
+    assert(__hip_atomic_load(count, __ATOMIC_ACQUIRE, __HIP_MEMORY_SCOPE_WORKGROUP) == 4);
 }
 
 __device__ void library(int one) {
@@ -49,11 +60,16 @@ __device__ void library(int one) {
     assert(first == 3 && last == 1 && std::clamp(7 * one, 0, 5) == 5);
     assert(sqrt(9 * one) == 3 && fabs(std::log2(8u * one) - 3) <= 0x1p-51);  // CUDA's log2 is within 1 ulp.
     assert(fabsf(exp2f(CUDART_L2E_F * one) - 2.7182818f) < 1e-5f && fabsf(__exp10f(2.0f * one) - 100) < 1e-3f);
+    float sine, cosine;
+    __sincosf(CUDART_PI_F / 6 * one, &sine, &cosine);
+    assert(fabsf(sine - 0.5f) < 1e-5f && fabsf(cosine - 0.8660254f) < 1e-5f);
+    assert(std::isnan(NAN * one) && std::isinf(INFINITY * one) && fmax(-1.5f * one, 0) == 0);
 }
 
-__global__ void __launch_bounds__(64) k(const float* x, float* y, int rows, int cols) {
+__global__ void __launch_bounds__(64) k(const float* x, float* y, int rows, const __grid_constant__ int cols) {
     const int one = min(rows, 1);
-    narrow(one), integers(one), library(one);
+    narrow(one), integers(one), atomics(one), library(one);
+    use_every_name(one);
     const auto grid = cooperative_groups::this_grid();
     for (int id = grid.thread_rank(); id < rows * cols; id += grid.size()) y[id % cols * rows + id / cols] = x[id];
 }

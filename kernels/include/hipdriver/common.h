@@ -4,39 +4,14 @@
 typedef __nv_bfloat16 nv_bfloat16;
 typedef __nv_bfloat162 nv_bfloat162;
 
-namespace hipdriver::standard {
-using ::abs;
-using ::ceil;
-using ::erf;
-using ::exp;
-using ::exp2;
-using ::exp2f;
-using ::expm1;
-using ::fabsf;
-using ::expf;
-using ::fabs;
-using ::floor;
-using ::fma;
-using ::fmaf;
-using ::fmax;
-using ::fmaxf;
-using ::fmin;
-using ::fminf;
-using ::isfinite;
-using ::isinf;
-using ::isnan;
-using ::log;
-using ::log1p;
-using ::log2;
-using ::logf;
-using ::max;
-using ::memcpy;
-using ::min;
-using ::pow;
-using ::sqrt;
-using ::sqrtf;
-using ::tanh;
-}  // namespace hipdriver::standard
+// These go into std itself. Behind a using-directive, any overload that std has would hide them, as hiprtc's
+// std::isnan(hip_bfloat16) does.
+namespace std {
+using ::abs, ::acos, ::asin, ::atan, ::atan2, ::cbrt, ::ceil, ::copysign, ::cos, ::cosh, ::erf, ::erfc, ::exp, ::exp2,
+    ::exp2f, ::expf, ::expm1, ::fabs, ::fabsf, ::floor, ::fma, ::fmaf, ::fmax, ::fmaxf, ::fmin, ::fminf, ::fmod,
+    ::hypot, ::isfinite, ::isinf, ::isnan, ::log, ::log10, ::log1p, ::log2, ::logf, ::max, ::memcpy, ::min, ::nearbyint,
+    ::pow, ::rint, ::round, ::signbit, ::sin, ::sinh, ::sqrt, ::sqrtf, ::tan, ::tanh, ::trunc;
+}  // namespace std
 
 // The functions below are templates so that a kernel file's own versions take precedence.
 

@@ -58,41 +58,50 @@ template <typename T> HIPDRIVER_INLINE T round_directed(float value, int wrong) 
     const T nearest(value);
     const float error = float(nearest) - value;
     if (!(error * float(wrong) > 0)) return nearest;
-    const bool is_negative = nearest.data >> 15;
-    return bit_cast<T>(uint16_t(nearest.data + (is_negative == (wrong > 0) ? 1 : -1)));
+    const uint16_t bits = bit_cast<uint16_t>(nearest);
+    const bool is_negative = bits >> 15;
+    return bit_cast<T>(uint16_t(bits + (is_negative == (wrong > 0) ? 1 : -1)));
 }
 
 }  // namespace hipdriver
 
+// On a GPU these are templates, which yield to any of the same name that the compiler has. They use no more of a type
+// than its conversions from and to float, so they serve the compiler's types as well as ours.
+#ifdef HIPDRIVER_CPU
+#define HIPDRIVER_CONVERSION(Result, name, parameters, value) HIPDRIVER_INLINE Result name parameters { return value; }
+#else
+#define HIPDRIVER_CONVERSION HIPDRIVER_INTRINSIC
+#endif
+
 // CUDA's conversion functions for a type and its pair. `word` is half or bfloat16.
-#define HIPDRIVER_CONVERSIONS(T, Pair, word)                                                                       \
-    HIPDRIVER_INLINE float __##word##2float(T value) { return value; }                                             \
-    HIPDRIVER_INLINE T __float2##word(float value) { return value; }                                               \
-    HIPDRIVER_INLINE T __float2##word##_rn(float value) { return value; }                                          \
-    HIPDRIVER_INLINE T __float2##word##_rd(float value) { return hipdriver::round_directed<T>(value, 1); }         \
-    HIPDRIVER_INLINE T __float2##word##_ru(float value) { return hipdriver::round_directed<T>(value, -1); }        \
-    HIPDRIVER_INLINE T __float2##word##_rz(float value) { return hipdriver::round_directed<T>(value, value < 0 ? -1 : 1); } \
-    HIPDRIVER_INLINE T __double2##word(double value) { return value; }                                             \
-    HIPDRIVER_INLINE T __int2##word##_rn(int value) { return value; }                                              \
-    HIPDRIVER_INLINE int __##word##2int_rn(T value) { return rintf(value); }                                       \
-    HIPDRIVER_INLINE int __##word##2int_rz(T value) { return float(value); }                                       \
-    HIPDRIVER_INLINE unsigned short __##word##_as_ushort(T value) { return value.data; }                           \
-    HIPDRIVER_INLINE short __##word##_as_short(T value) { return value.data; }                                     \
-    HIPDRIVER_INLINE T __ushort_as_##word(unsigned short bits) { return hipdriver::bit_cast<T>(bits); }            \
-    HIPDRIVER_INLINE T __short_as_##word(short bits) { return hipdriver::bit_cast<T>(bits); }                      \
-    HIPDRIVER_INLINE T __low2##word(Pair pair) { return pair.x; }                                                  \
-    HIPDRIVER_INLINE T __high2##word(Pair pair) { return pair.y; }                                                 \
-    HIPDRIVER_INLINE Pair __low2##word##2(Pair pair) { return {pair.x, pair.x}; }                                  \
-    HIPDRIVER_INLINE Pair __high2##word##2(Pair pair) { return {pair.y, pair.y}; }                                 \
-    HIPDRIVER_INLINE Pair __lows2##word##2(Pair p, Pair q) { return {p.x, q.x}; }                                  \
-    HIPDRIVER_INLINE Pair __highs2##word##2(Pair p, Pair q) { return {p.y, q.y}; }                                 \
-    HIPDRIVER_INLINE Pair make_##word##2(T low, T high) { return {low, high}; }                                    \
-    HIPDRIVER_INLINE Pair __halves2##word##2(T low, T high) { return {low, high}; }                                \
-    HIPDRIVER_INLINE Pair __##word##2##word##2(T value) { return {value, value}; }                                 \
-    HIPDRIVER_INLINE Pair __float2##word##2_rn(float value) { return {value, value}; }                             \
-    HIPDRIVER_INLINE Pair __floats2##word##2_rn(float low, float high) { return {low, high}; }                     \
-    HIPDRIVER_INLINE Pair __float22##word##2_rn(float2 pair) { return {float(pair.x), float(pair.y)}; }            \
-    HIPDRIVER_INLINE float2 __##word##22float2(Pair pair) { return make_float2(pair.x, pair.y); }
+#define HIPDRIVER_CONVERSIONS(T, Pair, word)                                                                           \
+    HIPDRIVER_CONVERSION(float, __##word##2float, (T p), float(p))                                                     \
+    HIPDRIVER_CONVERSION(T, __float2##word, (float x), T(x))                                                           \
+    HIPDRIVER_CONVERSION(T, __float2##word##_rn, (float x), T(x))                                                      \
+    HIPDRIVER_CONVERSION(T, __float2##word##_rd, (float x), hipdriver::round_directed<T>(x, 1))                        \
+    HIPDRIVER_CONVERSION(T, __float2##word##_ru, (float x), hipdriver::round_directed<T>(x, -1))                       \
+    HIPDRIVER_CONVERSION(T, __float2##word##_rz, (float x), hipdriver::round_directed<T>(x, x < 0 ? -1 : 1))           \
+    HIPDRIVER_CONVERSION(T, __double2##word, (double x), T(x))                                                         \
+    HIPDRIVER_CONVERSION(T, __int2##word##_rn, (int x), T(x))                                                          \
+    HIPDRIVER_CONVERSION(int, __##word##2int_rn, (T p), rintf(float(p)))                                               \
+    HIPDRIVER_CONVERSION(int, __##word##2int_rz, (T p), float(p))                                                      \
+    HIPDRIVER_CONVERSION(unsigned short, __##word##_as_ushort, (T p), hipdriver::bit_cast<unsigned short>(p))          \
+    HIPDRIVER_CONVERSION(short, __##word##_as_short, (T p), hipdriver::bit_cast<short>(p))                             \
+    HIPDRIVER_CONVERSION(T, __ushort_as_##word, (unsigned short bits), hipdriver::bit_cast<T>(bits))                   \
+    HIPDRIVER_CONVERSION(T, __short_as_##word, (short bits), hipdriver::bit_cast<T>(bits))                             \
+    HIPDRIVER_CONVERSION(T, __low2##word, (Pair p), p.x)                                                               \
+    HIPDRIVER_CONVERSION(T, __high2##word, (Pair p), p.y)                                                              \
+    HIPDRIVER_CONVERSION(Pair, __low2##word##2, (Pair p), Pair(p.x, p.x))                                              \
+    HIPDRIVER_CONVERSION(Pair, __high2##word##2, (Pair p), Pair(p.y, p.y))                                             \
+    HIPDRIVER_CONVERSION(Pair, __lows2##word##2, (Pair p, Pair q), Pair(p.x, q.x))                                     \
+    HIPDRIVER_CONVERSION(Pair, __highs2##word##2, (Pair p, Pair q), Pair(p.y, q.y))                                    \
+    HIPDRIVER_CONVERSION(Pair, make_##word##2, (T low, T high), Pair(low, high))                                       \
+    HIPDRIVER_CONVERSION(Pair, __halves2##word##2, (T low, T high), Pair(low, high))                                   \
+    HIPDRIVER_CONVERSION(Pair, __##word##2##word##2, (T p), Pair(p, p))                                                \
+    HIPDRIVER_CONVERSION(Pair, __float2##word##2_rn, (float x), Pair(T(x), T(x)))                                      \
+    HIPDRIVER_CONVERSION(Pair, __floats2##word##2_rn, (float low, float high), Pair(T(low), T(high)))                  \
+    HIPDRIVER_CONVERSION(Pair, __float22##word##2_rn, (float2 p), Pair(T(float(p.x)), T(float(p.y))))                  \
+    HIPDRIVER_CONVERSION(float2, __##word##22float2, (Pair p), make_float2(float(p.x), float(p.y)))
 
 // Its arithmetic by name. The types are not deduced, so that a library's own half type converts as it does on a GPU.
 #define HIPDRIVER_INTRINSIC(Result, name, parameters, value) template <int = 0> HIPDRIVER_INLINE Result name parameters { return value; }

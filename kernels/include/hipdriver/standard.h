@@ -15,17 +15,18 @@ typedef short int16_t;
 typedef unsigned short uint16_t;
 typedef int int32_t;
 typedef unsigned uint32_t;
-#if !defined(HIPDRIVER_CPU) && defined(__HIP_PLATFORM_AMD__) && HIP_VERSION_MAJOR < 7
-#define HIPDRIVER_HIPRTC_6  // It has the 64-bit types and a part of std built in. ROCm 7 has neither.
-#else
 typedef long long int64_t;
 typedef unsigned long long uint64_t;
-#endif
 typedef decltype(sizeof(0)) size_t;
 typedef long ptrdiff_t;
 typedef long ssize_t;
+#ifdef __CUDACC_RTC__
+typedef int64_t intptr_t;  // As libcu++ declares these two under NVRTC.
+typedef uint64_t uintptr_t;
+#else
 typedef long intptr_t;
 typedef unsigned long uintptr_t;
+#endif
 typedef unsigned char uchar;
 typedef unsigned short ushort;
 typedef unsigned uint;
@@ -97,31 +98,9 @@ typedef unsigned long ulong;
 #define UINT64_C(value) value##ull
 
 // Ours live apart and are reached through a using-directive, which yields to whatever a compiler has put in std itself.
-namespace hipdriver::standard {
+// hiprtc 6 has these first few, and hiprtc 7 does not.
+namespace hipdriver::basic_traits {
 
-using ::int16_t;
-using ::int32_t;
-using ::int64_t;
-using ::int8_t;
-using ::ptrdiff_t;
-using ::size_t;
-using ::uint16_t;
-using ::uint32_t;
-using ::uint64_t;
-using ::uint8_t;
-using ::uintptr_t;
-
-#ifdef HIPDRIVER_HIPRTC_6
-using std::enable_if;
-using std::false_type;
-using std::integral_constant;
-using std::is_arithmetic;
-using std::is_floating_point;
-using std::is_integral;
-using std::is_same;
-using std::is_signed;
-using std::true_type;
-#else
 template <typename T, T V> struct integral_constant {
     using type = integral_constant;
     using value_type = T;
@@ -139,7 +118,37 @@ template <typename T> struct is_floating_point : is_one_of<T, float, double> {};
 template <typename T> struct is_integral : is_one_of<T, bool, char, int8_t, uint8_t, short, ushort, int, uint, long, ulong, int64_t, uint64_t> {};
 template <typename T> struct is_arithmetic : integral_constant<bool, is_integral<T>::value || is_floating_point<T>::value> {};
 template <typename T> struct is_signed : is_one_of<T, char, int8_t, short, int, long, int64_t, float, double> {};
-#endif
+
+}  // namespace hipdriver::basic_traits
+
+namespace std {
+using namespace hipdriver::basic_traits;
+}
+
+namespace hipdriver::standard {
+
+using ::int16_t;
+using ::int32_t;
+using ::int64_t;
+using ::int8_t;
+using ::ptrdiff_t;
+using ::size_t;
+using ::uint16_t;
+using ::uint32_t;
+using ::uint64_t;
+using ::uint8_t;
+using ::uintptr_t;
+
+// The traits below build on whichever of these std has: the compiler's, or ours.
+using std::enable_if;
+using std::false_type;
+using std::integral_constant;
+using std::is_arithmetic;
+using std::is_floating_point;
+using std::is_integral;
+using std::is_same;
+using std::is_signed;
+using std::true_type;
 
 template <bool Test, typename A, typename B> struct conditional { using type = A; };
 template <typename A, typename B> struct conditional<false, A, B> { using type = B; };

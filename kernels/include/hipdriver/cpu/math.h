@@ -27,6 +27,7 @@ HIPDRIVER_UNARY(log10) HIPDRIVER_UNARY(log1p) HIPDRIVER_UNARY(sqrt) HIPDRIVER_UN
 HIPDRIVER_UNARY(sin) HIPDRIVER_UNARY(cos) HIPDRIVER_UNARY(tan) HIPDRIVER_UNARY(tanh) HIPDRIVER_UNARY(erf)
 HIPDRIVER_UNARY(sinh) HIPDRIVER_UNARY(cosh) HIPDRIVER_UNARY(atan) HIPDRIVER_UNARY(floor) HIPDRIVER_UNARY(ceil)
 HIPDRIVER_UNARY(trunc) HIPDRIVER_UNARY(round) HIPDRIVER_UNARY(rint) HIPDRIVER_UNARY(nearbyint)
+HIPDRIVER_UNARY(asin) HIPDRIVER_UNARY(acos) HIPDRIVER_UNARY(erfc)
 HIPDRIVER_BINARY(pow) HIPDRIVER_BINARY(fmod) HIPDRIVER_BINARY(copysign) HIPDRIVER_BINARY(atan2) HIPDRIVER_BINARY(hypot)
 #undef HIPDRIVER_UNARY
 #undef HIPDRIVER_BINARY
@@ -61,6 +62,8 @@ HIPDRIVER_FUNCTION(float, __log2f, (float x), log2f(x))
 HIPDRIVER_FUNCTION(float, __powf, (float x, float y), powf(x, y))
 HIPDRIVER_FUNCTION(float, __sinf, (float x), sinf(x))
 HIPDRIVER_FUNCTION(float, __cosf, (float x), cosf(x))
+HIPDRIVER_FUNCTION(float, __tanf, (float x), tanf(x))
+HIPDRIVER_FUNCTION(float, __log10f, (float x), log10f(x))
 HIPDRIVER_FUNCTION(float, __saturatef, (float x), min(max(x, 0.0f), 1.0f))
 HIPDRIVER_FUNCTION(float, __fdividef, (float x, float y), x / y)
 HIPDRIVER_FUNCTION(float, __frcp_rn, (float x), 1 / x)
@@ -72,6 +75,7 @@ HIPDRIVER_FUNCTION(float, __fmul_rn, (float x, float y), x * y)
 HIPDRIVER_FUNCTION(float, __fdiv_rn, (float x, float y), x / y)
 HIPDRIVER_FUNCTION(float, __fmaf_rn, (float x, float y, float z), fma(x, y, z))
 HIPDRIVER_FUNCTION(double, __drcp_rn, (double x), 1 / x)
+HIPDRIVER_FUNCTION(double, __dsqrt_rn, (double x), sqrt(x))
 HIPDRIVER_FUNCTION(double, __dadd_rn, (double x, double y), x + y)
 HIPDRIVER_FUNCTION(double, __dsub_rn, (double x, double y), x - y)
 HIPDRIVER_FUNCTION(double, __ddiv_rn, (double x, double y), x / y)
@@ -87,6 +91,7 @@ HIPDRIVER_FUNCTION(float, __ocml_exp_f32, (float x), expf(x))
 HIPDRIVER_FUNCTION(int, __float2int_rn, (float x), rintf(x))
 HIPDRIVER_FUNCTION(int, __float2int_rz, (float x), x)
 HIPDRIVER_FUNCTION(int, __float2int_rd, (float x), floorf(x))
+HIPDRIVER_FUNCTION(int, __float2int_ru, (float x), ceilf(x))
 HIPDRIVER_FUNCTION(float, __int2float_rn, (int x), x)
 HIPDRIVER_FUNCTION(float, __double2float_rn, (double x), x)
 HIPDRIVER_FUNCTION(int, __float_as_int, (float x), hipdriver::bit_cast<int>(x))
@@ -112,6 +117,23 @@ HIPDRIVER_FUNCTION(unsigned, __funnelshift_r, (unsigned low, unsigned high, unsi
 HIPDRIVER_FUNCTION(int, __mul24, (int x, int y), (x << 8 >> 8) * (y << 8 >> 8))
 HIPDRIVER_FUNCTION(unsigned, __umul24, (unsigned x, unsigned y), (x & 0xffffff) * (y & 0xffffff))
 #undef HIPDRIVER_FUNCTION
+
+#define HIPDRIVER_SINE_AND_COSINE(name, T)                                \
+    template <int = 0> HIPDRIVER_INLINE void name(T x, T* sine, T* cosine) { \
+        *sine = sin(x);                                                   \
+        *cosine = cos(x);                                                 \
+    }
+HIPDRIVER_SINE_AND_COSINE(sincos, double)
+HIPDRIVER_SINE_AND_COSINE(sincos, float)
+HIPDRIVER_SINE_AND_COSINE(sincosf, float)
+HIPDRIVER_SINE_AND_COSINE(__sincosf, float)
+#undef HIPDRIVER_SINE_AND_COSINE
+
+template <int = 0> HIPDRIVER_INLINE unsigned __brev(unsigned x) {
+    unsigned reversed = 0;
+    for (int bit = 0; bit < 32; ++bit) reversed |= (x >> bit & 1) << (31 - bit);
+    return reversed;
+}
 
 template <int = 0> HIPDRIVER_INLINE unsigned __byte_perm(unsigned x, unsigned y, unsigned choice) {
     unsigned result = 0;
