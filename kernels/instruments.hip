@@ -40,8 +40,7 @@ template <typename T> __device__ void multiply_adds(double* report) {
     conclude(report, sums, 2.0 * 32 * ROUNDS * 256);
 }
 
-#if defined(__gfx90a__) || defined(__gfx942__)
-#define HAS_MFMA
+#ifdef HIPDRIVER_HAS_MFMA
 template <typename T, int N> using Vector = T __attribute__((ext_vector_type(N)));
 
 // Each of four waves multiplies 16 x DEPTH by DEPTH x 16, into eight sums that do not wait for each other.
@@ -60,7 +59,7 @@ template <typename T, int DEPTH, typename Multiply> __device__ void matrix_produ
 #endif
 
 __global__ void __launch_bounds__(256) rate_f32(double* report) {
-#ifdef HAS_MFMA
+#ifdef HIPDRIVER_HAS_MFMA
     const float a = threadIdx.x * 1e-3f;
     matrix_products<float, 4>(report, [a](auto sum) { return __builtin_amdgcn_mfma_f32_16x16x4f32(a, 1 - a, sum, 0, 0, 0); });
 #else
@@ -78,7 +77,7 @@ __global__ void __launch_bounds__(256) rate_f64(double* report) {
             asm volatile("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5, %4, %5}, {%5, %4}, {%0, %1, %2, %3};"
                          : "+d"(sums[i]), "+d"(sums[i + 1]), "+d"(sums[i + 2]), "+d"(sums[i + 3]) : "d"(a), "d"(b));
     conclude(report, sums, 2.0 * 16 * 8 * 8 * 8 * (ROUNDS / 4) * 8);
-#elif defined(HAS_MFMA)
+#elif defined(HIPDRIVER_HAS_MFMA_F64)
     const double a = threadIdx.x * 1e-3;
     matrix_products<double, 4>(report, [a](auto sum) { return __builtin_amdgcn_mfma_f64_16x16x4f64(a, 1 - a, sum, 0, 0, 0); });
 #else
@@ -110,7 +109,11 @@ __global__ void __launch_bounds__(256) rate_f16(double* report) {
             asm volatile("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5, %4, %5}, {%5, %4}, {%0, %1, %2, %3};"
                          : "+f"(sums[i]), "+f"(sums[i + 1]), "+f"(sums[i + 2]), "+f"(sums[i + 3]) : "r"(a), "r"(b));
     conclude(report, sums, 2.0 * 16 * 8 * 16 * 8 * ROUNDS * 8);
-#elif defined(HAS_MFMA)
+#elif defined(__gfx950__)
+    // Twice as deep as the instruction below, which reaches only half of this GPU's peak.
+    const Vector<_Float16, 8> a = _Float16(threadIdx.x * 1e-3f);
+    matrix_products<float, 32>(report, [a](auto sum) { return __builtin_amdgcn_mfma_f32_16x16x32_f16(a, -a, sum, 0, 0, 0); });
+#elif defined(HIPDRIVER_HAS_MFMA)
     const Vector<_Float16, 4> a = _Float16(threadIdx.x * 1e-3f);
     matrix_products<float, 16>(report, [a](auto sum) { return __builtin_amdgcn_mfma_f32_16x16x16f16(a, -a, sum, 0, 0, 0); });
 #else

@@ -1,20 +1,11 @@
 """The AMD back end without an AMD GPU: the real compiler, and the real bindings over a stand-in runtime."""
 
 import os
+import resource
 import subprocess
-from collections import defaultdict
-from dataclasses import replace
 
 import pytest
-from code_objects import check_compiled
-from hipdriver.core.target import gpu_target
-from hipdriver.devices import instruments
-from hipdriver.engine.inspection import cases_of
-from hipdriver.engine.runner import Runner
-from hipdriver.engine.selection import all_solutions, kernel_file, solution
-from support import CORPUS, TESTS, rocm
-from test_corpus import RIGHT
-from test_kernel_files import LIBRARY
+from support import CORPUS, TESTS, rocm, spawn
 
 without_amd_gpu = pytest.mark.skipif(os.path.exists("/dev/kfd"), reason="there is an AMD GPU")
 
@@ -41,24 +32,6 @@ def standin(standin_folder, monkeypatch):
     for name in ("ROCM_PATH", "ROCM_HOME"):
         monkeypatch.delenv(name, raising=False)
     return lambda modes: monkeypatch.setenv("STANDIN", modes)
-
-
-@pytest.mark.parametrize("arch", ["gfx90a", "gfx942", "gfx1100"])
-def test_every_kernel_compiles_and_takes_the_arguments_that_we_pass(real, monkeypatch, arch):
-    monkeypatch.setenv("PYTHONPATH", str(TESTS))
-    target, entries = gpu_target(arch), defaultdict(dict)
-    files = [solution(operator, name) for name, operator in all_solutions().items()]
-    files += [kernel_file(str(CORPUS / row["file"]), (), ()) for row in RIGHT]
-    files += [kernel_file(str(TESTS / "subset.hip"), (), ())]
-    for plan in (case.plan for file in files for case in cases_of(file, target, {}) if case.plan):
-        counts = {plan.program.entries[launch.entry]: len(launch.arguments) for launch in plan.launches}
-        entries[replace(plan.program, entries=())] |= dict.fromkeys(plan.program.entries) | counts
-    entries[replace(instruments.program(), entries=())] = dict.fromkeys(instruments.program().entries)
-    labels = {program.label for program in entries}
-    assert ("gemm_mfma" in labels, len(labels) > 30) == (arch != "gfx1100", True)
-    with Runner() as runner:
-        for program, counts in entries.items():
-            runner.call(check_compiled, (replace(program, entries=tuple(counts)), target, list(counts.values())))
 
 
 @without_amd_gpu
@@ -89,7 +62,7 @@ def test_wrong_kernels_of_every_operator_on_two_devices(cli, standin, write):
     ] * 2
 
 
-@pytest.mark.parametrize(("mode", "phrase"), [("", "past the end of a"), ("error-code", "hipErrorIllegalAddress")])
+@pytest.mark.parametrize(("mode", "phrase"), [("", "an access"), ("error-code", "hipErrorIllegalAddress")])
 def test_both_kinds_of_fault_are_survived(cli, standin, mode, phrase):
     standin(mode)
     outcome = cli(
@@ -98,6 +71,48 @@ def test_both_kinds_of_fault_are_survived(cli, standin, mode, phrase):
     )
     assert (outcome.code, outcome.verdicts) == (1, ["fault", "pass"])
     assert phrase in outcome.records[0]["reason"]
+    assert "12 to 4,107 bytes past the end of a" in outcome.records[0]["reason"]
+
+
+TRANSPOSE = """// op: transpose
+// grid: 1
+// block: 1
+// repeat: 2
+__global__ void k(const float* x, float* y, int rows, int cols) { STATEMENT; }
+"""
+
+
+def test_a_fault_is_placed_no_more_exactly_than_its_page(cli, standin, write):
+    standin("")
+    kernel = write("k.hip", TRANSPOSE.replace("STATEMENT", "y[0] = x[-1]"))
+    record = cli("transpose --rows 1 --cols 1 --page-align front --device hip --format jsonl --kernel", kernel).record
+    assert record["reason"].startswith("an access at most 4,096 bytes before the start of x")
+
+
+def test_a_trap_that_the_next_launch_reports_is_a_fault_and_leaves_no_core_file(standin, write, tmp_path):
+    def allow_core_files():
+        _, hard_limit = resource.getrlimit(resource.RLIMIT_CORE)
+        resource.setrlimit(resource.RLIMIT_CORE, (hard_limit, hard_limit))
+
+    standin("error-code")
+    kernel = write("k.hip", TRANSPOSE.replace("STATEMENT", "assert(rows < 0)"))
+    command = "transpose --rows 1 --cols 1 --device hip --format jsonl --kernel"
+    outcome = spawn(command, kernel, cwd=tmp_path, preexec_fn=allow_core_files)
+    assert (outcome.code, outcome.record["reason"]) == (1, "the kernel trapped (hipErrorLaunchFailure)")
+    assert not list(tmp_path.glob("*core*"))
+
+
+def test_a_refused_launch_is_not_a_fault(cli, standin):
+    standin("error-code no-launch")
+    outcome = cli("transpose --rows 1 --cols 1 --solution transpose_plain -t 0 --device hip --format jsonl")
+    assert (outcome.code, outcome.verdicts) == (3, ["unsupported"])
+
+
+def test_far_strides_are_mapped_in_a_way_that_rocm_7_accepts(cli, standin):
+    """The second row of a lies across two granules, and the first in one."""
+    standin("error-code")
+    outcome = cli("gemm -m 3 -n 1 -k 64 --lda 67633144 --solution gemm_plain -t 0 --device hip --format jsonl")
+    assert (outcome.code, outcome.verdicts) == (0, ["pass"]), outcome
 
 
 def test_without_virtual_memory_canaries_see_a_stray_write(cli, standin):
@@ -120,24 +135,3 @@ def test_inspect_for_amd(cli, real):
     assert "v_mfma_f32_32x32x8" in cli("inspect --arch gfx942 --solution gemm_mfma --dtype bf16 --assembly").out
     cli("inspect --arch gfx9999").says(2, "does not know the architecture gfx9999")
     cli("inspect --arch mi300").says(2, "not an architecture")
-
-
-def test_inspect_for_nvidia(cli):
-    record = cli("inspect --arch sm_80 --dtype f32 --format jsonl", CORPUS / "gemm_tiled.hip").record
-    assert (record["wave"], record["shared_bytes"], record["spills"]) == (32, 2048, 0)
-    assert 4 < record["registers"] < 256
-    cli("inspect --arch sm_11", CORPUS / "gemm_tiled.hip").says(2, "does not know the architecture sm_11")
-
-
-@pytest.mark.parametrize("text", [LIBRARY, (TESTS / "subset.hip").read_text()], ids=["a library", "the subset"])
-def test_nvrtc_takes_what_the_emulator_does(cli, write, text):
-    assert cli("inspect --arch sm_90", write("k.hip", text)).code == 0
-
-
-def test_hoppers_own_kernels_compile(cli):
-    names = [name for name in all_solutions() if "wgmma" in name] + ["gemm_mma", "getitem_vector_atomic"]
-    for dtype, chosen in (("bf16", names), ("f64", ["gemm_dmma", "gemm_dmma_split_k"])):
-        outcome = cli(
-            f"inspect --arch sm_90 --dtype {dtype} --format jsonl", *(f"--solution {name}" for name in chosen)
-        )
-        assert {record["kernel"] for record in outcome.records} == set(chosen), outcome.err

@@ -11,24 +11,27 @@ from hipdriver.refs.dtypes import BF16, F16, F32
 
 
 def input_place(size, depth, line, k):
-    """The lane and the element within it, of A[line][k] or B[k][line]."""
+    """Returns the lane and the element within it, of A[line][k] or B[k][line]."""
     in_lane = depth * size // 64
     return k // in_lane * size + line, k % in_lane
 
 
 def output_place(size, i, j):
+    """Returns the lane and the element within it, of D[i][j]."""
     side_by_side = 64 // size
     return i // 4 % side_by_side * size + j, i // (4 * side_by_side) * 4 + i % 4
 
 
 def table(name, places):
-    """For each lane and element, the offset in a row-major matrix."""
+    """Returns a C array that holds, for each lane and element, the offset in a row-major matrix."""
     offsets = [offset for _, offset in sorted(zip(places, range(len(places)), strict=True))]
     return f"__device__ const short {name}[] = {{{', '.join(map(str, offsets))}}};"
 
 
 def kernel(name, size, depth, element):
-    count, sums = depth * size // 64, size * size // 64
+    """Returns a kernel that computes one tile with one instruction."""
+    count = depth * size // 64
+    sums = size * size // 64
     operand = "float" if count == 1 else "Shorts"
     return f"""// op: gemm
         // requires: m == {size} and n == {size} and k == {depth}
@@ -69,7 +72,8 @@ def test_the_rules_give_the_example_in_amds_lab_notes():
     ],
 )
 def test_layouts(bench, name, size, depth, dtype, element):
-    text, problem = kernel(name, size, depth, element), Gemm(dtype, F32, m=size, n=size, k=depth, beta=1)
+    text = kernel(name, size, depth, element)
+    problem = Gemm(dtype, F32, m=size, n=size, k=depth, beta=1)
     result = bench(text, problem, arch="gfx942")
     assert result.verdict == "pass", result.reason
     assert bench(text, problem, arch="gfx1100").verdict == "unsupported"
@@ -85,3 +89,18 @@ def test_our_own_kernel(cli):
     outcome = cli(problem, "--device cpu --arch gfx942")
     assert {(each["kernel"], each["verdict"]) for each in outcome.records} == {("gemm_mfma", "pass")}
     assert "--arch gfx942" in outcome.records[0]["repro"]
+
+
+def test_our_own_kernel_is_chosen_on_gfx950(cli):
+    record = cli("gemm --dtype f16 -m 5 -n 6 -k 7 -t 0 --arch gfx950 --format jsonl").record
+    assert (record["kernel"], record["verdict"]) == ("gemm_mfma", "pass")
+
+
+@pytest.mark.parametrize(
+    ("arch", "name", "depth", "dtype", "element"),
+    [("gfx906", "16x16x4f32", 4, F32, "float"), ("gfx908", "16x16x16bf16_1k", 16, BF16, "__hip_bfloat16")],
+)
+def test_an_instruction_that_the_architecture_lacks_is_refused(bench, arch, name, depth, dtype, element):
+    result = bench(kernel(name, 16, depth, element), Gemm(dtype, F32, m=16, n=16, k=depth, beta=1), arch=arch)
+    assert result.verdict == "error"
+    assert f"this architecture has no mfma_f32_{name}" in result.reason

@@ -8,19 +8,19 @@ import subprocess
 import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
-from functools import cached_property
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from ..core.errors import NoMemoryError, UnavailableError, UnsupportedError
 from ..core.plan import Dim3, Program
-from ..core.result import Finding, Verdict
+from ..core.result import Cause, Finding, Verdict
 from ..core.target import Target, Version
+from . import runtime_log
 from .base import KernelFailure
 from .cache import own_headers
 from .diagnostics import compile_error
-from .gpu import Compiled, Resources, Runtime, UnknownArchitectureError
-from .nvml import Clocks
+from .gpu import TENSOR_MAP_BYTES, Compiled, Resources, Runtime, UnknownArchitectureError
 
 try:
     from cuda import pathfinder
@@ -41,6 +41,9 @@ _FAULTS = {
     "CUDA_ERROR_LAUNCH_FAILED": "the kernel trapped",
 }
 _NO_PLACE = "This device does not tell where. With --device cpu --sanitize, the buffer and the line are named."
+_TEXT_BYTES = 128
+"""Room for a name that the driver writes."""
+_REGISTER_BYTES = 4
 
 
 def _call(function: Any, *arguments: Any) -> Any:
@@ -54,21 +57,32 @@ def _call(function: Any, *arguments: Any) -> Any:
     return outputs[0] if len(outputs) == 1 else outputs
 
 
-def _failed_assertion() -> str:
-    """The driver prints it, with its line and thread, to standard error, which in a worker is a file."""
-    errors = Path("/proc/self/fd/2")
-    lines = errors.read_text(errors="replace").splitlines() if errors.is_file() else []
-    return next((line for line in lines if "Assertion `" in line), "")
+def _failed_assertion() -> str | None:
+    """Returns the line in which the driver named a failed assertion and its thread, if it printed one."""
+    return next((line for line in runtime_log.read().splitlines() if "Assertion `" in line), None)
 
 
 def _check(status: Any, call: str) -> None:
     if status.name in _FAULTS:
-        hint = (status.name == "CUDA_ERROR_ASSERT" and _failed_assertion()) or _NO_PLACE
-        raise KernelFailure(Finding(Verdict.FAULT, f"{_FAULTS[status.name]} ({status.name})", (hint,)))
+        detail = _NO_PLACE
+        if status.name == "CUDA_ERROR_ASSERT":
+            detail = _failed_assertion() or _NO_PLACE
+        cause = Cause.MISALIGNED if status.name == "CUDA_ERROR_MISALIGNED_ADDRESS" else Cause.OTHER
+        raise KernelFailure(Finding(Verdict.FAULT, f"{_FAULTS[status.name]} ({status.name})", (detail,), cause=cause))
     if status.name == "CUDA_ERROR_OUT_OF_MEMORY":
         raise NoMemoryError("the GPU has too little free memory for this problem")
     if status.value:
         raise UnavailableError(f"{call} failed with {status.name}")
+
+
+def _text(buffer: bytes) -> str:
+    """Returns the C string at the start of a buffer."""
+    return buffer.split(b"\0")[0].decode()
+
+
+def _driver_version() -> str:
+    version = _call(driver.cuDriverGetVersion)  # 1000 * major + 10 * minor
+    return f"CUDA {version // 1000}.{version % 1000 // 10}"
 
 
 def _attribute(name: str, device: Any) -> int:
@@ -81,18 +95,19 @@ class CudaRuntime(Runtime):
         targets = []
         for index in range(_call(driver.cuDeviceGetCount)):
             device = _call(driver.cuDeviceGet, index)
-            major, minor = (_attribute(f"COMPUTE_CAPABILITY_{part}", device) for part in ("MAJOR", "MINOR"))
+            major = _attribute("COMPUTE_CAPABILITY_MAJOR", device)
+            minor = _attribute("COMPUTE_CAPABILITY_MINOR", device)
             target = Target(
                 "cuda",
                 f"sm_{major}{minor}",
                 _attribute("WARP_SIZE", device),
                 index,
-                model=_call(driver.cuDeviceGetName, 128, device).split(b"\0")[0].decode(),
+                model=_text(_call(driver.cuDeviceGetName, _TEXT_BYTES, device)),
                 shared_limit=_attribute("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN", device),
                 processors=_attribute("MULTIPROCESSOR_COUNT", device),
                 memory=_call(driver.cuDeviceTotalMem, device),
                 compiler=self.compiler(),
-                driver="CUDA {}.{}".format(*divmod(_call(driver.cuDriverGetVersion) // 10, 100)),
+                driver=_driver_version(),
                 toolkit=self.toolkit(),
             )
             targets.append(target)
@@ -108,16 +123,15 @@ class CudaRuntime(Runtime):
         return major, minor, 0  # NVRTC does not tell its build number.
 
     def compile(self, source: str, program: Program, target: Target) -> Compiled:
-        folders = [pathfinder.find_nvidia_header_directory(name) for name in ("cudart", "cccl")]
-        if not folders[0]:
-            raise UnavailableError("CUDA's headers were not found; they come with hipdriver's 'cuda' extra")
         if target.sm not in _call(nvrtc.nvrtcGetSupportedArchs):
             raise UnknownArchitectureError(self.compiler(), target.arch)
         options = [f"--gpu-architecture={target.compiler_arch}", "-std=c++17", "-default-device", "-w"]
         options += ["--ptxas-options=-v"]
         options += ["--no-cache"]  # We have our own, and from NVRTC's would come no report of registers.
-        options += [f"-I{folder}" for folder in folders if folder]
-        names, texts = ([part.encode() for part in parts] for parts in (own_headers(), own_headers().values()))
+        options += [f"-I{folder}" for folder in _include_folders()]
+        headers = {**own_headers(), "cub/cub.cuh": own_headers()["hipdriver/cub.h"]}
+        names = [name.encode() for name in headers]
+        texts = [text.encode() for text in headers.values()]
         entries = [entry.encode() for entry in program.entries]
         unit = _call(nvrtc.nvrtcCreateProgram, source.encode(errors="replace"), b"kernel.hip", len(names), texts, names)
         try:
@@ -133,6 +147,7 @@ class CudaRuntime(Runtime):
             nvrtc.nvrtcDestroyProgram(unit)
 
     def resources(self, compiled: Compiled, symbol: str, target: Target, *, assembly: bool) -> Resources:
+        # ptxas reports on one function after another.
         report = compiled.log.partition(f"Function properties for {symbol}\n")[2].partition("Compiling entry")[0]
 
         def number(words: str) -> int:
@@ -141,20 +156,28 @@ class CudaRuntime(Runtime):
 
         if not number("registers"):
             raise UnavailableError(f"{self.compiler()} did not report the registers of {symbol}")
-        listing = _disassemble(compiled.binary, symbol) if assembly else None
-        spills, scratch = number("bytes spill stores") // 4, number("bytes stack frame")
-        return Resources(number("registers"), None, spills, number("bytes smem"), scratch, target.wave, listing)
+        return Resources(
+            registers=number("registers"),
+            scalar_registers=None,
+            spills=number("bytes spill stores") // _REGISTER_BYTES,
+            shared_bytes=number("bytes smem"),
+            scratch_bytes=number("bytes stack frame"),
+            wave=target.wave,
+            assembly=_disassemble(compiled.binary, symbol) if assembly else None,
+        )
 
     def select(self, index: int) -> None:
         _call(driver.cuInit, 0)
-        self._index, self._device = index, _call(driver.cuDeviceGet, index)
+        self._index = index
+        self._device = _call(driver.cuDeviceGet, index)
         _call(driver.cuCtxSetCurrent, _call(driver.cuDevicePrimaryCtxRetain, self._device))
 
     def l2_size(self) -> int:
         return _attribute("L2_CACHE_SIZE", self._device)
 
-    def load(self, binary: bytes, symbols: Sequence[str]) -> list[Any]:
+    def load(self, binary: bytes, symbols: Sequence[str], cleanup: ExitStack) -> list[Any]:
         module = _call(driver.cuModuleLoadData, binary)
+        cleanup.callback(_call, driver.cuModuleUnload, module)
         return [_call(driver.cuModuleGetFunction, module, symbol.encode()) for symbol in symbols]
 
     def limits(self, function: Any) -> tuple[int, int]:
@@ -207,7 +230,11 @@ class CudaRuntime(Runtime):
         cleanup.callback(_call, driver.cuMemAddressFree, address, size)
         return address
 
-    def map(self, address: int, size: int, cleanup: ExitStack) -> None:
+    def map(self, parts: Sequence[range], cleanup: ExitStack) -> None:
+        for part in parts:
+            self._map(part.start, len(part), cleanup)
+
+    def _map(self, address: int, size: int, cleanup: ExitStack) -> None:
         handle = _call(driver.cuMemCreate, size, self._properties(), 0)
         cleanup.callback(_call, driver.cuMemRelease, handle)
         _call(driver.cuMemMap, address, size, 0, handle, 0)
@@ -246,14 +273,12 @@ class CudaRuntime(Runtime):
             raise UnsupportedError(
                 f"no tensor map describes sizes {sizes} with byte strides {strides} in boxes of {box}"
             )
-        return ctypes.string_at(encoded.getPtr(), 128)
+        return ctypes.string_at(encoded.getPtr(), TENSOR_MAP_BYTES)
 
     def throttled_by(self) -> str:
-        return self._clocks.throttled_by()
+        from . import nvml
 
-    @cached_property
-    def _clocks(self) -> Clocks:
-        return Clocks(_call(driver.cuDeviceGetPCIBusId, 32, self._device).split(b"\0")[0])
+        return nvml.throttled_by(_text(_call(driver.cuDeviceGetPCIBusId, _TEXT_BYTES, self._device)))
 
     def event(self) -> Any:
         return _call(driver.cuEventCreate, 0)
@@ -265,9 +290,29 @@ class CudaRuntime(Runtime):
         return _call(driver.cuEventElapsedTime, start, end)
 
 
+def _toolkit_folder() -> Path:
+    """Returns where the CUDA toolkit is, if one is installed."""
+    return Path(os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH") or "/usr/local/cuda")
+
+
+@cache
+def _include_folders() -> list[str]:
+    """Returns the folders of NVIDIA's headers.
+
+    They are split over several packages, and PyTorch installs only some. The toolkit comes last and supplies the rest,
+    such as wmma's crt/mma.h.
+    """
+    runtime = pathfinder.find_nvidia_header_directory("cudart")
+    if runtime is None:
+        raise UnavailableError("CUDA's headers were not found; they come with hipdriver's 'cuda' extra")
+    others = [pathfinder.find_nvidia_header_directory(package) for package in ("cccl", "nvcc")]
+    toolkit = _toolkit_folder() / "include"
+    return [runtime, *filter(None, others), str(toolkit), str(toolkit / "cccl")]
+
+
 def _disassemble(binary: bytes, symbol: str) -> str | None:
-    toolkit = os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH") or "/usr/local/cuda"
-    tool = shutil.which("nvdisasm") or shutil.which("nvdisasm", path=f"{toolkit}/bin")
+    """Returns the kernel's instructions, or None if nvdisasm is not installed."""
+    tool = shutil.which("nvdisasm") or shutil.which("nvdisasm", path=_toolkit_folder() / "bin")
     if tool is None:
         return None
     with tempfile.NamedTemporaryFile(suffix=".cubin") as file:
@@ -279,6 +324,7 @@ def _disassemble(binary: bytes, symbol: str) -> str | None:
 
 
 def _fetch(unit: Any, what: str) -> bytes:
+    """Returns the output of nvrtcGet<what>, in a buffer of the size that nvrtcGet<what>Size asks for."""
     data = bytearray(_call(getattr(nvrtc, f"nvrtcGet{what}Size"), unit))
     _call(getattr(nvrtc, f"nvrtcGet{what}"), unit, data)
     return bytes(data)

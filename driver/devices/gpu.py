@@ -4,11 +4,11 @@ import ctypes
 import json
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .. import __version__
 from ..core.errors import UnavailableError, UnsupportedError
@@ -20,9 +20,20 @@ from .arguments import read_parameters, translation_unit
 from .base import Device, Extent, Job, KernelFailure, Module, Report
 from .cache import cached
 
+if TYPE_CHECKING:
+    from .instruments import Instruments
+
 GUARD_BYTES = 2**28
 """Unmapped addresses on each side of a buffer."""
+TENSOR_MAP_BYTES = 128
 _DEFAULT_SHARED_LIMIT = 48 * 1024
+"""The shared memory that an NVIDIA kernel may use without asking for more."""
+_ARGUMENT_BYTES = 16
+"""The least room given to a kernel argument: that of the largest scalar."""
+# Waiting spins at first, so that a short kernel is not delayed. Then it sleeps for a share of the time so far.
+_SPIN_SECONDS = 0.002
+_SLEEP_SHARE = 0.05
+_LONGEST_SLEEP_SECONDS = 0.02
 
 
 class UnknownArchitectureError(UnavailableError):
@@ -52,7 +63,7 @@ class Resources:
     """Of one thread. On AMD: the vector registers, accumulators included."""
     scalar_registers: int | None
     spills: int
-    """Registers' worth."""
+    """How many registers are kept in memory instead."""
     shared_bytes: int
     """Static only."""
     scratch_bytes: int
@@ -75,7 +86,7 @@ class Runtime(ABC):
 
     @abstractmethod
     def compile(self, source: str, program: Program, target: Target) -> Compiled:
-        """Needs no GPU."""
+        """Returns the compiled program, or raises CompileError. This needs no GPU."""
 
     @abstractmethod
     def resources(self, compiled: Compiled, symbol: str, target: Target, *, assembly: bool) -> Resources: ...
@@ -85,10 +96,12 @@ class Runtime(ABC):
     @abstractmethod
     def l2_size(self) -> int: ...
     @abstractmethod
-    def load(self, binary: bytes, symbols: Sequence[str]) -> list[Any]: ...
+    def load(self, binary: bytes, symbols: Sequence[str], cleanup: ExitStack) -> list[Any]:
+        """Returns a function for each symbol. The caller keeps `binary` alive until `cleanup` has unloaded it."""
+
     @abstractmethod
     def limits(self, function: Any) -> tuple[int, int]:
-        """The most threads in a block, and the bytes of static shared memory."""
+        """Returns the most threads in a block, and the bytes of static shared memory."""
 
     @abstractmethod
     def allow_shared(self, function: Any, size: int) -> None: ...
@@ -98,6 +111,10 @@ class Runtime(ABC):
 
     @abstractmethod
     def is_idle(self) -> bool: ...
+
+    def locate_fault(self, extents: Sequence[Extent]) -> str | None:
+        """Returns where the faulting access was, in words, if the vendor tells."""
+        return None
 
     @abstractmethod
     def allocate(self, size: int) -> int: ...
@@ -114,21 +131,22 @@ class Runtime(ABC):
 
     @abstractmethod
     def granule(self) -> int:
-        """0 if virtual memory is not to be had."""
+        """Returns the unit in which memory is mapped, or 0 if there is no virtual memory."""
 
     @abstractmethod
     def reserve(self, size: int, cleanup: ExitStack) -> int: ...
     @abstractmethod
-    def map(self, address: int, size: int, cleanup: ExitStack) -> None: ...
+    def map(self, parts: Sequence[range], cleanup: ExitStack) -> None:
+        """Puts memory behind these ranges of addresses, which are all that one reservation will have."""
 
     def tensor_map(
         self, address: int, itemsize: int, sizes: Sequence[int], strides: Sequence[int], box: Sequence[int]
     ) -> bytes:
-        """Innermost axis first, with strides in bytes for the others. Only NVIDIA has these."""
+        """Returns NVIDIA's descriptor. The innermost axis comes first, and the others have strides in bytes."""
         raise NotImplementedError
 
     def throttled_by(self) -> str:
-        """What holds the clocks down just now, if anything does and the vendor tells."""
+        """Returns what holds the clocks down just now, if anything does and the vendor tells."""
         return ""
 
     @abstractmethod
@@ -141,11 +159,30 @@ class Runtime(ABC):
 
 @dataclass(frozen=True)
 class Functions(Module):
-    handles: Sequence[Any]
+    compiled: Compiled
+    handles: list[Any]
     limits: Sequence[tuple[int, int]]
+    """For each entry, the most threads in a block and the bytes of static shared memory."""
+    unload: ExitStack
+
+
+@dataclass(frozen=True)
+class _Launcher:
+    runtime: Runtime
+    function: Any
+    grid: Dim3
+    block: Dim3
+    shared: int
+    pointers: ctypes.Array[ctypes.c_void_p]
+    values: Sequence[object]
+    """The buffers that `pointers` point into, which must live as long as they do."""
+
+    def __call__(self) -> None:
+        self.runtime.launch(self.function, self.grid, self.block, self.shared, ctypes.addressof(self.pointers))
 
 
 def build(runtime: Runtime, program: Program, target: Target) -> Compiled:
+    """Returns the compiled program, from the cache if it is there."""
     source = translation_unit(program, target)
 
     def compile_and_join() -> bytes:
@@ -159,19 +196,29 @@ def build(runtime: Runtime, program: Program, target: Target) -> Compiled:
 
 class Gpu(Device):
     def __init__(self, runtime: Runtime, target: Target) -> None:
-        self.runtime, self.target = runtime, target
+        self.runtime = runtime
+        self.target = target
         runtime.select(target.index)
         self.granule = runtime.granule()
         self._cleanup = ExitStack()
         # Mapping takes far longer than a small kernel runs, so reservations of a single granule are used again.
-        self._kept, self._spare, self._lent = ExitStack(), list[int](), list[int]()
+        self._kept = ExitStack()
+        self._spare: list[int] = []
+        self._lent: list[int] = []
 
     def load(self, program: Program, *, sanitize: bool = False) -> Functions:
         compiled = build(self.runtime, program, self.target)
-        handles = self.runtime.load(compiled.binary, compiled.symbols)
-        return Functions(
-            read_parameters(compiled.binary, program), handles, [self.runtime.limits(handle) for handle in handles]
-        )
+        unload = ExitStack()
+        handles = self.runtime.load(compiled.binary, compiled.symbols, unload)
+        limits = [self.runtime.limits(handle) for handle in handles]
+        return Functions(read_parameters(compiled.binary, program), compiled, handles, limits, unload)
+
+    def reload(self, module: Module) -> Module:
+        """Loading the binary again is what resets its global variables. The module gets the new functions."""
+        assert isinstance(module, Functions)
+        module.unload.close()
+        module.handles[:] = self.runtime.load(module.compiled.binary, module.compiled.symbols, module.unload)
+        return module
 
     def allocate(self, size: int) -> int:
         address = self.runtime.allocate(max(size, 1))
@@ -181,13 +228,13 @@ class Gpu(Device):
     def reserve(self, size: int, mapped: Sequence[range]) -> int:
         if size != self.granule or not mapped:
             return self._reserve(size, mapped, self._cleanup)
-        self._lent.append(self._spare.pop() if self._spare else self._reserve(size, mapped, self._kept))
-        return self._lent[-1]
+        address = self._spare.pop() if self._spare else self._reserve(size, mapped, self._kept)
+        self._lent.append(address)
+        return address
 
     def _reserve(self, size: int, mapped: Sequence[range], cleanup: ExitStack) -> int:
         start = self.runtime.reserve(size + 2 * GUARD_BYTES, cleanup) + GUARD_BYTES
-        for part in mapped:
-            self.runtime.map(start + part.start, len(part), cleanup)
+        self.runtime.map([range(start + part.start, start + part.stop) for part in mapped], cleanup)
         return start
 
     def release(self) -> None:
@@ -207,24 +254,40 @@ class Gpu(Device):
         self.runtime.copy(destination, source, size)
 
     def run(self, job: Job) -> Report:
-        self._enqueuer(job)()
-        self.wait(job.timeout)
+        with self._locating_faults(job):
+            self._enqueuer(job)()
+            self.wait(job.timeout)
         return Report()
 
     def time(self, job: Job, *, cold: bool) -> float:
-        return self.instruments.time(self._enqueuer(job), cold=cold, timeout=job.timeout)
+        with self._locating_faults(job):
+            return self.instruments.time(self._enqueuer(job), cold=cold, timeout=job.timeout)
+
+    @contextmanager
+    def _locating_faults(self, job: Job) -> Iterator[None]:
+        """Adds the place of a fault to its reason, where the vendor tells it."""
+        try:
+            yield
+        except KernelFailure as failure:
+            place = self.runtime.locate_fault(job.extents)
+            if place is None:
+                raise
+            finding = failure.finding
+            raise KernelFailure(replace(finding, reason=f"{finding.reason}: {place}")) from None
 
     def tensor_map(self, extent: Extent | None, box: tuple[int, int]) -> bytes:
         if self.target.sm < 90:
             return super().tensor_map(extent, box)
         if extent is None:
-            return bytes(128)
+            return bytes(TENSOR_MAP_BYTES)
         buffer = extent.buffer
         axes = [*zip(reversed(buffer.shape), reversed(buffer.strides), strict=True)]
         if len(axes) > 1 and axes[0][1] != 1:  # A transposed matrix.
-            axes[:2] = axes[1::-1]
-        sizes, strides = [size for size, _ in axes], [stride * buffer.dtype.size for _, stride in axes[1:]]
-        return self.runtime.tensor_map(extent.address, buffer.dtype.size, sizes, strides, [*box, 1, 1, 1][: len(axes)])
+            axes[0], axes[1] = axes[1], axes[0]
+        sizes = [size for size, _ in axes]
+        strides = [stride * buffer.dtype.size for _, stride in axes[1:]]
+        box_sizes = [box[axis] if axis < len(box) else 1 for axis in range(len(axes))]
+        return self.runtime.tensor_map(extent.address, buffer.dtype.size, sizes, strides, box_sizes)
 
     def ceilings(self, dtype: DType) -> tuple[float | None, float | None]:
         return self.instruments.ceilings(dtype)
@@ -233,7 +296,7 @@ class Gpu(Device):
         return self.runtime.throttled_by()
 
     @cached_property
-    def instruments(self) -> Any:
+    def instruments(self) -> "Instruments":
         from .instruments import Instruments
 
         return Instruments(self)
@@ -245,26 +308,25 @@ class Gpu(Device):
             if waited > timeout:
                 reason = f"the kernel did not finish in {timeout:.3g} s"
                 raise KernelFailure(Finding(Verdict.HANG, reason, ("If it is only slow, raise --timeout.",)))
-            if waited > 0.002:
-                time.sleep(min(waited / 20, 0.02))
+            if waited > _SPIN_SECONDS:
+                time.sleep(min(waited * _SLEEP_SHARE, _LONGEST_SLEEP_SECONDS))
 
     def launcher(
         self, function: Any, grid: Dim3, block: Dim3, shared: int, arguments: Sequence[bytes]
     ) -> Callable[[], None]:
-        values = [ctypes.create_string_buffer(argument, max(len(argument), 16)) for argument in arguments]
+        """Returns a function that enqueues this launch, with all the work on its arguments done beforehand."""
+        values = [ctypes.create_string_buffer(argument, max(len(argument), _ARGUMENT_BYTES)) for argument in arguments]
         pointers = (ctypes.c_void_p * len(values))(*map(ctypes.addressof, values))
-
-        def launch(_alive: object = values) -> None:
-            self.runtime.launch(function, grid, block, shared, ctypes.addressof(pointers))
-
-        return launch
+        return _Launcher(self.runtime, function, grid, block, shared, pointers, values)
 
     def _enqueuer(self, job: Job) -> Callable[[], None]:
+        """Returns a function that enqueues the job. Raises UnsupportedError if the device cannot launch it."""
         module = job.module
         assert isinstance(module, Functions)
         launchers = []
         for launch, arguments in job.launches:
-            function, (most_threads, static) = module.handles[launch.entry], module.limits[launch.entry]
+            function = module.handles[launch.entry]
+            most_threads, static = module.limits[launch.entry]
             if launch.threads // launch.blocks > most_threads:
                 raise UnsupportedError(
                     f"the header asks for blocks of {launch.threads // launch.blocks} threads, but the kernel's "

@@ -1,8 +1,11 @@
 """AMD's runtime and hiprtc, through hip-python 10."""
 
+import itertools
+import math
+import os
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from typing import Any
 
@@ -12,24 +15,30 @@ from ..core.errors import NoMemoryError, UnavailableError, UnsupportedError
 from ..core.plan import Dim3, Program
 from ..core.result import Finding, Verdict
 from ..core.target import Target, Version
-from . import code_object
-from .base import KernelFailure
+from . import code_object, runtime_log
+from .base import Extent, KernelFailure
 from .cache import own_headers
-from .diagnostics import compile_error
+from .diagnostics import compile_error, describe_amd_fault
 from .gpu import Compiled, Resources, Runtime
 
 try:
     from hip import hip, hiprtc
+    from rocm.bindings.util.paths import get_library_path
 except ImportError as error:
     raise UnavailableError(f"hip-python is not installed; it exists for Linux on x86-64 ({error})") from None
 
-# From ROCm 7 on. Before that a fault aborts the process, and the engine reads the runtime's last words instead.
+# From ROCm 7 on, every call after a fault returns one of these. Before that, a fault aborts the process.
 _FAULTS = {
     "hipErrorIllegalAddress": "an access outside every buffer",
     "hipErrorAssert": "an assertion failed",
     "hipErrorLaunchFailure": "the kernel trapped",
 }
 _DISABLE_SYSTEM_FENCE = 0x20000000  # hipEventDisableSystemFence, which hip-python leaves out.
+_SMALLEST_GRANULE = 2**21
+"""Far more than AMD needs. With it most buffers fit one granule, and such a reservation is used again."""
+# On gfx1201 with ROCm 7.2.1, a fresh mapping was reported to drop stores for about 2 ms.
+_MAPPING_TRIES = 50
+_MAPPING_PAUSE_SECONDS = 0.002
 
 
 def _call(function: Any, *arguments: Any) -> Any:
@@ -37,16 +46,21 @@ def _call(function: Any, *arguments: Any) -> Any:
     try:
         status, *outputs = function(*arguments)
     except RuntimeError as error:
-        library = re.search(r"lib\w+\.so", str(error))
-        if "dlopen" in str(error) and not (library and f"{library[0]}: cannot open" in str(error)):
-            raise UnavailableError(f"ROCm does not load: {error}") from None
-        if "dlopen" in str(error) and library:
-            raise UnavailableError(f"{library[0]} was not found: install ROCm, or set ROCM_PATH") from None
-        raise UnavailableError(f"{function.__name__} is missing from this ROCm") from None
+        raise _loading_error(str(error), function.__name__) from None
     except ValueError as error:
         raise UnavailableError(f"{function.__name__} gave a code that hip-python does not know: {error}") from None
     _check(status, function.__name__)
     return outputs[0] if len(outputs) == 1 else outputs
+
+
+def _loading_error(message: str, call: str) -> UnavailableError:
+    """Returns the error for a call that hip-python could not load. Only its message tells the causes apart."""
+    if "dlopen" not in message:
+        return UnavailableError(f"{call} is missing from this ROCm")
+    library = re.search(r"lib\w+\.so", message)
+    if library and f"{library[0]}: cannot open" in message:
+        return UnavailableError(f"{library[0]} was not found: install ROCm, or set ROCM_PATH")
+    return UnavailableError(f"ROCm does not load: {message}")
 
 
 def _check(status: Any, call: str) -> None:
@@ -62,6 +76,11 @@ def _check(status: Any, call: str) -> None:
 
 
 class HipRuntime(Runtime):
+    def __init__(self) -> None:
+        self._index = 0
+        self._seams: set[int] = set()
+        """The addresses at which one mapping ends and the next begins."""
+
     def targets(self) -> list[Target]:
         _call(hip.hipInit, 0)
         targets = []
@@ -94,7 +113,8 @@ class HipRuntime(Runtime):
 
     def compile(self, source: str, program: Program, target: Target) -> Compiled:
         options = self.options(target)
-        names, texts = ([part.encode() for part in parts] for parts in (own_headers(), own_headers().values()))
+        names = [name.encode() for name in own_headers()]
+        texts = [text.encode() for text in own_headers().values()]
         entries = [entry.encode() for entry in program.entries]
         unit = _call(
             hiprtc.hiprtcCreateProgram, source.encode(errors="replace"), b"kernel.hip", len(names), texts, names
@@ -105,9 +125,8 @@ class HipRuntime(Runtime):
             (status,) = hiprtc.hiprtcCompileProgram(unit, len(options), [option.encode() for option in options])
             if status.value:
                 log = _fetch(unit, "ProgramLog", spare=1).rstrip(b"\0").decode(errors="replace")
-                raise compile_error(
-                    program, self.compiler(), re.sub(r"\S*/comgr-\w+/(include|input)/", "", log) or status.name
-                )
+                log = re.sub(r"\S*/comgr-[\w-]+/(include|input)/", "", log)  # The compiler's temporary folder.
+                raise compile_error(program, self.compiler(), log or status.name)
             symbols = [bytes(_call(hiprtc.hiprtcGetLoweredName, unit, entry)).decode() for entry in entries]
             return Compiled(_fetch(unit, "Code"), symbols)
         finally:
@@ -122,6 +141,9 @@ class HipRuntime(Runtime):
 
     def resources(self, compiled: Compiled, symbol: str, target: Target, *, assembly: bool) -> Resources:
         facts = code_object.kernel_metadata(compiled.binary, symbol)
+        listing = None
+        if assembly:
+            listing = code_object.disassemble(compiled.binary, symbol, target.arch, _comgr_path())
         return Resources(
             registers=facts[".vgpr_count"],
             scalar_registers=facts[".sgpr_count"],
@@ -129,20 +151,20 @@ class HipRuntime(Runtime):
             shared_bytes=facts[".group_segment_fixed_size"],
             scratch_bytes=facts[".private_segment_fixed_size"],
             wave=facts[".wavefront_size"],
-            assembly=code_object.disassemble(compiled.binary, symbol, target.arch) if assembly else None,
+            assembly=listing,
         )
 
     def select(self, index: int) -> None:
         _call(hip.hipInit, 0)
         _call(hip.hipSetDevice, index)
-        self._index, self._binaries = index, list[bytes]()
+        self._index = index
 
     def l2_size(self) -> int:
         return _call(hip.hipDeviceGetAttribute, hip.hipDeviceAttribute_t.hipDeviceAttributeL2CacheSize, self._index)
 
-    def load(self, binary: bytes, symbols: Sequence[str]) -> list[Any]:
+    def load(self, binary: bytes, symbols: Sequence[str], cleanup: ExitStack) -> list[Any]:
         module = _call(hip.hipModuleLoadData, binary)
-        self._binaries.append(binary)  # The runtime may read it again at the first launch.
+        cleanup.callback(_call, hip.hipModuleUnload, module)
         return [_call(hip.hipModuleGetFunction, module, symbol.encode()) for symbol in symbols]
 
     def limits(self, function: Any) -> tuple[int, int]:
@@ -157,7 +179,9 @@ class HipRuntime(Runtime):
 
     def launch(self, function: Any, grid: Dim3, block: Dim3, shared: int, arguments: int) -> None:
         (status,) = hip.hipModuleLaunchKernel(function, *grid, *block, shared, None, arguments, None)
-        if status.name == "hipErrorLaunchFailure":  # Here it means a block that is refused, and no kernel has run.
+        if status.name == "hipErrorLaunchFailure":
+            # This is either an earlier kernel's trap or a block that is refused. Only a trap fails the next call too.
+            self.is_idle()
             raise UnsupportedError(f"the runtime refuses to launch the kernel in blocks of {block}")
         _check(status, "hipModuleLaunchKernel")
 
@@ -167,6 +191,9 @@ class HipRuntime(Runtime):
             return False
         _check(status, "hipStreamQuery")
         return True
+
+    def locate_fault(self, extents: Sequence[Extent]) -> str | None:
+        return describe_amd_fault(runtime_log.read(), extents)
 
     def allocate(self, size: int) -> int:
         return int(_call(hip.hipMalloc, size))
@@ -179,13 +206,22 @@ class HipRuntime(Runtime):
 
     # A NumPy integer would be taken for a host buffer, hence int().
     def to_device(self, address: int, host: int, size: int) -> None:
-        _call(hip.hipMemcpyHtoD, int(address), host, size)
+        for offset, length in self._pieces(size, address):
+            _call(hip.hipMemcpyHtoD, int(address + offset), host + offset, length)
 
     def to_host(self, host: int, address: int, size: int) -> None:
-        _call(hip.hipMemcpyDtoH, host, int(address), size)
+        for offset, length in self._pieces(size, address):
+            _call(hip.hipMemcpyDtoH, host + offset, int(address + offset), length)
 
     def copy(self, destination: int, source: int, size: int) -> None:
-        _call(hip.hipMemcpyDtoDAsync, int(destination), int(source), size, None)
+        for offset, length in self._pieces(size, destination, source):
+            _call(hip.hipMemcpyDtoDAsync, int(destination + offset), int(source + offset), length, None)
+
+    def _pieces(self, size: int, *starts: int) -> Iterator[tuple[int, int]]:
+        """Yields the offset and length of each piece of a copy, cut so that no piece runs over two mappings."""
+        cuts = {int(seam - start) for start in starts for seam in self._seams if start < seam < start + size}
+        for first, end in itertools.pairwise([0, *sorted(cuts), size]):
+            yield first, end - first
 
     def granule(self) -> int:
         """AMD marks virtual memory as beta, so it is tried once before it is relied on."""
@@ -194,10 +230,9 @@ class HipRuntime(Runtime):
         try:
             if not _call(hip.hipDeviceGetAttribute, supported, self._index):
                 return 0
-            # hipMemSetAccess refuses some small sizes, and large granules let most reservations be used again.
-            granule = max(_call(hip.hipMemGetAllocationGranularity, self._properties(), minimum), 2**21)
+            granule = max(_call(hip.hipMemGetAllocationGranularity, self._properties(), minimum), _SMALLEST_GRANULE)
             with ExitStack() as cleanup:
-                self.map(self.reserve(granule, cleanup), granule, cleanup)
+                self._map(self.reserve(granule, cleanup), granule, cleanup)
         except UnavailableError:
             return 0
         return granule
@@ -207,7 +242,17 @@ class HipRuntime(Runtime):
         cleanup.callback(_call, hip.hipMemAddressFree, address, size)
         return address
 
-    def map(self, address: int, size: int, cleanup: ExitStack) -> None:
+    def map(self, parts: Sequence[range], cleanup: ExitStack) -> None:
+        """Maps the parts in pieces of one size, since ROCm 7.2 refuses unequal mappings within a reservation."""
+        piece_size = math.gcd(*map(len, parts))
+        for part in parts:
+            for address in range(part.start, part.stop, piece_size):
+                self._map(address, piece_size, cleanup)
+                if address != part.start:
+                    self._seams.add(address)
+                    cleanup.callback(self._seams.remove, address)
+
+    def _map(self, address: int, size: int, cleanup: ExitStack) -> None:
         handle = _call(hip.hipMemCreate, size, self._properties(), 0)
         cleanup.callback(_call, hip.hipMemRelease, handle)
         _call(hip.hipMemMap, address, size, 0, handle, 0)
@@ -219,13 +264,14 @@ class HipRuntime(Runtime):
 
     def _await_mapping(self, address: int) -> None:
         """hipMemMap does not report a failure, and on some cards a fresh mapping drops stores for milliseconds."""
-        sent, received = np.arange(1, 9, dtype=np.uint8), np.zeros(8, np.uint8)
-        for _ in range(50):
+        sent = np.arange(1, 9, dtype=np.uint8)
+        received = np.zeros_like(sent)
+        for _ in range(_MAPPING_TRIES):
             self.to_device(address, sent.ctypes.data, sent.nbytes)
             self.to_host(received.ctypes.data, address, sent.nbytes)
             if np.array_equal(sent, received):
                 return
-            time.sleep(0.002)
+            time.sleep(_MAPPING_PAUSE_SECONDS)
         raise UnavailableError("freshly mapped GPU memory does not keep what is written to it; try --page-align none")
 
     def _properties(self) -> Any:
@@ -239,7 +285,7 @@ class HipRuntime(Runtime):
         return structure
 
     def event(self) -> Any:
-        """By default, recording one writes the caches back, which would be timed too."""
+        """Returns an event without a fence. By default, recording one writes the caches back, which is timed too."""
         return _call(hip.hipEventCreateWithFlags, _DISABLE_SYSTEM_FENCE)
 
     def record(self, event: Any) -> None:
@@ -250,7 +296,13 @@ class HipRuntime(Runtime):
         return _call(hip.hipEventElapsedTime, start, end)
 
 
+def _comgr_path() -> str:
+    """Returns where ROCm's code object manager is, found as hip-python finds ROCm's other libraries."""
+    return os.fsdecode(get_library_path("amd_comgr"))
+
+
 def _fetch(unit: Any, what: str, spare: int = 0) -> bytes:
+    """Returns the output of hiprtcGet<what>, in a buffer of the size that hiprtcGet<what>Size asks for."""
     data = bytearray(_call(getattr(hiprtc, f"hiprtcGet{what}Size"), unit) + spare)
     _call(getattr(hiprtc, f"hiprtcGet{what}"), unit, data)
     return bytes(data)

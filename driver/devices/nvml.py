@@ -1,22 +1,21 @@
-"""Whether an NVIDIA GPU's clocks are held down. It only reads, and says nothing if the library is missing."""
+"""Whether an NVIDIA GPU's clocks are held down. This only reads, and changes no setting."""
 
-import ctypes
+from cuda.bindings import nvml
 
-_REASONS = {0x4: "the power limit", 0x8: "the hardware", 0x20: "heat", 0x40: "heat", 0x80: "a power brake"}
+# The nvmlClocksEventReason bits of nvml.h. The bindings' names for them differ between releases.
+_REASONS = {
+    "the power limit": 0x4,
+    "the hardware": 0x8,
+    "heat": 0x20 | 0x40,
+    "a power brake": 0x80,
+}
 
 
-class Clocks:
-    def __init__(self, bus_id: bytes) -> None:
-        self._handle, self._ask = ctypes.c_void_p(), None
-        try:
-            nvml = ctypes.CDLL("libnvidia-ml.so.1")
-            if not nvml.nvmlInit_v2() and not nvml.nvmlDeviceGetHandleByPciBusId_v2(bus_id, ctypes.byref(self._handle)):
-                self._ask = nvml.nvmlDeviceGetCurrentClocksThrottleReasons
-        except (OSError, AttributeError):
-            pass
-
-    def throttled_by(self) -> str:
-        reasons = ctypes.c_ulonglong()
-        if self._ask is None or self._ask(self._handle, ctypes.byref(reasons)):
-            return ""
-        return " and ".join({text: None for bit, text in _REASONS.items() if reasons.value & bit})
+def throttled_by(bus_id: str) -> str:
+    """Returns what slows the GPU at this PCI address, or an empty string if nothing does or NVML cannot tell."""
+    try:
+        nvml.init_v2()
+        active = nvml.device_get_current_clocks_event_reasons(nvml.device_get_handle_by_pci_bus_id_v2(bus_id))
+    except (RuntimeError, nvml.NvmlError):  # Containers often have the driver without NVML, or deny its queries.
+        return ""
+    return " and ".join(reason for reason, bits in _REASONS.items() if active & bits)

@@ -14,7 +14,7 @@ from ..core.plan import Program
 from ..core.result import Result, Verdict
 from ..core.target import Target
 from ..devices import discover, inspect_program
-from ..devices.diagnostics import describe_address, fault_address
+from ..devices.diagnostics import describe_amd_fault
 from .execute import execute
 from .launcher import all_threads
 from .status import COMPILE_SECONDS, Status
@@ -187,8 +187,8 @@ def _inquest(case: Case, lost: WorkerLost) -> Result:
     elif status.options and lost.code is None:
         return Result(replace(case, options=status.options), Verdict.HANG, "the GPU stopped answering")
     elif status.options and lost.code == -signal.SIGABRT:
-        address = fault_address(lost.last_words)
-        reason = "the runtime aborted" if address is None else f"an access {describe_address(address, status.extents)}"
+        place = describe_amd_fault(lost.last_words, status.extents)
+        reason = "the runtime aborted" if place is None else f"an access {place}"
         return Result(replace(case, options=status.options), Verdict.FAULT, reason, details)
     else:
         reason = f"the worker died while {status.phase} ({lost.how})"

@@ -1,7 +1,8 @@
 """The stand-in runtime's behaviour. It is stricter than AMD's: any misuse ends the process with a message.
 
 Kernels are really run, as their CPU build. STANDIN in the environment holds any of these words:
-    error-code   a fault makes every later call fail, as from ROCm 7 on, instead of aborting
+    error-code   a fault makes every later call fail, as from ROCm 7 on, unless core files are allowed
+    no-launch    every launch is refused, with the code that ROCm 7 also gives after a trap
     no-vmm       there is no virtual memory
     no-memory    every allocation of a buffer fails
     slow-map     a fresh mapping drops its first stores
@@ -10,12 +11,15 @@ Kernels are really run, as their CPU build. STANDIN in the environment holds any
 
 import ctypes
 import itertools
+import math
 import os
 import re
+import resource
 import struct
 import sys
 import traceback
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from hipdriver.core.plan import Launch
@@ -25,13 +29,31 @@ from hipdriver.devices.cpu import Cpu
 
 MODES = os.environ.get("STANDIN", "").split()
 ARCH, WAVE = ("gfx1100", 32) if "gfx1100" in MODES else ("gfx942:sramecc+:xnack-", 64)
-DEVICES, GRANULE, SHARED = 2, 4096, 65536
-OUT_OF_MEMORY, NOT_READY, ILLEGAL_ADDRESS = 2, 600, 700
+DEVICES = 2
+GRANULE = 4096
+SHARED = 65536
+GAP = 2**30  # Between one allocation and the next.
+
+# From hip_runtime_api.h.
+SUCCESS = 0
+INVALID_VALUE = 1
+OUT_OF_MEMORY = 2
+NOT_READY = 600
+ILLEGAL_ADDRESS = 700
+LAUNCH_FAILURE = 719
+ATTRIBUTE_L2_SIZE = 19
+ATTRIBUTE_VIRTUAL_MEMORY = 89
+
+# The bytes of a parameter, by its letter in describe.h. The others have 8.
 SIZES = {"?": 1, "b": 1, "B": 1, "h": 2, "H": 2, "e": 2, "E": 2, "i": 4, "I": 4, "f": 4, "D": 16}
 
 
 def int32(word):
     return word & 0xFFFFFFFF
+
+
+def whole_granules(size):
+    return math.ceil(size / GRANULE) * GRANULE
 
 
 def put(address, format, *values):
@@ -45,6 +67,7 @@ def get(address, format):
 
 @dataclass
 class Function:
+    module: int
     program: object
     entry: int
     facts: dict
@@ -52,10 +75,25 @@ class Function:
 
 class Runtime:
     def __init__(self):
-        self.programs, self.handles, self.serial = {}, {}, itertools.count(0x1000, 16)
-        self.allocations, self.reservations, self.mappings, self.usable, self.fresh = {}, {}, {}, {}, set()
-        self.next = emulator.MEMORY_BASE + 2**30
-        self.device, self.error, self.clock, self.is_busy, self.cpu, self.modules = None, 0, 0.0, False, None, {}
+        self.programs = {}  # Each code object's program and symbols.
+        self.modules = {}  # Each program's CPU build.
+        self.handles = {}  # Each handle's kind and value.
+        self.serial = itertools.count(0x1000, 16)
+
+        # These four are by address, and hold sizes. A mapping also has its memory's handle.
+        self.allocations = {}
+        self.reservations = {}
+        self.mappings = {}
+        self.usable = {}
+        self.fresh = set()  # The mappings that will drop their next store.
+        self.next = emulator.MEMORY_BASE + GAP
+
+        self.device = None
+        self.cpu = None
+        self.error = SUCCESS  # Once a kernel has faulted, every call returns this.
+        self.is_busy = False
+        self.clock = 0.0  # In milliseconds.
+
         build = gpu.build
 
         def remembering(runtime, program, target):  # A code object alone does not tell what its source was.
@@ -75,7 +113,8 @@ class Runtime:
 
     def addresses(self, size):
         assert self.device is not None, "no device was set"
-        start, self.next = self.next, self.next + size + 2**30 + -size % GRANULE
+        start = self.next
+        self.next += whole_granules(size) + GAP
         return start
 
     def within(self, address, size):
@@ -107,12 +146,13 @@ class Runtime:
 
     def hipSetDevice(self, device):
         assert int32(device) < DEVICES
-        self.device, self.cpu = int32(device), Cpu(discover("cpu")[0].emulating(ARCH))
+        self.device = int32(device)
+        self.cpu = Cpu(discover("cpu")[0].emulating(ARCH))
         os.ftruncate(self.cpu._memory.fd, emulator.MEMORY_SIZE)
 
     def hipDeviceGetAttribute(self, output, attribute, device):
         assert int32(device) == self.device
-        put(output, "i", {19: 2**22, 89: "no-vmm" not in MODES}[int32(attribute)])
+        put(output, "i", {ATTRIBUTE_L2_SIZE: 2**22, ATTRIBUTE_VIRTUAL_MEMORY: "no-vmm" not in MODES}[int32(attribute)])
 
     # Kernels
 
@@ -125,23 +165,32 @@ class Runtime:
         assert ARCH.split(":")[0].encode() in binary, "the code object is for another architecture"
         self.new(output, "module", binary)
 
+    def hipModuleUnload(self, module):
+        program, _ = self.programs[self.known(module, "module")]
+        del self.handles[module]
+        for handle, (kind, value) in list(self.handles.items()):
+            if kind == "function" and value.module == module:
+                del self.handles[handle]
+        if program in self.modules:
+            self.cpu.reload(self.modules[program])
+
     def hipModuleGetFunction(self, output, module, name):
-        binary, symbol = self.known(module, "module"), ctypes.string_at(name).decode()
+        binary = self.known(module, "module")
+        symbol = ctypes.string_at(name).decode()
         program, symbols = self.programs[binary]
-        self.new(
-            output, "function", Function(program, symbols.index(symbol), code_object.kernel_metadata(binary, symbol))
-        )
+        facts = code_object.kernel_metadata(binary, symbol)
+        self.new(output, "function", Function(module, program, symbols.index(symbol), facts))
 
     def hipFuncGetAttribute(self, output, attribute, function):
         key = (".max_flat_workgroup_size", ".group_segment_fixed_size")[int32(attribute)]
         put(output, "i", self.known(function, "function").facts[key])
 
     def hipModuleLaunchKernel(self, handle, gx, gy, gz, bx, by, bz, shared, stream, parameters, extra):
-        function, grid, block = (
-            self.known(handle, "function"),
-            (*map(int32, (gx, gy, gz)),),
-            (*map(int32, (bx, by, bz)),),
-        )
+        if "no-launch" in MODES:
+            return LAUNCH_FAILURE
+        function = self.known(handle, "function")
+        grid = (int32(gx), int32(gy), int32(gz))
+        block = (int32(bx), int32(by), int32(bz))
         facts = function.facts
         assert (stream, extra) == (0, 0)
         assert min(*grid, *block) > 0
@@ -151,9 +200,11 @@ class Runtime:
         declared = [each for each in facts[".args"] if not each[".value_kind"].startswith("hidden_")]
         places = get(parameters, f"{len(declared)}Q")
         values = [ctypes.string_at(place, each[".size"]) for place, each in zip(places, declared, strict=True)]
-        self.is_busy, self.clock = True, self.clock + 0.002
+        self.is_busy = True
+        self.clock += 0.002
         if function.program.label != "instruments.hip":  # Those wait on the host's memory, or only burn time.
             self.execute(function, Launch(function.entry, grid, block, int32(shared), ()), declared, values)
+        return SUCCESS
 
     def execute(self, function, launch, declared, values):
         if function.program not in self.modules:
@@ -164,29 +215,43 @@ class Runtime:
         pointers = [
             int.from_bytes(value, "little") for value, (is_pointer, _) in zip(values, kinds, strict=True) if is_pointer
         ]
+        # The emulator maps the memory anew for a launch, so it is given only what the pointers lead to.
+        regions = [range(start, start + size + 1) for start, size in (self.allocations | self.reservations).items()]
+        reached = [region for region in regions if any(pointer in region for pointer in pointers)]
         self.cpu._memory.mapped = [
-            range(start, start + size + -size % GRANULE)
+            range(start, start + whole_granules(size))
             for start, size in self.usable.items()
-            if any(start - 2**28 <= pointer <= start + size for pointer in pointers)
+            if any(start in region for region in reached)
         ]
         try:
             self.clock += self.cpu.run(Job(module, [(launch, values)], (), 10)).seconds * 1000
         except KernelFailure as failure:
-            if "error-code" in MODES:
-                self.error = ILLEGAL_ADDRESS
-                return
-            page = int(re.search("0x[0-9a-f]+", failure.finding.reason)[0], 16) // GRANULE * GRANULE
-            print(
-                f"Memory access fault by GPU node-1 (Agent handle: 0x1) on address {page:#x}. Reason: Unknown.",
-                file=sys.stderr,
-                flush=True,
-            )
+            self.fault(failure.finding.reason)
+
+    def fault(self, reason):
+        """Does as AMD's runtime does when a kernel traps or touches an unmapped page. It tells only the page."""
+        address = re.search("0x[0-9a-f]+", reason)
+        page = int(address[0], 16) // GRANULE * GRANULE if address else None
+        if page is None:
+            message = "Callback: Queue 0x1 aborting with error : HSA_STATUS_ERROR_EXCEPTION"
+        elif "error-code" in MODES:
+            message = f"Memory Fault Error [host: stand-in, GPU index: 0, faulting addr: {page:#x}, kernel: k]"
+        else:
+            message = f"Memory access fault by GPU node-1 (Agent handle: 0x1) on address {page:#x}. Reason: Unknown."
+        print(message, file=sys.stderr, flush=True)
+
+        allows_core_files = resource.getrlimit(resource.RLIMIT_CORE)[0] != 0
+        if allows_core_files:
+            Path(f"gpucore.{os.getpid()}").touch()
+        if allows_core_files or "error-code" not in MODES:
             os.abort()
+        self.error = LAUNCH_FAILURE if page is None else ILLEGAL_ADDRESS
 
     def hipStreamQuery(self, stream):
         assert stream == 0
-        was_busy, self.is_busy = self.is_busy, False
-        return NOT_READY * was_busy
+        status = NOT_READY if self.is_busy else SUCCESS
+        self.is_busy = False
+        return status
 
     # Memory
 
@@ -196,7 +261,7 @@ class Runtime:
             return OUT_OF_MEMORY
         put(output, "Q", start := self.addresses(size))
         self.allocations[start] = self.usable[start] = size
-        return 0
+        return SUCCESS
 
     def hipFree(self, address):
         assert self.allocations.pop(address) == self.usable.pop(address)
@@ -243,15 +308,24 @@ class Runtime:
             start < address + size and address < start + length for start, (length, _) in self.mappings.items()
         )
         self.mappings[address] = size, handle
-        self.fresh |= {address} if "slow-map" in MODES else set()
+        if "slow-map" in MODES:
+            self.fresh.add(address)
 
     def hipMemSetAccess(self, address, size, access, count):
         assert (self.mappings[address][0], count, get(access + 8, "i")) == (size, 1, (3,))
         self.located(access, 0)
+        # ROCm 7.2 adds up the reservation's mappings from its first, wherever `address` is, and must meet `size`.
+        start = max(start for start in self.reservations if start <= address)
+        end = start + self.reservations[start]
+        sizes = [length for mapped, (length, _) in self.mappings.items() if start <= mapped < end]
+        if size not in itertools.accumulate(sizes):
+            return INVALID_VALUE
         self.usable[address] = size
+        return SUCCESS
 
     def hipMemUnmap(self, address, size):
-        assert self.mappings.pop(address)[0] == self.usable.pop(address) == size, "one call may unmap only one mapping"
+        assert self.mappings.pop(address)[0] == size, "one call may unmap only one mapping"
+        self.usable.pop(address, None)
 
     def hipMemRelease(self, handle):
         self.known(handle, "memory")
@@ -286,7 +360,7 @@ runtime = Runtime()
 def dispatch(name, arguments):
     method = getattr(runtime, name.decode())
     try:
-        return runtime.error or method(*arguments[: method.__code__.co_argcount - 1]) or 0
+        return runtime.error or method(*arguments[: method.__code__.co_argcount - 1]) or SUCCESS
     except Exception:
         print(f"{traceback.format_exc()}The stand-in refuses this call of {name.decode()}", file=sys.stderr, flush=True)
         os._exit(99)
