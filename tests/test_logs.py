@@ -29,6 +29,14 @@ PROBLEMS = {
         "stride_a": 0, "in_place": True},
     "- {function: matmul, M: 8, N: 4, K: 6, transA: T, transB: N, a_type: bf16_r, b_type: bf16_r, c_type: f32_r, "
     "d_type: f32_r, compute_type: c_f32_r, bias_vector: false, activation_type: none}": {"out_dtype": "f32", "lda": 6},
+    f"{LT} -m 8 --uniform_summation_order on --streamk_tile_scheduling auto --int4_encoding 0 -n 3": {"m": 8, "n": 3},
+    f"{LT} --cotenant-cus 64 --cotenant-max-occupancy 4 --hybrid_assignment_policy Auto -k 5": {"k": 5},
+    "MIOpenDriver gemm -p 1 --parallel 0 -m 3": {"m": 3},
+    "- rocblas_function: rocblas_dgemm\n  M: 4\n  N: 5 # columns\n  K: 6\n  transA: 'T'": {"dtype": "f64", "n": 5, "trans_a": 1},
+    "---\nTests:\n- M: 4\n  N: 5\n  K: 6\n  function: matmul\n...": {"dtype": "f16", "k": 6},
+    "- { rocblas_function: rocblas_sgemm,\n    M: 4, N: 5, K: 6 }": {"m": 4},
+    "usual: &usual {rocblas_function: rocblas_dgemm, K: 9}\ncases:\n- {<<: *usual, M: 4, N: 5}": {"dtype": "f64", "k": 9},
+    '[\n {\n  "rocblas_function": "rocblas_sgemm",\n  "M": 4, "N": 5, "K": 6\n }\n]': {"n": 5},
 }  # fmt: skip
 UNSUPPORTED = {
     f"{LT} --a_type f8_r --b_type f8_r": "f8_r",
@@ -51,12 +59,15 @@ MALFORMED = {
     "MIOpenDriver getitemfp32 -doutput 128128, -index1 128, -dx 128128": "cannot be read back",
     "- { rocblas_function: gemm, M: [1, 2], N: 1, K: 1 }": "several values",
     "- { rocblas_function: gemm, M: 1": "one line",
+    "- rocblas_function: gemm\n  M: [1, 2]\n  N: 1\n  K: 1": "several values",
+    "- rocblas_function: gemm\n  M: 1\n N: 1": "valid YAML",
 }
 IGNORED = [
     f"{ROCBLAS} axpy -n 4 --unknown",
     "MIOpenDriver convfp16 -n 1",
     "MIOpenDriver gemm -F 2",
     f"{LT}-extop-softmax -m 4",
+    "rocblas_sgemm,N,N,128,128,128,1,0x7f3c,128,0x7f3d,128,0,0x7f3e,128,atomics_allowed",
 ]
 TEXT = [
     "rocblas-bench INFO: lda < min_lda, set lda = 9",
@@ -69,7 +80,7 @@ LINES = [*PROBLEMS, *UNSUPPORTED, *MALFORMED, *IGNORED]
 
 
 def read(text):
-    return [item for _, item in read_log(text.split("\n"))]
+    return [each.item for each in read_log(text.split("\n"))]
 
 
 @pytest.mark.parametrize("line", PROBLEMS)
@@ -80,8 +91,8 @@ def test_problems(line):
 
 @pytest.mark.parametrize("line", UNSUPPORTED)
 def test_unsupported(line):
-    (found,) = read(line)
-    assert UNSUPPORTED[line] in found.problem.needs
+    (not_run,) = read(line)
+    assert UNSUPPORTED[line] in not_run.reason
 
 
 @pytest.mark.parametrize("line", MALFORMED)
@@ -104,7 +115,20 @@ def test_a_whole_log(cli, write, tmp_path):
     lines = [f"gemm {small}", "loss 0.3", f"{ROCBLAS} gemm -m x", f"{LT} --bias_vector; touch pwned", IGNORED[0]]
     write("run.log", "\r\n".join([*lines, f"  4 MIOpenDriver gemm {small} -i 9 $(touch pwned)"]).encode("utf-16"))
     outcome = cli("sweep run.log -t 0 --device cpu --format jsonl --output r.csv")
-    assert [(each["verdict"], each["calls"]) for each in outcome.records] == [("pass", 5), ("unsupported", 1)]
+    expected = [("pass", 5), ("unsupported", 1), ("error", 1), ("unverified", 1)]
+    assert [(each["verdict"], each["calls"]) for each in outcome.records] == expected
     outcome.says(2, "run.log:3: m is 'x'", "1 line ignored (axpy 1)")
     assert not (tmp_path / "pwned").exists()
     assert cli("sweep r.csv --dry-run --device cpu --format jsonl").verdicts == ["unverified", "unsupported"]
+
+
+def test_a_narrower_compute_type_gets_a_note(cli, write):
+    write("run.log", f"{ROCBLAS} gemm_ex -r h --compute_type f16_r\n{ROCBLAS} gemm_ex -r h --compute_type f32_r -m 3\n")
+    assert "in 1 line, the compute type f16_r is replaced by f32" in cli("sweep run.log --dry-run --device cpu").out
+
+
+def test_a_yaml_entry_with_a_mistyped_function_key_is_named():
+    good, bad = read(
+        "- rocblas_function: gemm\n  M: 1\n  N: 1\n  K: 1\n- rocblas_fuction: gemm\n  M: 2\n  N: 1\n  K: 1"
+    )
+    assert (good.problem.m, str(bad)) == (1, "the entry names no function")

@@ -140,7 +140,7 @@ def test_ranges():
 
 @given(damaged(LINES, salad("-m -f gemm --lda -r --alpha { } [ : , & * ! - x 1 -O -D --slices --a_type f8_r", most=3)))
 def test_logs(text):
-    for number, item in read_log(text.split("\n")):
+    for number, item, _ in read_log(text.split("\n")):
         assert number >= 1
         if isinstance(item, Found):
             json.dumps([item.problem.record(), str(item.problem), item.problem.flags()], allow_nan=False)
@@ -157,8 +157,8 @@ def test_tables():
         lines = text.split("\n")
         header = find_header(lines)
         rows = list(read_table(lines, header, "t", print)) if header else []
-        assert all(number >= header.line for number, _ in rows)
-        if not any(isinstance(item, Found) for _, item in rows):
+        assert all(number >= header.line for number, _, _ in rows)
+        if not any(isinstance(item, Found) for _, item, _ in rows):
             raise InputError("no row gives a problem")
 
     fuzz(damaged(TABLES, salad(', ; " 1.0 1,024 x op needs calls softmax transpose', "", most=3)), check)

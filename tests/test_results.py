@@ -3,14 +3,13 @@
 import itertools
 import json
 import re
-import shutil
-import subprocess
+from html.parser import HTMLParser
 
 import pytest
 from hipdriver.core.problem import Cost
 from hipdriver.core.result import Timing
 from hipdriver.engine import timing
-from support import CORPUS, TESTS, edited, load, need
+from support import CORPUS, TESTS, edited, load
 
 
 def measure(samples, iterations=None):
@@ -109,32 +108,45 @@ def test_tune(cli, write, device):
     cli("tune", CORPUS / "transpose_flat.hip").says(3, "nothing to tune")
 
 
-def test_the_report_in_a_browser(cli, write, tmp_path):
+class Page(HTMLParser):
+    """The tags of a page, and the text directly inside each."""
+
+    def __init__(self, text):
+        super().__init__()
+        self.tags = []
+        self.texts = []
+        self.feed(text)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+
+    def handle_data(self, data):
+        if data.strip():
+            self.texts.append((self.tags[-1], data))
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_report(cli, write, tmp_path):
     pytest.importorskip("matplotlib")
-    nasty = "</pre><script>document.title = 'pwned'</script>$x^$"
+    nasty = "</pre><script>alert(1)</script>$x^$转置"
     records = load(TESTS / "results" / "schema-1.jsonl")
     records += [each | dict.fromkeys(("kernel", "reason", "repro", "description"), nasty) for each in records]
-    assert cli("report --output page.html", write("r.jsonl", "\n".join(map(json.dumps, records)))).code == 0
-    assert not re.search(r"<script|src=|href=\"[^#]|url\([^#]", (tmp_path / "page.html").read_text())
+    outcome = cli("report --output page.html", write("r.jsonl", "\n".join(map(json.dumps, records))))
+    assert (outcome.code, outcome.err) == (0, "")
+    text = (tmp_path / "page.html").read_text()
+    assert not re.search(r"<script|src=|href=\"[^#]|url\([^#]", text)
 
-    quiet = "--no-first-run --disable-background-networking --disable-component-update --disable-sync --disable-quic"
-    browser = [
-        need(shutil.which("chromium"), "chromium"),
-        "--headless",
-        "--no-sandbox",
-        "--disable-gpu",
-        *quiet.split(),
-    ]
-    command = [*browser, f"--user-data-dir={tmp_path / 'profile'}", "--dump-dom", (tmp_path / "page.html").as_uri()]
-    page = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
-    assert "<title>hipdriver report</title>" in page
-    assert [each.split()[0] for each in re.findall("<h2>(.*?)</h2>", page)] == [
-        "Failures",
-        "Not",
-        "Throughput",
-        "Roofline",
-        "Error",
-    ]
-    assert page.count("<svg") == 6
-    assert "&lt;script&gt;" in page
-    assert next(each["repro"] for each in records if each["verdict"] == "wrong") in page
+    page = Page(text)
+    headings = [words.split()[0] for tag, words in page.texts if tag == "h2"]
+    assert headings == ["Failures", "Not", "Throughput", "Roofline", "Error"]
+    assert page.tags.count("svg") == 6
+    assert ("pre", nasty) in page.texts
+    assert ("pre", next(each["repro"] for each in records if each["verdict"] == "wrong")) in page.texts
+
+
+@pytest.mark.parametrize(("flops", "unit"), [(10**6, ">operations<"), (10, ">GB/s<")])
+def test_any_operator_is_charted_by_the_work_that_it_does(cli, write, tmp_path, flops, unit):
+    pytest.importorskip("matplotlib")
+    mine = json.loads(record()) | {"op": "mine", "cost": {"flops": flops, "bytes": 1000}}
+    assert cli("report", write("r.jsonl", json.dumps(mine))).code == 0
+    assert unit in (tmp_path / "report.html").read_text()

@@ -72,6 +72,7 @@ def test_a_sweep_that_is_cut_short_leaves_nothing_running_and_can_be_resumed(cli
     assert len(family) >= 2
     wait_for(lambda: all(map(is_gone, family)) and not list(tmp_path.glob("hipdriver-*")))
     assert lines_in(results) < len(whole)
+    assert ElementTree.parse(junit).find("testsuite").get("errors") == "1"
 
     results.write_bytes(results.read_bytes()[:-40])
     assert cli(GRID, "--resume --output r.jsonl --output r.xml").code == 0
@@ -103,7 +104,8 @@ def test_a_pass_does_not_stand_for_a_harder_run(cli, harder):
 def test_an_impossible_point_does_not_stop_the_grid(cli):
     outcome = cli("gemm -k 2,9,3 --lda 4 --dry-run --format jsonl --device cpu")
     outcome.says(2, "lda is 4")
-    assert [record["problem"]["k"] for record in outcome.records] == [2, 3]
+    assert [record["problem"].get("k") for record in outcome.records] == [2, 3, None]
+    assert (outcome.records[-1]["verdict"], outcome.records[-1]["description"]) == ("error", "gemm k=9 lda=4")
 
 
 def test_standard_input_and_a_kernel_for_one_operator_of_several():
@@ -118,7 +120,7 @@ def test_nothing_to_do_and_no_output_over_an_input(cli, write):
     cli("sweep t.csv --output t.csv").says(2, "over an input")
 
 
-def test_a_killed_worker_is_no_verdict(tmp_path, whole):
+def test_a_killed_worker_is_no_verdict_and_its_case_is_resumed(cli, tmp_path, whole):
     results = tmp_path / "r.jsonl"
     process = start(GRID, "--output", results)
     wait_for(lambda: lines_in(results) > 10)
@@ -126,6 +128,8 @@ def test_a_killed_worker_is_no_verdict(tmp_path, whole):
     process.communicate()
     verdicts = [record["verdict"] for record in load(results)]
     assert (process.returncode, verdicts.count("error"), verdicts.count("pass")) == (3, 1, len(whole) - 1)
+    assert cli(GRID, "--resume --output r.jsonl").code == 0
+    assert sorted(essence(load(results)), key=str) == sorted(whole, key=str)
 
 
 def test_a_closed_pipe():
@@ -137,7 +141,7 @@ def test_a_closed_pipe():
 
 def test_a_full_disk(cli, tmp_path):
     (tmp_path / "full.jsonl").symlink_to("/dev/full")
-    cli(GRID, "--output full.jsonl").says(3, "No space left")
+    cli(GRID, "--output full.jsonl").says(3, "cannot write full.jsonl: No space left")
     limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (20_000, resource.RLIM_INFINITY))
     spawn(GRID, "--dry-run --output", tmp_path / "r.jsonl", preexec_fn=limit).says(3, "File too large")
     assert "cut short" in cli("compare r.jsonl r.jsonl").err
@@ -191,8 +195,13 @@ def test_a_cluster_gives_the_same_records_though_a_worker_is_killed(cluster, tmp
     assert spawn(command, address, cwd=EXAMPLES).verdicts == ["pass"] * 3
 
 
-def test_a_local_cluster_and_no_dask_without_one():
+def test_dask_is_not_imported_without_a_cluster():
+    outcome = spawn("transpose --dry-run --device cpu", env={"PYTHONPROFILEIMPORTTIME": 1})
+    assert (outcome.code, "numpy" in outcome.err, "distributed" in outcome.err) == (0, True, False)
+
+
+@pytest.mark.slow
+def test_a_local_cluster():
     pytest.importorskip("distributed")
     command = "transpose --rows 1:4 --cols 3 --solution transpose_plain -i 1 --device cpu --format jsonl"
     assert spawn(command, "--cluster local").verdicts == ["pass"] * 4
-    assert "distributed" not in spawn(command, env={"PYTHONPROFILEIMPORTTIME": 1}).err

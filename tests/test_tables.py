@@ -1,7 +1,7 @@
 """CSV files as people save them."""
 
 import pytest
-from hipdriver.core.errors import InputError
+from hipdriver.core.text import read_text
 from hipdriver.ops.gemm import Gemm
 from hipdriver.ops.softmax import Softmax
 from hipdriver.refs.dtypes import F16
@@ -17,7 +17,7 @@ def read(write):
         complaints = []
         gathering = Gathering(complaints.append, lambda note: None)
         gathering.read(write(name, text))
-        return [each.operator.from_fields(each.said) for each in gathering], [str(each) for each in complaints]
+        return [each.operator.from_fields(each.said) for each in gathering], [each.reason for each in complaints]
 
     return read
 
@@ -35,8 +35,10 @@ def read(write):
         CLEAN.replace("\n", "\n,,,,,\n\n") + CLEAN,
         ",op,dtype,m,alpha,transA,length,owner\n0,gemm,half,1024.0,5e-1,1.0,,me\n1,softmax,,,,,7.0,\n",
         '"op","m","alpha","trans_a","length"\n"gemmfp16","1 024",".5","t"\n# a comment\n"softmax",NA,,,7',
+        'op,note,dtype,m,alpha,trans_a,length\ngemm,"first\n\n# ""second"", too",f16,1024,0.5,T,\nsoftmax,,,,,,7\n',
+        ("中文标题\n" + CLEAN).encode("utf-16-le"),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 @pytest.mark.parametrize("name", ["t.csv", "no suffix é"])
 def test_every_spelling_gives_the_same_problems(read, text, name):
@@ -71,9 +73,38 @@ def test_a_bad_row_is_named_and_the_rest_are_read(read, row, phrase):
         ("op,m,M\n", "twice"),
         ("op,m\ngemm," + "1" * 2**20, "longer than the limit"),
         (b"PK\x03\x04\x00\x00", "not a text file"),
+        ("op,m,kernel\ngemm,4,wrong.hip\n", "give --kernel on the command line"),
+        ("op,m,Device\ngemm,4,hip\n", "the column 'Device' cannot be used"),
     ],
-    ids=range(5),
+    ids=range(7),
 )
 def test_a_bad_file(read, text, phrase):
-    with pytest.raises(InputError, match=phrase):
-        read(text)
+    problems, (complaint,) = read(text)
+    assert problems == []
+    assert phrase in complaint
+
+
+def test_a_quote_that_is_never_closed_spoils_only_its_own_row(read):
+    problems, (complaint,) = read('op,note,m\ngemm,"open,1\ngemm,"closed",2\ngemm,,3\n')
+    assert [problem.m for problem in problems] == [2, 3]
+    assert "t.csv:2: " in complaint
+
+
+def test_too_many_rows_are_refused_before_any_is_parsed(read, monkeypatch):
+    monkeypatch.setattr("hipdriver.sweeps.found.MAX_PROBLEMS", 3)
+    monkeypatch.setattr(Gemm, "from_fields", classmethod(lambda cls, values: Gemm() if not values else pytest.fail()))
+    problems, (complaint,) = read("op,m\n" + "gemm,1\n" * 9 + "gemm,2\ngemm,3\ngemm,4\n")
+    assert (problems, "t.csv:13: a sweep has at most 3 different" in complaint) == ([], True)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
+@pytest.mark.parametrize("repeats", [1, 9000])
+def test_text_is_decoded_exactly(write, encoding, repeats):
+    text = "// Größe: 3 \N{EN DASH} 5 µs\nint a;\n" * repeats
+    assert read_text(write("k.hip", text.encode(encoding)), 2**21) == text
+
+
+@pytest.mark.parametrize("comment", ["\u200b", "中文注释" * 9000, "┌──┬──┐ 🚀", "\x1b[31m{}[]<>" * 99], ids=range(4))
+def test_unusual_utf_8_is_decoded_exactly(write, comment):
+    for text in (f"// {comment}\nint a;\n", f"//  {comment}\nint a;\n"):
+        assert read_text(write("k.hip", text), 2**21) == text

@@ -1,7 +1,7 @@
 """hipdriver chain."""
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,13 +10,14 @@ import click
 
 from ..core.errors import Exit, InputError
 from ..core.fields import parse_dtype, parse_shape
+from ..core.not_run import Kind, NotRun
 from ..core.result import Result
 from ..engine.chain import FILLS, Source, plan_chain, run_chain
 from ..ops import OPERATORS
 from ..output.writer import Context
 from ..refs.dtypes import F32
 from .options import Parsed, common_options, option, run_options
-from .reporting import reporting
+from .reporting import Reporter, reporting
 from .running import one_device
 
 
@@ -43,17 +44,34 @@ def command(**flags: Any) -> Exit:
       hipdriver chain --shape 4x6 --fill iota --print neg permute:1,0 contiguous
       hipdriver --plugin rmsnorm.py chain --input x.npy --input weight.npy rmsnorm softmax:log
     """
-    sources, options = _sources(flags), run_options(flags, ())
-    context = Context(OPERATORS.record_keys(), many=True)
-    with reporting(flags, context) as reporter, one_device(reporter) as (runner, targets):
-        steps = plan_chain(flags["steps"], sources, targets, options)
-        if flags["dry_run"]:
-            results = iter([Result.unrun(step.case) for step in steps])
-        else:
-            results = run_chain(runner, steps, show=flags["print"])
-        for result in results:
-            reporter.add([replace(result, command=shlex.join(["hipdriver", *click.get_current_context().obj]))])
+    with reporting(flags, Context(OPERATORS.record_keys(), many=True)) as reporter:
+        sources = _sources(flags)
+        options = run_options(flags, ())
+        with one_device(reporter, options) as (runner, targets):
+            steps = plan_chain(flags["steps"], sources, targets, options)
+            if flags["dry_run"]:
+                results = iter([Result.unrun(step.case) for step in steps])
+            else:
+                results = run_chain(runner, steps, show=flags["print"])
+            _report(results, flags["steps"], reporter)
     return reporter.exit
+
+
+def _report(results: Iterable[Result], steps: Sequence[str], reporter: Reporter) -> None:
+    """Reports each step's result, and the steps that were left out because another could not run."""
+    repro = shlex.join(["hipdriver", *click.get_current_context().obj])
+    left_out = dict(enumerate(steps, 1))
+    stopped_at = None
+    for result in results:
+        reporter.add([replace(result, command=repro)])
+        del left_out[result.case.step]
+        if not result.verdict.blames_kernel and result.exit:
+            stopped_at = result.case.step
+    if stopped_at:
+        for position, text in left_out.items():
+            reporter.add_not_run(
+                NotRun.skipped(Kind.INPUT, f"step {position}, {text}", f"step {stopped_at} could not run")
+            )
 
 
 def _sources(flags: Mapping[str, Any]) -> list[Source]:

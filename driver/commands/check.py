@@ -1,19 +1,20 @@
 """hipdriver check."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import click
 
-from ..core.errors import Exit, InputError
-from ..core.fields import parse_dtype
+from ..core.case import KernelFile
+from ..core.errors import Exit, InputError, PluginError
+from ..core.fields import parse_data_sets, parse_dtype
 from ..core.result import Result
 from ..engine.binding import kernel_for
 from ..engine.check import Checker
 from ..ops import OPERATORS
 from ..output.writer import Context
-from .options import SECONDS, Parsed, common_options, named_kernels, option, run_options
-from .reporting import reporting
+from .kernels import kernel_error, named_kernels
+from .options import SECONDS, Parsed, common_options, option, run_options
+from .reporting import Reporter, reporting
 from .running import one_device
 
 
@@ -29,7 +30,9 @@ from .running import one_device
     ],
 )
 def command(**flags: Any) -> Exit:
-    """Try to break each kernel with its operator's whole battery of shapes and data. A FILE may be a folder.
+    """Try to break each kernel with its operator's whole battery of shapes and data.
+
+    A FILE may be a folder, which is searched with its subfolders.
 
     \b
     Examples:
@@ -37,25 +40,27 @@ def command(**flags: Any) -> Exit:
       hipdriver check kernels.cu:sgemm -I include --strict --thorough 60
       hipdriver check t.cu --header 'op: transpose; grid: cdiv(cols, 32), rows; block: 32'
     """
-    files = named_kernels(flags)
-    options = run_options(flags, OPERATORS.data_sets())
-    said = {name: flags[name] for name in ("dtype", "out_dtype") if flags[name]}
-    context = Context(OPERATORS.record_keys(), many=flags["dry_run"])
-    with reporting(flags, context) as reporter, one_device(reporter) as (runner, targets):
-        checker = Checker(runner, targets, options, flags["thorough"] or 0, reporter.progress.task)
-        for file in files:
-            try:
-                run_options(flags, kernel_for(file, targets[0]).operator.data_sets)
-                if flags["dry_run"]:
-                    results: Iterator[Result] = map(Result.unrun, checker.cases(file, said))
-                else:
-                    results = checker.check(file, said)
-                for result in results:
-                    # Of all the built-in kernels, only those that apply here are asked for.
-                    if not (result.case.plan is None and file.builtin and "all" in flags["solution"]):
-                        reporter.add([result])
-            except InputError as error:
-                if len(files) == 1:
-                    raise
-                reporter.fail(error)
+    context = Context(OPERATORS.record_keys(), many=flags["dry_run"], is_check=not flags["dry_run"])
+    with reporting(flags, context) as reporter:
+        options = run_options(flags, OPERATORS.data_sets())
+        files = named_kernels(flags, reporter.add_not_run)
+        with one_device(reporter, options) as (runner, targets):
+            checker = Checker(runner, targets, options, flags["thorough"] or 0, reporter.progress.task)
+            for file in files:
+                try:
+                    _check_file(checker, file, reporter)
+                except (InputError, PluginError) as error:
+                    reporter.add_not_run(kernel_error(file, error))
     return reporter.exit
+
+
+def _check_file(checker: Checker, file: KernelFile, reporter: Reporter) -> None:
+    flags = reporter.flags
+    # --data may name a data set that some operator has, and this kernel's does not.
+    parse_data_sets(flags["data"], kernel_for(file, checker.targets[0]).operator.data_sets)
+    types = {name: flags[name] for name in ("dtype", "out_dtype") if flags[name]}
+    results = map(Result.unrun, checker.cases(file, types)) if flags["dry_run"] else checker.check(file, types)
+    for result in results:
+        # --solution all asks only for the built-in kernels that apply on this device.
+        if not (result.case.plan is None and file.builtin and "all" in flags["solution"]):
+            reporter.add([result])

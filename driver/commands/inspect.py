@@ -15,9 +15,10 @@ from ..engine.inspection import Inspected, cases_of, inspect, require_arch
 from ..engine.runner import Runner
 from ..output.records import SCHEMA
 from ..refs.dtypes import DType
-from .options import Parsed, named_kernels, option, source_options
+from .failures import warn
+from .kernels import named_kernels
+from .options import Parsed, option, source_options
 from .progress import Progress
-from .reporting import warn
 
 
 @click.command(

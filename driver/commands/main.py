@@ -3,7 +3,6 @@
 import contextlib
 import os
 import sys
-import traceback
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
@@ -13,19 +12,22 @@ import click
 
 from .. import __version__
 from ..core.commands import MAIN_OPERATORS, SUMMARIES, split_type_suffix
-from ..core.errors import DriverError, Exit, did_you_mean
-from ..core.text import printable
+from ..core.errors import Exit, did_you_mean
+from .failures import show_failure
+from .streams import flush_output, prepare_streams
+
+_HELP_FLAGS = ["-h", "--help", "-?"]
 
 
 def _operators() -> Any:
-    """The registry. Importing it brings in NumPy, which --help can do without."""
+    """Returns the registry. Importing it brings in NumPy, which --help can do without."""
     return import_module("..ops", __package__).OPERATORS
 
 
 def _load_plugins(ctx: click.Context, parameter: click.Parameter, paths: Sequence[Path]) -> None:
     for path in paths:
         _operators().load_file(path)
-    ctx.meta["has_plugins"] = bool(paths)
+    ctx.meta["plugins"] = paths
 
 
 class _Commands(click.Group):
@@ -41,7 +43,7 @@ class _Commands(click.Group):
         return import_module(".operator", __package__).make_command(cmd_name, op, suffix)
 
     def _summaries(self, ctx: click.Context) -> dict[str, str]:
-        added = _operators().values() if ctx.meta.get("has_plugins") else ()
+        added = _operators().values() if ctx.meta.get("plugins") else ()
         return SUMMARIES | {operator.op: operator.summary for operator in added if operator.plugin}
 
     def resolve_command(
@@ -57,7 +59,7 @@ class _Commands(click.Group):
             formatter.write_dl(list(self._summaries(ctx).items()))
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help", "-?"], "max_content_width": 110})
+@click.group(cls=_Commands, context_settings={"help_option_names": _HELP_FLAGS, "max_content_width": 110})
 @click.version_option(__version__, message="hipdriver %(version)s")
 @click.option(
     "--plugin",
@@ -84,7 +86,7 @@ def cli() -> None:
 
 
 def run(arguments: Sequence[str]) -> int:
-    """click's own `main` would give 1 for an interruption or a closed pipe, and 1 must only mean a wrong kernel."""
+    """Returns the exit code. click's own `main` gives 1 for Ctrl-C or a closed pipe, and 1 must mean a wrong kernel."""
     try:
         with cli.make_context("hipdriver", list(arguments), obj=list(arguments)) as context:
             return int(cli.invoke(context))
@@ -93,31 +95,8 @@ def run(arguments: Sequence[str]) -> int:
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         return Exit.BAD_INPUT
-    except click.ClickException as error:
-        if isinstance(error, click.NoSuchOption) and error.option_name == "--plugin":
-            return _fail("--plugin goes before the command: hipdriver --plugin FILE.py COMMAND ...", Exit.BAD_INPUT)
-        context_ = getattr(error, "ctx", None)
-        message, path = error.format_message(), context_.command_path if context_ else "hipdriver"
-        return _fail(f"{message}{'.' * (message[-1:] not in '.?')} See '{path} --help'.", Exit.BAD_INPUT)
-    except KeyboardInterrupt:
-        return _fail("interrupted", Exit.INTERRUPTED)
-    except BrokenPipeError:
-        return Exit.COULD_NOT_RUN
-    except DriverError as error:
-        return _fail(str(error), error.exit)
-    except MemoryError:
-        return _fail("the host ran out of memory", Exit.COULD_NOT_RUN)
-    except OSError as error:
-        return _fail(str(error), Exit.COULD_NOT_RUN)
-    except Exception:
-        return _fail(traceback.format_exc(), Exit.BUG)
-
-
-def _fail(message: str, code: Exit) -> int:
-    if code is Exit.BUG:
-        message = f"this is a bug in hipdriver, not in the kernel. Please report it with what follows.\n{message}"
-    click.echo(f"hipdriver: {printable(message)}", err=True)
-    return code
+    except (Exception, KeyboardInterrupt) as error:
+        return show_failure(error)
 
 
 def main() -> None:
@@ -125,13 +104,12 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if "_HIPDRIVER_COMPLETE" in os.environ:
         cli.main(prog_name="hipdriver")
-    for stream in (sys.stdout, sys.stderr):
-        getattr(stream, "reconfigure", dict)(errors="backslashreplace")
-    is_work = len(sys.argv) > 1 and {"-h", "--help", "-?", "--version"}.isdisjoint(sys.argv)
-    with import_module("..engine.worker", __package__).head_start() if is_work else contextlib.nullcontext():
-        code = run(sys.argv[1:])
-    try:
-        sys.stdout.flush()
-    except OSError:  # Python would try again as it ends, and complain.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    prepare_streams()
+    with contextlib.ExitStack() as stack:
+        arguments = sys.argv[1:]
+        if arguments and {*_HELP_FLAGS, "--version"}.isdisjoint(arguments):
+            stack.enter_context(import_module("..engine.worker", __package__).head_start())
+        code = run(arguments)
+    if not flush_output() and code == Exit.OK:
+        code = Exit.COULD_NOT_RUN
     sys.exit(code)

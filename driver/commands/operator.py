@@ -7,21 +7,23 @@ from typing import Any
 import click
 
 from ..core.errors import Exit, InputError, PluginError, UnavailableError
-from ..core.fields import fields_of, parse_dtype
+from ..core.fields import fields_of
 from ..core.problem import Problem
 from ..core.request import Request
 from ..engine.selection import Selection
 from ..ops import OPERATORS
 from ..output.writer import Context
-from ..sweeps.miopen import directions_of
+from ..sweeps.miopen import directions_of, dtype_of_suffix
 from ..sweeps.ranges import Grid, Values, parse_values
 from .options import POSITIVE, SIZE, Parsed, common_options, kernel_options, option, sweep_options
 from .reporting import reporting
 from .running import run_requests
 
+_FLAGS_SINCE_FIRST_RELEASE = ("--require-all",)
+
 
 def make_command(name: str, op: str, suffix: str | None) -> click.Command:
-    """`suffix` is MIOpenDriver's way to give the type, as in gemmfp16."""
+    """Returns the operator's command. `suffix` is MIOpenDriver's way to give the type, as in gemmfp16."""
     operator = OPERATORS[op]
     others = [
         option("--random", "Draw this many problems; what you gave stays fixed.", type=POSITIVE),
@@ -30,55 +32,79 @@ def make_command(name: str, op: str, suffix: str | None) -> click.Command:
         *common_options(),
         *sweep_options(),
     ]
-    examples = "".join(f"\n  hipdriver {example}" for example in operator.examples)
-    sizes = "A SIZE may be a list or a range (64,100 or 1:99:7 or 64:4096:x2), or another size's name."
-    help = f"{operator.summary}\n\n" + f"\b\nExamples:{examples}\n\n" * bool(examples)
+    others = without_flags_taken_by(operator, others)
+    paragraphs = [operator.summary]
+    if operator.examples:
+        paragraphs.append("\b\nExamples:" + "".join(f"\n  hipdriver {example}" for example in operator.examples))
+    paragraphs.append(
+        "A SIZE may be a list or a range (64,100 or 1:99:7 or 64:4096:x2), or another size's name. "
+        f"Data sets: {', '.join(operator.data_sets)}."
+    )
     return click.Command(
         name,
         params=[*field_options(operator, others), *others],
-        help=f"{help}{sizes} Data sets: {', '.join(operator.data_sets)}.",
+        help="\n\n".join(paragraphs),
         callback=lambda **flags: _run(operator, suffix, flags),
     )
 
 
+def without_flags_taken_by(operator: type[Problem], options: list[click.Parameter]) -> list[click.Parameter]:
+    """Returns the options without any newer flag that a plugin already uses, so that the plugin still works."""
+    own_flags = {flag for field in fields_of(operator).values() for flag in field.flags}
+    taken = own_flags.intersection(_FLAGS_SINCE_FIRST_RELEASE)
+    return [each for each in options if taken.isdisjoint(each.opts)]
+
+
 def field_options(operator: type[Problem], beside: list[click.Parameter]) -> Iterator[click.Parameter]:
+    """Yields an option for each of the operator's fields."""
     taken = {"--help", *(flag for parameter in beside for flag in parameter.opts)}
     for member, field in fields_of(operator).items():
         if clash := taken.intersection(field.flags):
             raise PluginError(f"{operator.op}'s '{member}' needs another name: hipdriver has a flag {clash.pop()}")
-        flags, default = " ".join([*field.flags, f"field_{member}"]), getattr(operator, member)
+        flags = " ".join([*field.flags, f"field_{member}"])
+        default = getattr(operator, member)
         if field.is_switch:
             yield option(flags, field.help, is_flag=True)
         else:
-            help = field.help + ("" if default in (None, ()) else f" [default: {field.show(default)}]")
+            help = field.help if default in (None, ()) else f"{field.help} [default: {field.show(default)}]"
             parse = partial(parse_values, field=field, operator=operator)
             yield option(flags, help, type=Parsed(field.metavar, parse), metavar=field.metavar)
 
 
 def given_fields(operator: type[Problem], flags: Mapping[str, Any]) -> dict[str, Values]:
-    values = {name: flags[f"field_{name}"] for name in fields_of(operator)}
-    return {name: [[True]] if value is True else value for name, value in values.items() if value}
+    """Returns the values of the fields that the command line gives."""
+    given: dict[str, Values] = {}
+    for name, field in fields_of(operator).items():
+        if value := flags[f"field_{name}"]:
+            given[name] = [[True]] if field.is_switch else value
+    return given
 
 
 def _run(operator: type[Problem], suffix: str | None, flags: Mapping[str, Any]) -> Exit:
-    grid = Grid(operator, _given(operator, suffix, flags))
-    total = grid.size * (flags["random"] or 1)
+    with reporting(flags, Context(operator.record_keys(), wall=bool(flags["wall"]))) as reporter:
+        grid = Grid(operator, _given(operator, suffix, flags))
+        total = grid.size * (flags["random"] or 1)
+        if total > 1 or flags["dry_run"]:
+            reporter.expect_many()
 
-    def requests(selection: Callable[[type[Problem]], Selection]) -> Iterator[Request]:
-        for said in grid:
-            drawn = selection(operator).random(said, flags["seed"], flags["random"]) if flags["random"] else [said]
-            yield from (Request(operator, each) for each in drawn)
+        def requests(selection: Callable[[type[Problem]], Selection]) -> Iterator[Request]:
+            for given in grid:
+                if flags["random"]:
+                    for drawn in selection(operator).random(given, flags["seed"], flags["random"]):
+                        yield Request(operator, drawn)
+                else:
+                    yield Request(operator, given)
 
-    context = Context(operator.record_keys(), many=total > 1 or flags["dry_run"], wall=bool(flags["wall"]))
-    with reporting(flags, context) as reporter:
-        run_requests(reporter, requests, total, operator.data_sets, mixed=False)
+        run_requests(reporter, requests, total, operator)
     return reporter.exit
 
 
 def _given(operator: type[Problem], suffix: str | None, flags: Mapping[str, Any]) -> dict[str, Values]:
+    """Returns the fields that the command line gives, also through the command's name and through -F."""
     given = given_fields(operator, flags)
-    if suffix and given.setdefault("dtype", [[parse_dtype(suffix)]]) != [[parse_dtype(suffix)]]:
-        raise InputError(f"{operator.op}{suffix} already says the type, and --dtype says another")
+    if suffix:
+        named_types = [dtype for part in flags["field_dtype"] or () for dtype in part]
+        given["dtype"] = [[dtype_of_suffix(operator.op, suffix, named_types, "--dtype")]]
     if (forw := flags["forw"]) is not None:
         directions = [[name] for name in directions_of(forw) if name in operator.directions]
         if not directions:

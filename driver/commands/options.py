@@ -1,17 +1,16 @@
 """The flags that several commands share."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
-from ..core.case import PAGE_ALIGNMENTS, KernelFile, Options
-from ..core.errors import InputError, did_you_mean
+from ..core.case import PAGE_ALIGNMENTS, Options
+from ..core.errors import InputError
 from ..core.fields import parse_data_sets, parse_number, parse_seconds, parse_size
-from ..engine import selection
-from ..engine.folders import search_folder
+from ..engine.selection import kernel_file
 from ..output import SUFFIXES, WRITERS
 
 
@@ -25,7 +24,8 @@ class Parsed(click.ParamType):  # type: ignore[type-arg, unused-ignore]  # Gener
         try:
             return self._parse(value) if isinstance(value, str) else value
         except InputError as error:
-            self.fail(str(error).rstrip(".") + "." * (not str(error).endswith("?")), param, ctx)
+            message = str(error)
+            self.fail(message if message.endswith((".", "?")) else f"{message}.", param, ctx)
 
 
 def _positive(text: str) -> int:
@@ -54,7 +54,9 @@ def _output(text: str) -> Path:
     return Path(text)
 
 
-SECONDS, SIZE, POSITIVE = Parsed("seconds", parse_seconds), Parsed("n", parse_size), Parsed("n", _positive)
+SECONDS = Parsed("seconds", parse_seconds)
+SIZE = Parsed("n", parse_size)
+POSITIVE = Parsed("n", _positive)
 
 
 def option(flags: str, help: str, **settings: Any) -> click.Option:
@@ -67,30 +69,6 @@ def source_options() -> list[click.Parameter]:
         option("--header", "Header lines, as in 'op: gemm; grid: n, m; block: 64'.", multiple=True, metavar="LINES"),
         option("-I include_dirs", "A folder to look for includes in.", multiple=True, type=folder),
     ]
-
-
-def named_kernels(flags: Mapping[str, Any]) -> list[KernelFile]:
-    """The FILE arguments, which may be folders, and the --solution names."""
-    files: list[KernelFile] = []
-    for text in flags["files"]:
-        if text and Path(text).is_dir():
-            contents = search_folder(Path(text), flags["header"], flags["include_dirs"])
-            for item in contents.not_run:
-                if item.exit:
-                    raise InputError(item.reason)
-            if not contents.kernels:
-                raise contents.nothing_to_do()
-            files += contents.kernels
-        else:
-            files.append(selection.kernel_file(text, flags["header"], flags["include_dirs"]))
-    builtin = selection.all_solutions()
-    for name in builtin if "all" in flags["solution"] else flags["solution"]:
-        if name not in builtin:
-            raise InputError(f"there is no solution '{name}'.{did_you_mean(name, builtin)}")
-        files.append(selection.solution(builtin[name], name, () if flags["files"] else flags["header"]))
-    if not files:
-        raise click.UsageError("Name a kernel file.", click.get_current_context())
-    return list(dict.fromkeys(files))
 
 
 def common_options(leave_out: Sequence[str] = ()) -> list[click.Parameter]:
@@ -131,6 +109,7 @@ def common_options(leave_out: Sequence[str] = ()) -> list[click.Parameter]:
             type=Parsed("file", _output),
         ),
         option("--allow-unsupported", "Exit 0 even where no kernel applies.", is_flag=True),
+        option("--require-all", "Exit 3 if a file, a line, a type or the sanitizer was skipped.", is_flag=True),
         option("--dry-run", "List the cases, and run none.", is_flag=True),
     ]
     return [each for each in options if each.name not in leave_out]
@@ -192,3 +171,32 @@ def run_options(flags: Mapping[str, Any], data_sets: Sequence[str], **more: Any)
     data = parse_data_sets(flags.get("data", ()), data_sets)
     shared = {name: flags[name] for name in ("seed", "page_align", "strict", "timeout", "save") if name in flags}
     return Options(data=data, **shared, **more)
+
+
+def input_paths(flags: Mapping[str, Any]) -> list[Path]:
+    """Returns the files that the command line names to be read, except the baseline."""
+    named = [*flags.get("files", ()), *flags.get("kernel", ()), *flags.get("input", ())]
+    if "file" in flags:
+        named.append(flags["file"])
+    paths = [each if isinstance(each, Path) else kernel_file(each, (), ()).path for each in named]
+    return [*paths, *click.get_current_context().meta.get("plugins", ())]
+
+
+def unused_flag_notes(flags: Mapping[str, Any]) -> Iterator[str]:
+    """Yields a note for each flag that was given and has no effect beside the others."""
+    reasons: dict[str, str] = {}
+    if flags.get("time") == 0 or flags.get("sanitize"):
+        untimed = "with --sanitize, which is not timed" if flags["sanitize"] else "with -t 0"
+        reasons |= {"iter": untimed, "warm": untimed, "wall": untimed}
+    if flags.get("verify") == 0:
+        reasons["save"] = "with -V 0"
+    if flags["dry_run"]:
+        reasons["save"] = "with --dry-run"
+    if not flags.get("baseline"):
+        reasons |= {"tolerance": "without --baseline", "across_devices": "without --baseline"}
+    context = click.get_current_context()
+    for parameter in context.command.params:
+        name = parameter.name or ""
+        is_given = context.get_parameter_source(name) is click.core.ParameterSource.COMMANDLINE
+        if name in reasons and is_given and (flags[name] or name == "tolerance"):
+            yield f"{' or '.join(parameter.opts)} has no effect {reasons[name]}"

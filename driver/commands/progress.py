@@ -9,21 +9,24 @@ from typing import Any
 from ..core.text import printable
 from ..engine.status import Status
 
-_DELAY = {True: 0.5, False: 5.0}
-_INTERVAL = {True: 0.1, False: 10.0}
+_SECONDS_BEFORE_BAR = 0.5
+_SECONDS_BEFORE_FIRST_LINE = 5.0
+_SECONDS_BETWEEN_LINES = 10.0
+_TICK_SECONDS = 0.1
 
 
 class Progress:
-    """Quick work shows nothing. What the worker is doing is told after the task that it is for."""
+    """Shows the current task, followed by what the worker is doing for it. Quick work shows nothing."""
 
     def __init__(self) -> None:
-        self._task = self._detail = ""
+        self._task = ""
+        self._detail = ""
         self._fraction: float | None = None
         self._detail_fraction: float | None = None
         self._is_terminal = sys.stderr.isatty()
         self._bar: Any = None
         self._start = time.monotonic()
-        self._next = self._start + _DELAY[self._is_terminal]
+        self._next = self._start + (_SECONDS_BEFORE_BAR if self._is_terminal else _SECONDS_BEFORE_FIRST_LINE)
         self.lock = threading.RLock()
         self._done = threading.Event()
         self._thread = threading.Thread(target=self._keep_showing, daemon=True)
@@ -36,16 +39,20 @@ class Progress:
         self.close()
 
     def task(self, text: str, fraction: float | None = None) -> None:
-        self._task, self._fraction, self._detail = text, fraction, ""
+        self._task = text
+        self._fraction = fraction
+        self._detail = ""
 
     def follow(self, status: Status) -> None:
-        self._detail, self._detail_fraction = status.phase, status.fraction
+        self._detail = status.phase
+        self._detail_fraction = status.fraction
 
     def clear(self) -> None:
-        """Call it, holding the lock, before printing anything."""
+        """Takes the bar off the screen. Call this, holding the lock, before printing anything."""
         if self._bar:
             self._bar.stop()
-            self._bar, self._next = None, time.monotonic() + _DELAY[True]
+            self._bar = None
+            self._next = time.monotonic() + _SECONDS_BEFORE_BAR
 
     def close(self) -> None:
         self._done.set()
@@ -53,16 +60,20 @@ class Progress:
         self.clear()
 
     def _keep_showing(self) -> None:
-        while not self._done.wait(0.1):
+        while not self._done.wait(_TICK_SECONDS):
             with self.lock, contextlib.suppress(OSError):
                 if time.monotonic() >= self._next:
                     self._show()
-                    self._next = time.monotonic() + _INTERVAL[self._is_terminal]
+                    self._next = time.monotonic() + (0 if self._is_terminal else _SECONDS_BETWEEN_LINES)
 
     def _show(self) -> None:
-        has_own = self._fraction is not None
-        text = printable(self._task if has_own or not self._detail else f"{self._task}: {self._detail}") or "starting"
-        fraction = self._fraction if has_own else self._detail_fraction
+        text = self._task
+        fraction = self._fraction
+        if fraction is None:  # The task cannot say how far it is, so the worker's progress is shown.
+            fraction = self._detail_fraction
+            if self._detail:
+                text = f"{text}: {self._detail}"
+        text = printable(text) or "starting"
         if not self._is_terminal:
             share = "" if fraction is None else f", {fraction:.0%}"
             print(f"[{time.monotonic() - self._start:.0f} s] {text}{share}", file=sys.stderr, flush=True)

@@ -9,8 +9,9 @@ from typing import Any
 
 from ..core.case import Case, Options
 from ..core.errors import InputError
+from ..core.not_run import Kind, NotRun
 from ..core.problem import Problem
-from ..core.request import Foreign, Request
+from ..core.request import Request
 from ..core.result import Result
 from ..core.target import Target
 from ..engine.launcher import all_threads
@@ -18,45 +19,71 @@ from ..engine.runner import Pool, Runner
 from ..engine.selection import Choice, Selection
 from ..engine.sweep import Sweep
 from ..engine.targets import find_devices, find_targets
+from ..ops import OPERATORS
 from ..output.comparison import Comparison
 from ..output.launches import describe_launches, describe_refusals
-from ..output.reading import Earlier, read_records
-from ..output.records import record
+from ..output.reading import read_records
+from ..output.records import not_run_record, record
+from .failures import warn
+from .kernels import expected_kernels
 from .options import run_options
-from .reporting import Reporter, warn
+from .reporting import Reporter
 
-Requests = Callable[[Callable[[type[Problem]], Selection]], Iterable[Request]]
+Requests = Callable[[Callable[[type[Problem]], Selection]], Iterable[Request | NotRun]]
 """Makes the requests, given a way to learn which kernels are chosen for an operator."""
 
 
 @contextlib.contextmanager
-def one_device(reporter: Reporter) -> Iterator[tuple[Runner, list[Target]]]:
+def one_device(reporter: Reporter, options: Options) -> Iterator[tuple[Runner, list[Target]]]:
+    flags = reporter.flags
     with Runner(reporter.progress.follow) as runner:
-        yield runner, find_targets(runner, reporter.flags["device"], reporter.flags["wave"], reporter.flags["arch"])
+        targets = find_targets(runner, flags["device"], flags["wave"], flags["arch"])
+        reporter.describe_run(targets[0], options)
+        yield runner, targets
 
 
-def run_requests(reporter: Reporter, requests: Requests, total: int, data_sets: Sequence[str], *, mixed: bool) -> None:
-    """`mixed` says that they may be for several operators."""
-    flags, comparison = reporter.flags, None
-    options, device = _options(flags, data_sets), _device(flags)
-    if flags["baseline"]:  # It is read first, for an output may well replace it.
+def run_requests(reporter: Reporter, requests: Requests, total: int, operator: type[Problem] | None) -> None:
+    """Runs and reports the requests. `operator` is None if they may be for several."""
+    flags = reporter.flags
+    options = _options(flags, operator.data_sets if operator else OPERATORS.data_sets())
+    device = _device(flags)
+    comparison = None
+    if flags["baseline"]:  # It is read first, since an output may replace it.
         old = read_records(flags["baseline"], warn)
         comparison = Comparison(old, flags["tolerance"], across_devices=flags["across_devices"])
-    earlier = _earlier(reporter) if flags["resume"] else None
+    recall = _recall(reporter)
     with _pool(reporter, device) as pool:
-        planner = _Planner(reporter, find_devices(pool, device, flags["wave"], flags["arch"]), options, total, mixed)
-        recall = Result.unrun if flags["dry_run"] else earlier.recall if earlier else lambda case: None
+        devices = find_devices(pool, device, flags["wave"], flags["arch"])
+        reporter.describe_run(devices[0][0], options)
+        op = operator.op if operator else None
+        unused = dict.fromkeys(expected_kernels(flags, op, devices[0], reporter.add_not_run))
+        planner = _Planner(reporter, devices, options, total, mixed=operator is None)
         sweep = Sweep(pool, recall, lambda what: reporter.progress.task(what, planner.fraction))
-        with contextlib.closing(sweep.run(planner.problems(requests))) as problems:
-            for results in problems:
-                reporter.add(results)
-                if comparison:
-                    for result in results:
-                        comparison.add(record(result))
-                if flags["fail_fast"] and any(map(reporter.exit_of, results)):
+        with contextlib.closing(sweep.run_among_others(planner.problems(requests))) as outcomes:
+            for outcome in outcomes:
+                if isinstance(outcome, NotRun):
+                    reporter.add_not_run(outcome)
+                    if comparison:
+                        comparison.add(not_run_record(outcome, devices[0][0], options))
+                    has_failed = bool(reporter.exit_of(outcome))
+                else:
+                    reporter.add(outcome)
+                    for result in outcome:
+                        unused.pop(result.case.kernel_name, None)
+                        if comparison:
+                            comparison.add(record(result))
+                    has_failed = any(map(reporter.exit_of, outcome))
+                if flags["fail_fast"] and has_failed:
                     reporter.last_words.append("Stopped at the first failure, as --fail-fast asks.")
+                    unused.clear()  # They might have applied to a later problem.
                     break
-    if comparison and reporter.tally:
+    if not reporter.tally:
+        return
+    for name in unused:
+        reporter.add_not_run(NotRun.skipped(Kind.KERNEL, name, "it applies to none of the problems", kernel=name))
+    if comparison:
+        for item in reporter.not_run:
+            comparison.add(not_run_record(item, devices[0][0], options))
         comparison.close()
         reporter.last_words += comparison.lines()
         reporter.note_exit(comparison.exit)
@@ -84,16 +111,18 @@ def _device(flags: Mapping[str, Any]) -> str:
     return "cpu" if flags["sanitize"] else flags["device"]
 
 
-def _earlier(reporter: Reporter) -> Earlier:
-    paths = [path for path in dict.fromkeys(reporter.flags["output"]) if path.suffix.lower() == ".jsonl"]
-    if len(paths) != 1 or reporter.flags["dry_run"]:
-        raise InputError("--resume continues one file, so it needs one --output FILE.jsonl, and no --dry-run")
-    reporter.continued = paths[0]
-    return Earlier(paths[0], warn)
+def _recall(reporter: Reporter) -> Callable[[Case], Result | None]:
+    """Returns the function that gives the result of a case that need not run."""
+    if reporter.flags["resume"]:
+        return reporter.resume().recall
+    if reporter.flags["dry_run"]:
+        return Result.unrun
+    return lambda case: None
 
 
 def _pool(reporter: Reporter, device: str) -> contextlib.AbstractContextManager[Pool]:
-    flags, devices = reporter.flags, device.count(",") + 1
+    flags = reporter.flags
+    devices = len(device.split(","))
     if not flags["cluster"]:
         return Runner(reporter.progress.follow, max(flags["jobs"] // devices, 1), devices)
     from ..engine.cluster import Cluster
@@ -114,21 +143,20 @@ class _Planner:
         choice = Choice(flags["kernel"], flags["solution"], flags["header"], flags["include_dirs"], flags["explain"])
         self.selection = cache(lambda operator, device=0: choice.selection(operator, devices[device], mixed=mixed))
 
-    def problems(self, requests: Requests) -> Iterator[list[Case]]:
+    def problems(self, requests: Requests) -> Iterator[list[Case] | NotRun]:
         first, step = self.flags["shard"]
         for turn, request in enumerate(itertools.islice(requests(self.selection), first - 1, None, step)):
             self.fraction = turn * step / self.total if self.total > 1 else None
             device = turn % len(self.devices)
-            if issubclass(request.operator, Foreign):
-                foreign = request.operator.from_fields(request.said)
-                case = Case(foreign, None, self.devices[device][0], self.options, refusal=foreign.needs)
-                yield [replace(case, calls=request.calls, own_repro=request.repro)]
+            if isinstance(request, NotRun):
+                yield request
                 continue
             for selection, said in self.selection(request.operator, device).each_direction(request.said):
                 try:
                     yield self._cases(selection, said, request.calls)
                 except InputError as error:  # One point of a grid can be impossible while the rest are not.
-                    self.reporter.fail(error)
+                    fields = " ".join(f"{name}={value}" for name, value in said.items())
+                    self.reporter.fail(error, f"{request.operator.op} {fields}")
 
     def _cases(self, selection: Selection, said: Mapping[str, Any], calls: int) -> list[Case]:
         cases, refused = selection.cases(said, self.options)

@@ -5,8 +5,7 @@ from typing import Any
 
 import click
 
-from ..core.errors import Exit, InputError
-from ..ops import OPERATORS
+from ..core.errors import Exit
 from ..output.writer import Context
 from ..sweeps.gathering import Gathering
 from .options import common_options, kernel_options, sweep_options
@@ -34,17 +33,14 @@ def command(**flags: Any) -> Exit:
       hipdriver sweep rocblas.log --kernel mine.hip --allow-unsupported --jobs 4
       hipdriver sweep shapes.csv --shard 2/8 --output part2.jsonl --resume
     """
-    for output in flags["output"]:
-        if any(output.exists() and path.exists() and output.samefile(path) for path in flags["files"]):
-            raise InputError(f"--output {output} would write over an input")
-    keys: list[str] = []
+    keys: list[str] = []  # Filled in below, before the first result starts the writers.
     with reporting(flags, Context(keys, many=True, wall=bool(flags["wall"]))) as reporter:
-        gathered = Gathering(reporter.fail, lambda text: reporter.note([f"hipdriver: {text}"]))
+        gathered = Gathering(reporter.add_not_run, lambda text: reporter.note([f"hipdriver: {text}"]))
         for path in flags["files"]:
             reporter.progress.task(f"reading {path}")
             gathered.read(path)
-        reporter.last_words.append(gathered.summary())
+        reporter.last_words += gathered.summary()
         keys += gathered.record_keys()
         if len(gathered) and not (flags["fail_fast"] and reporter.exit):
-            run_requests(reporter, lambda selection: gathered, len(gathered), OPERATORS.data_sets(), mixed=True)
+            run_requests(reporter, lambda selection: gathered, len(gathered), operator=None)
     return reporter.exit

@@ -20,6 +20,18 @@ class Exit(IntEnum):
     def combine(codes: Iterable["Exit"]) -> "Exit":
         return min((code for code in codes if code), default=Exit.OK)
 
+    @property
+    def meaning(self) -> str:
+        return {
+            Exit.OK: "nothing failed",
+            Exit.WRONG: "a kernel is wrong",
+            Exit.BAD_INPUT: "bad input",
+            Exit.COULD_NOT_RUN: "something that was asked for could not run",
+            Exit.SLOWER: "slower than the baseline",
+            Exit.BUG: "a bug in hipdriver",
+            Exit.INTERRUPTED: "interrupted",
+        }[self]
+
 
 class DriverError(Exception):
     """Something kept a verdict from being reached. The message says what."""
@@ -38,7 +50,7 @@ class CompileError(InputError):
 
 
 class PluginError(DriverError):
-    """A mistake in a user's Python. It is no InputError, which a battery takes as a problem to leave out."""
+    """A mistake in a user's Python. Not an InputError, which would only make a battery leave a problem out."""
 
     exit = Exit.BAD_INPUT
 
@@ -58,6 +70,6 @@ class UnsupportedError(UnavailableError):
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
-    """A sentence to append to a message, or nothing."""
+    """Returns a sentence that names the closest choice, to append to a message, or nothing if none is close."""
     close = difflib.get_close_matches(word.lower(), list(choices), n=1)
     return f" Did you mean '{close[0]}'?" if close else ""

@@ -63,7 +63,9 @@ class NotRun:
     @property
     def label(self) -> str:
         """The word that people are shown: skipped, unsupported or error."""
-        return "skipped" if self.verdict is Verdict.UNVERIFIED else self.verdict.value
+        if self.kind is Kind.PROBLEM or self.verdict is Verdict.ERROR:
+            return self.verdict.value
+        return "skipped"
 
     @property
     def id(self) -> str:

@@ -17,6 +17,7 @@ MAX_CANDIDATES = 1000
 
 
 def candidates(file: KernelFile) -> list[KernelFile]:
+    """Returns the file once for each combination of its alternatives, with a `define` line that chooses it."""
     choices = {name: values for name, values in alternatives(read_file_header(file)).items() if len(values) > 1}
     if not choices:
         raise UnavailableError(
@@ -31,8 +32,8 @@ def candidates(file: KernelFile) -> list[KernelFile]:
     return [replace(file, header=(*file.header, f"define: {text}"), variant=text) for text in texts]
 
 
-class Standings:
-    """A candidate can win only if it was right, and timed, on every problem."""
+class Ranking:
+    """Collects each candidate's times. One can win only if it was right, and timed, on every problem."""
 
     def __init__(self) -> None:
         self._times: dict[str, list[float]] = defaultdict(list)
@@ -45,7 +46,7 @@ class Standings:
                 self._times[result.case.kernel.variant].append(result.timing.median_us)
 
     def winner(self) -> str | None:
-        """By the geometric mean of its times."""
+        """Returns the defines of the candidate with the lowest geometric mean of times, if any qualifies."""
         means = {
             name: statistics.geometric_mean(times)
             for name, times in self._times.items()

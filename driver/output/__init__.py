@@ -1,6 +1,7 @@
 """Results as tables for people, and as files for programs."""
 
-from .files import CsvWriter, JsonLinesWriter, JunitWriter, MarkdownWriter
+from .files import CsvWriter, JsonLinesWriter, MarkdownWriter
+from .junit import JunitWriter
 from .miopen import MiopenWriter
 from .table import TableWriter
 from .writer import Writer

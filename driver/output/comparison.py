@@ -4,143 +4,208 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from enum import StrEnum
 
 from ..core.errors import Exit
+from ..core.not_run import Kind
 from ..core.result import Verdict
 from ..core.text import count
-from .reading import Record, described, number_in
+from .reading import described, is_case, number_in
+from .records import Record
 
-RESOLUTION_US = 0.3
+SMALLEST_CHANGE_US = 0.3
 """Device events cannot tell times that are closer than this apart."""
 MOST_LISTED = 50
 
-_EXITS = {"newly wrong": Exit.WRONG, "no longer runs": Exit.COULD_NOT_RUN, "slower": Exit.SLOWER}
-OUTCOMES = (*_EXITS, "still wrong", "missing", "unclear", "other device", "faster", "fixed", "new", "untimed", "same")
-"""In the order in which they are listed."""
+_MEDIAN_ERROR_PER_SPREAD = 1.85
+"""For n normal samples the median's standard error is 1.25 sigma / sqrt(n), and the spread is 0.675 sigma."""
+_DRIFT_PER_SPREAD = 0.5
+"""The least noise that is assumed: many samples pin down one run's median, but not the drift between runs."""
+_FEWEST_SAMPLES = 3
+_UNKNOWN_NOISE = 0.1
+"""For a time from fewer samples than that, and the least for an emulated time."""
+_SAFETY_SHARE = 0.25
+"""A change counts as none only if it stays inside the tolerance by this share of the noise margin."""
+
+
+class Outcome(StrEnum):
+    """In the order in which they are listed."""
+
+    NEWLY_WRONG = "newly wrong"
+    NO_LONGER_RUNS = "no longer runs"
+    SLOWER = "slower"
+    STILL_WRONG = "still wrong"
+    MISSING = "missing"
+    UNCLEAR = "unclear"
+    OTHER_DEVICE = "other device"
+    FASTER = "faster"
+    FIXED = "fixed"
+    NEW = "new"
+    UNTIMED = "untimed"
+    SAME = "same"
+
+
+_EXITS = {Outcome.NEWLY_WRONG: Exit.WRONG, Outcome.NO_LONGER_RUNS: Exit.COULD_NOT_RUN, Outcome.SLOWER: Exit.SLOWER}
+_ONLY_COUNTED = (Outcome.UNTIMED, Outcome.SAME)
 
 
 @dataclass(frozen=True, slots=True)
-class Seen:
-    """The little of a record that is compared."""
+class Measurement:
+    """The part of a record that is compared."""
 
-    what: str
+    description: str
+    kernel: str
     verdict: Verdict
     device: str
     time_us: float | None
     noise: float
-    """The standard error of the time, as a share of it."""
+    """The standard error of the time, as a share of the time."""
 
     @classmethod
-    def of(cls, record: Record) -> "Seen":
+    def of(cls, record: Record) -> "Measurement":
         timing = record.get("timing")
         cache = timing.get("cache") if isinstance(timing, dict) else None
-        samples, spread = number_in(timing, "samples") or 0, number_in(timing, "spread") or 0
-        # Many samples pin the median down within one run, but not the drift from one run to the next.
-        noise = spread * max(1.85 / math.sqrt(samples), 0.5) if samples >= 3 else 0.1
-        name = record["device"].partition(":")[0]
-        device = f"{name} ({record.get('device_model') or 'unknown'}{', warm' * (cache == 'warm')})"
-        noise = max(noise, 0.1 * (cache == "emulated"))
-        return cls(described(record), Verdict(record["verdict"]), device, number_in(record, "time_us"), noise)
+        backend = record["device"].partition(":")[0]
+        model = record.get("device_model") or "unknown"
+        device = f"{backend} ({model}, warm)" if cache == "warm" else f"{backend} ({model})"
+
+        samples = number_in(timing, "samples") or 0
+        noise = _UNKNOWN_NOISE
+        if samples >= _FEWEST_SAMPLES:
+            spread = number_in(timing, "spread") or 0
+            noise = spread * max(_MEDIAN_ERROR_PER_SPREAD / math.sqrt(samples), _DRIFT_PER_SPREAD)
+        if cache == "emulated":
+            noise = max(noise, _UNKNOWN_NOISE)
+        time_us = number_in(record, "time_us")
+        return cls(described(record), record["kernel"], Verdict(record["verdict"]), device, time_us, noise)
 
 
 @dataclass(frozen=True)
 class Difference:
     id: str
-    outcome: str
-    old: Seen | None
-    new: Seen | None
+    description: str
+    outcome: Outcome
+    old: Measurement | None
+    new: Measurement | None
 
     @property
     def ratio(self) -> float | None:
         """The new time over the old, where they were compared."""
-        if self.old and self.new and self.old.time_us and self.new.time_us and self.outcome != "other device":
+        if self.old and self.new and self.old.time_us and self.new.time_us and self.outcome is not Outcome.OTHER_DEVICE:
             return self.new.time_us / self.old.time_us
         return None
 
     def record(self) -> Record:
-        sides = {"old": self.old, "new": self.new}
         return {
             "id": self.id,
-            "case": next(side.what for side in sides.values() if side),
-            "outcome": self.outcome,
+            "case": self.description,
+            "outcome": self.outcome.value,
             "ratio": self.ratio,
-            **{f"{name}_verdict": side and side.verdict.value for name, side in sides.items()},
-            **{f"{name}_time_us": side and side.time_us for name, side in sides.items()},
+            "old_verdict": self.old.verdict.value if self.old else None,
+            "new_verdict": self.new.verdict.value if self.new else None,
+            "old_time_us": self.old.time_us if self.old else None,
+            "new_time_us": self.new.time_us if self.new else None,
         }
 
     def __str__(self) -> str:
         old, new = self.old, self.new
         if not (old and new):
-            return f"{self.outcome}: {self.record()['case']}"
-        if self.outcome == "other device":
-            return f"{self.outcome}: {new.what}: {old.device}, then {new.device}"
-        times = self.ratio and f"{old.time_us:,.1f} -> {new.time_us:,.1f} µs ({self.ratio - 1:+.0%})"
-        return f"{self.outcome}: {new.what}: {times or f'{old.verdict} -> {new.verdict}'}"
+            return f"{self.outcome}: {self.description}"
+        if self.outcome is Outcome.OTHER_DEVICE:
+            change = f"{old.device}, then {new.device}"
+        elif self.ratio:
+            change = f"{old.time_us:,.1f} -> {new.time_us:,.1f} µs ({self.ratio - 1:+.0%})"
+        else:
+            change = f"{old.verdict} -> {new.verdict}"
+        return f"{self.outcome}: {new.description}: {change}"
 
 
 class Comparison:
     def __init__(self, old: Iterable[Record], tolerance: float, *, across_devices: bool) -> None:
-        self._old = {record["id"]: Seen.of(record) for record in old}
+        self._old = {record["id"]: Measurement.of(record) for record in old if is_case(record)}
         self._unmatched = dict(self._old)
-        self._tolerance, self._across_devices = math.log1p(tolerance), across_devices
-        self._totals: Counter[str] = Counter()
-        self._listed: dict[str, list[Difference]] = defaultdict(list)
-        self._other_devices: dict[tuple[str, str], None] = {}
+        self._log_tolerance = math.log1p(tolerance)
+        self._across_devices = across_devices
+        self.totals: Counter[Outcome] = Counter()
+        self._listed: dict[Outcome, list[Difference]] = defaultdict(list)
+        self._device_pairs: dict[tuple[str, str], None] = {}
+        self._kernels_not_run: set[str] = set()
 
-    def add(self, record: Record) -> Difference:
-        old, new = self._old.get(record["id"]), Seen.of(record)
+    def add(self, record: Record) -> Difference | None:
+        """Returns how a new record differs from the old one, or None if it is the record of a skip or an error."""
+        if not is_case(record):
+            if record["not_run"] == Kind.KERNEL:
+                self._kernels_not_run.add(record["kernel"])
+            return None
+        old = self._old.get(record["id"])
+        new = Measurement.of(record)
         self._unmatched.pop(record["id"], None)
         if old and old.device != new.device and old.time_us and new.time_us:
-            self._other_devices[old.device, new.device] = None
-        return self._count(Difference(record["id"], self._outcome(old, new), old, new))
+            self._device_pairs[old.device, new.device] = None
+        description = old.description if old else new.description
+        return self._count(Difference(record["id"], description, self._outcome(old, new), old, new))
 
     def close(self) -> list[Difference]:
-        """The old cases that did not come again."""
-        missing, self._unmatched = self._unmatched, {}
-        return [self._count(Difference(id, "missing", old, None)) for id, old in missing.items()]
+        """Returns the old cases that did not come again."""
+        differences = []
+        for id, old in self._unmatched.items():
+            has_stopped = old.verdict is Verdict.PASS and old.kernel in self._kernels_not_run
+            outcome = Outcome.NO_LONGER_RUNS if has_stopped else Outcome.MISSING
+            differences.append(self._count(Difference(id, old.description, outcome, old, None)))
+        self._unmatched = {}
+        return differences
 
     @property
     def exit(self) -> Exit:
-        """With no case in common, nothing was compared, and that must not pass for good news."""
-        has_common = self._totals.total() > self._totals["missing"] + self._totals["new"]
-        codes = [code for outcome, code in _EXITS.items() if self._totals[outcome]]
-        return Exit.combine(codes if has_common else [*codes, Exit.COULD_NOT_RUN])
+        codes = [code for outcome, code in _EXITS.items() if self.totals[outcome]]
+        if not self._has_common_case:  # Nothing was compared, and that must not pass for good news.
+            codes.append(Exit.COULD_NOT_RUN)
+        return Exit.combine(codes)
 
     def lines(self) -> Iterator[str]:
-        for outcome in OUTCOMES[:-2]:
-            yield from map(str, self._listed[outcome])
-            if (more := self._totals[outcome] - MOST_LISTED) > 0:
-                yield f"{outcome}: and {more:,} more"
-        for old, new in self._other_devices:
+        for outcome in Outcome:
+            if outcome not in _ONLY_COUNTED:
+                yield from map(str, self._listed[outcome])
+                if self.totals[outcome] > MOST_LISTED:
+                    yield f"{outcome}: and {self.totals[outcome] - MOST_LISTED:,} more"
+        for old, new in self._device_pairs:
             how = "were compared all the same" if self._across_devices else "are compared only with --across-devices"
             yield f"Times from different devices, {old} and {new}, {how}."
-        if self.exit is Exit.COULD_NOT_RUN and not self._totals["no longer runs"]:
+        if not self._has_common_case:
             yield "The two have no case in common."
-        totals = ", ".join(f"{self._totals[outcome]:,} {outcome}" for outcome in OUTCOMES if self._totals[outcome])
-        yield f"Compared {count(self._totals.total(), 'case')}: {totals}"
+        totals = ", ".join(f"{self.totals[outcome]:,} {outcome}" for outcome in Outcome if self.totals[outcome])
+        yield f"Compared {count(self.totals.total(), 'case')}: {totals}"
+
+    @property
+    def _has_common_case(self) -> bool:
+        return self.totals.total() > self.totals[Outcome.MISSING] + self.totals[Outcome.NEW]
 
     def _count(self, difference: Difference) -> Difference:
-        self._totals[difference.outcome] += 1
-        if self._totals[difference.outcome] <= MOST_LISTED:
+        self.totals[difference.outcome] += 1
+        if self.totals[difference.outcome] <= MOST_LISTED:
             self._listed[difference.outcome].append(difference)
         return difference
 
-    def _outcome(self, old: Seen | None, new: Seen) -> str:
+    def _outcome(self, old: Measurement | None, new: Measurement) -> Outcome:
         if new.verdict.blames_kernel:
-            return "still wrong" if old and old.verdict.blames_kernel else "newly wrong"
+            return Outcome.STILL_WRONG if old and old.verdict.blames_kernel else Outcome.NEWLY_WRONG
         if old is None:
-            return "new"
+            return Outcome.NEW
         if old.verdict.blames_kernel and new.verdict is Verdict.PASS:
-            return "fixed"
+            return Outcome.FIXED
         if old.verdict is Verdict.PASS and new.verdict in (Verdict.ERROR, Verdict.UNSUPPORTED):
-            return "no longer runs"
+            return Outcome.NO_LONGER_RUNS
         if not (old.time_us and new.time_us):
-            return "untimed"
+            return Outcome.UNTIMED
         if old.device != new.device and not self._across_devices:
-            return "other device"
-        change, margin = abs(math.log(new.time_us / old.time_us)), math.log1p(2 * math.hypot(old.noise, new.noise))
-        if abs(new.time_us - old.time_us) <= RESOLUTION_US or change <= self._tolerance - margin / 4:
-            return "same"
-        if change <= max(self._tolerance, margin):
-            return "unclear"
-        return "slower" if new.time_us > old.time_us else "faster"
+            return Outcome.OTHER_DEVICE
+        if abs(new.time_us - old.time_us) <= SMALLEST_CHANGE_US:
+            return Outcome.SAME
+        # Logarithms make twice as slow and twice as fast changes of one size.
+        change = abs(math.log(new.time_us / old.time_us))
+        noise_margin = math.log1p(2 * math.hypot(old.noise, new.noise))
+        if change <= self._log_tolerance - _SAFETY_SHARE * noise_margin:
+            return Outcome.SAME
+        if change <= max(self._log_tolerance, noise_margin):
+            return Outcome.UNCLEAR
+        return Outcome.SLOWER if new.time_us > old.time_us else Outcome.FASTER

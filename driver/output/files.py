@@ -1,113 +1,92 @@
-"""The formats that programs read."""
+"""JSON Lines, CSV and Markdown."""
 
 import csv
-import io
 import json
 import re
 from collections.abc import Sequence
 from typing import Any, TextIO
-from xml.etree import ElementTree
 
-from ..core.request import RESULT_COLUMNS
-from ..core.result import Result, Verdict
+from ..core.not_run import NotRun
+from ..core.request import NOT_CHECKED_COLUMN, RESULT_COLUMNS
+from ..core.result import Result
 from ..core.text import printable
-from .records import record
-from .writer import Context, Writer
+from .records import Record, not_run_record, record
+from .writer import Context, Writer, not_checked_lines, not_checked_notes
 
 
 class JsonLinesWriter(Writer):
     def add(self, results: Sequence[Result]) -> None:
-        new = (result for result in results if not (result.is_resumed and self.context.is_continued))
-        self.say(*(json.dumps(record(result), allow_nan=False) for result in new))
+        for result in results:
+            if not (result.is_resumed and self.context.is_continued):
+                self._write(record(result))
+
+    def add_not_run(self, item: NotRun) -> None:
+        if not (item.is_resumed and self.context.is_continued):
+            self._write(not_run_record(item, self.context.target, self.context.options))
+
+    def _write(self, fields: Record) -> None:
+        self.say(json.dumps(fields, allow_nan=False))
 
 
 class CsvWriter(Writer):
-    """The problem's fields are columns too."""
+    """Writes a row for each result, with the problem's fields as columns."""
 
     def __init__(self, stream: TextIO, context: Context) -> None:
         super().__init__(stream, context)
-        columns = list(dict.fromkeys([*RESULT_COLUMNS, *context.fields]))
+        columns = list(dict.fromkeys([*RESULT_COLUMNS, *context.fields, NOT_CHECKED_COLUMN]))
         self._table = csv.DictWriter(stream, columns, extrasaction="ignore", lineterminator="\n")
         self._table.writeheader()
 
     def add(self, results: Sequence[Result]) -> None:
         for result in results:
-            fields = record(result)
-            row = {name: fields[name] for name in RESULT_COLUMNS} | fields["problem"]
-            self._table.writerow({name: _inert(value) for name, value in row.items()})
+            self._write(record(result), "; ".join(not_checked_notes(result)))
+
+    def add_not_run(self, item: NotRun) -> None:
+        self._write(not_run_record(item, self.context.target, self.context.options), item.description)
+
+    def _write(self, fields: Record, not_checked: str) -> None:
+        row = {name: fields[name] for name in RESULT_COLUMNS}
+        row[NOT_CHECKED_COLUMN] = not_checked
+        row.update(fields["problem"])
+        self._table.writerow({name: _without_formula(value) for name, value in row.items()})
         self.stream.flush()
-
-
-class JunitWriter(Writer):
-    """A file is whole after every result: the totals have a fixed place, and the closing tags are written over."""
-
-    _HEAD = '<?xml version="1.0" encoding="utf-8"?>\n<testsuites>\n  <testsuite name="hipdriver" {:<90}>\n'
-    _TAIL = "  </testsuite>\n</testsuites>\n"
-
-    def __init__(self, stream: TextIO, context: Context) -> None:
-        super().__init__(stream, context)
-        self._file = stream if context.is_file and stream.seekable() else io.StringIO()
-        self._totals = dict.fromkeys(("tests", "failures", "errors", "skipped"), 0)
-        self._end = self._write_totals()
-
-    def add(self, results: Sequence[Result]) -> None:
-        self._file.seek(self._end)
-        self._file.write("".join(f"    {ElementTree.tostring(self._test(each), 'unicode')}\n" for each in results))
-        self._end = self._file.tell()
-        self._file.write(self._TAIL)
-        self._write_totals()
-        self._file.flush()
-
-    def finish(self) -> None:
-        if isinstance(self._file, io.StringIO):
-            self.stream.write(self._file.getvalue())
-        super().finish()
-
-    def _write_totals(self) -> int:
-        self._file.seek(0)
-        self._file.write(self._HEAD.format(" ".join(f'{name}="{total}"' for name, total in self._totals.items())))
-        return self._file.tell()
-
-    def _test(self, result: Result) -> ElementTree.Element:
-        case, verdict = result.case, result.verdict
-        name = f"step {case.step}: " * bool(case.step) + str(case.problem)
-        test = ElementTree.Element("testcase", classname=printable(case.kernel_name), name=printable(name))
-        self._totals["tests"] += 1
-        if result.timing:
-            test.set("time", f"{result.timing.median_us / 1e6:.9f}")
-        if verdict is not Verdict.PASS:
-            tag = "failure" if verdict.blames_kernel else "error" if verdict is Verdict.ERROR else "skipped"
-            self._totals[tag if tag == "skipped" else f"{tag}s"] += 1
-            note = ElementTree.SubElement(test, tag, message=printable(f"{verdict}: {result.reason}"))
-            note.text = printable("\n".join([*result.details, *result.picture, result.repro]))
-        return test
 
 
 class MarkdownWriter(Writer):
     def __init__(self, stream: TextIO, context: Context) -> None:
         super().__init__(stream, context)
-        self._head = [
+        self.say(
             "| Problem | Kernel | Device | Verdict | Error/bound | Time (µs) | Reason |",
             "|---|---|---|---|--:|--:|---|",
-        ]
+        )
 
     def add(self, results: Sequence[Result]) -> None:
         for result in results:
-            case, ratio, timing = result.case, result.error_over_bound, result.timing
-            words = [str(case.problem), case.kernel_name, case.target.name, result.verdict]
-            numbers = ["" if ratio is None else f"{ratio:.2g}", f"{timing.median_us:.1f}" if timing else ""]
-            self.say(*self._head, f"| {' | '.join([*map(_escaped, words), *numbers, _escaped(result.reason)])} |")
-            self._head = []
+            case = result.case
+            error = "" if result.error_over_bound is None else f"{result.error_over_bound:.2g}"
+            time = f"{result.timing.median_us:.1f}" if result.timing else ""
+            reason = ". ".join(filter(None, [result.reason, *not_checked_lines(result)]))
+            self._row(str(case.problem), case.kernel_name, case.target.name, result.verdict, error, time, reason)
+
+    def add_not_run(self, item: NotRun) -> None:
+        device = self.context.target.name if self.context.target else "none"
+        self._row(item.description, item.kernel, device, item.label, "", "", item.reason)
+
+    def _row(self, *cells: str) -> None:
+        self.say(f"| {' | '.join(map(_escape_markdown, cells))} |")
 
 
-def _escaped(text: str) -> str:
-    plain = re.sub(r"([\\`*\[\]|~$!]|\b_|_\b)", r"\\\1", " ".join(text.split()))
-    return plain.replace("&", "&amp;").replace("<", "&lt;")
+def _escape_markdown(text: str) -> str:
+    one_line = " ".join(text.split())
+    escaped = re.sub(r"([\\`*\[\]|~$!]|\b_|_\b)", r"\\\1", one_line)
+    return escaped.replace("&", "&amp;").replace("<", "&lt;")
 
 
-def _inert(value: Any) -> Any:
-    """A spreadsheet would take text that starts with one of these for a formula."""
+def _without_formula(value: Any) -> Any:
+    """Returns the cell, after an apostrophe if a spreadsheet would otherwise take it for a formula."""
     if not isinstance(value, str):
         return value
-    is_formula = value.lstrip().startswith(("=", "+", "-", "@")) and not re.fullmatch(r"[-+0-9.ej]+", value)
-    return "'" * is_formula + printable(value)
+    is_number = re.fullmatch(r"[-+0-9.ej]+", value)
+    if value.lstrip().startswith(("=", "+", "-", "@")) and not is_number:
+        return "'" + printable(value)
+    return printable(value)

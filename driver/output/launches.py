@@ -7,15 +7,17 @@ from ..core.fields import show_number
 
 
 def describe_launches(case: Case) -> Iterator[str]:
-    if case.plan is None:
+    """Yields each launch of the case, with its arguments."""
+    plan = case.plan
+    if plan is None:
         return
     buffers = {
         buffer.name: f"{buffer.name}: {' x '.join(map(str, buffer.shape))} {buffer.dtype}"
         for buffer in case.problem.buffers()
     }
-    buffers["workspace"] = f"workspace: {case.plan.workspace} bytes"
-    for launch in case.plan.launches:
-        yield f"launch {case.plan.program.entries[launch.entry]} of {case.kernel_name}"
+    buffers["workspace"] = f"workspace: {plan.workspace} bytes"
+    for launch in plan.launches:
+        yield f"launch {plan.program.entries[launch.entry]} of {case.kernel_name}"
         yield f"  grid {launch.grid}, block {launch.block}, {launch.shared} bytes of dynamic shared memory"
         for argument in launch.arguments:
             pointer = f"<{buffers[argument.buffer]}>" if argument.buffer else "null"

@@ -3,8 +3,14 @@
 from collections.abc import Iterator, Sequence
 from typing import TextIO
 
+from ..core.errors import Exit
+from ..core.not_run import Kind, NotRun
 from ..core.result import Result, Verdict
-from .writer import Context, Writer
+from .tally import not_run_line
+from .writer import Context, Writer, not_checked_lines
+
+_LARGEST_SHOWN_BELOW_ONE = 0.999999
+"""With six digits, anything larger would print as "1 < 1"."""
 
 
 class MiopenWriter(Writer):
@@ -16,23 +22,47 @@ class MiopenWriter(Writer):
         for result in results:
             self.say(*self._lines(result))
 
+    def add_not_run(self, item: NotRun) -> None:
+        if item.kind is Kind.PROBLEM:
+            self.say(_could_not_run("Forward", item.exit), f"{item.verdict}: {item.reason}")
+        else:
+            self.say(not_run_line(item))
+
     def _lines(self, result: Result) -> Iterator[str]:
-        problem, error = result.case.problem, result.rms or 0.0
+        problem = result.case.problem
         direction = getattr(problem, "direction", problem.directions[0]).capitalize()
-        name = f"{direction} {'GEMM' if problem.op == 'gemm' else problem.op.capitalize()}"
+        name = f"{direction} GEMM" if problem.op == "gemm" else f"{direction} {problem.op.capitalize()}"
         if result.timing:
             timed = "Gemm" if problem.op == "gemm" else name
             if self.context.wall:
                 yield f"Wall-clock Time {timed} Elapsed: {result.timing.wall_us / 1000:f} ms"
             yield f"GPU Kernel Time {timed} Elapsed: {result.timing.median_us / 1000:f} ms"
-        if result.verdict is Verdict.PASS and problem.op == "getitem":
-            yield f"{name} Verifies OK on CPU reference ({min(result.error_over_bound or 0, 0.999999):g} < 1)"
-            yield f"{name} Verifies OK on CPU and GPU"
-        elif result.verdict is Verdict.PASS:
-            yield f"{name} Verifies on CPU and GPU (err={error:f})"
-        elif result.verdict is Verdict.WRONG:
-            yield f"{name} FAILED: {f'{result.error_over_bound:g} > 1' if problem.op == 'getitem' else f'{error:g}'}"
+        if result.verdict in (Verdict.PASS, Verdict.WRONG):
+            yield from _getitem_verdict(name, result) if problem.op == "getitem" else _verdict(name, result)
         elif result.exit:
-            yield f"Run{direction}GPU() FAILED, rc = {result.exit:#x}"
+            yield _could_not_run(direction, result.exit)
         if result.reason:
             yield f"{result.verdict}: {result.reason}"
+        yield from not_checked_lines(result)
+
+
+def _verdict(name: str, result: Result) -> Iterator[str]:
+    error = result.rms or 0.0
+    if result.verdict is Verdict.PASS:
+        yield f"{name} Verifies on CPU and GPU (err={error:f})"
+    else:
+        yield f"{name} FAILED: {error:g}"
+
+
+def _getitem_verdict(name: str, result: Result) -> Iterator[str]:
+    """MIOpenDriver's getitem prints its error beside the tolerance."""
+    error = result.error_over_bound or 0
+    if result.verdict is Verdict.PASS:
+        yield f"{name} Verifies OK on CPU reference ({min(error, _LARGEST_SHOWN_BELOW_ONE):g} < 1)"
+        yield f"{name} Verifies OK on CPU and GPU"
+    else:
+        yield f"{name} FAILED: {error:g} > 1"
+
+
+def _could_not_run(direction: str, code: Exit) -> str:
+    return f"Run{direction}GPU() FAILED, rc = {code:#x}"

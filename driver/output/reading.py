@@ -1,47 +1,58 @@
-"""Opening result files: for compare and report, and to continue one."""
+"""Opening result files, for compare, report and --resume."""
 
+import csv
 import json
-import math
-import os
-import shutil
-from collections import defaultdict
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
+from xml.etree import ElementTree
 
-from ..core.case import Case
 from ..core.errors import InputError
-from ..core.result import Result, Verdict
+from ..core.not_run import Kind
+from ..core.result import Verdict
 from ..core.text import read_lines
-from .records import SCHEMA, asked, restore
+from .records import SCHEMA, Record
 
-Record: TypeAlias = dict[str, Any]
-
-_LONGEST_RECORD = 2**26
-_TEXTS = ("id", "op", "kernel", "device", "verdict")
+LONGEST_RECORD = 2**26
+_TEXT_KEYS = ("id", "op", "kernel", "device", "verdict")
+_RECORD_START = '{"schema"'
+_LARGEST_NUMBER = 1e300
+"""Leaves room to compute with a number from a file without overflow."""
+_JUDGED = tuple(verdict for verdict in Verdict if verdict is Verdict.PASS or verdict.blames_kernel)
+_RESULT_FOR_PEOPLE = re.compile(rf"(?:^|\| )(?:{'|'.join(_JUDGED)})\b|^ *median|^unverified +- +\d|\d \|  \|$", re.I)
+"""A line of a text or Markdown table that has a verdict on a kernel, or a time."""
 
 
 def read_records(path: Path, note: Callable[[str], None]) -> Iterator[Record]:
-    """A last line that was cut short by a kill or a full disk is passed over, with a note."""
-    torn, seen = 0, 0
-    for number, line in enumerate(read_lines(path, longest=_LONGEST_RECORD), 1):
+    """Yields the file's records. A last line that a kill or a full disk cut short is left out, with a note."""
+    return parse_records(read_lines(path, longest=LONGEST_RECORD), path, note)
+
+
+def parse_records(lines: Iterable[str], path: Path, note: Callable[[str], None]) -> Iterator[Record]:
+    """Yields the record on each line as soon as that line is read. `path` is for messages."""
+    torn_line = None
+    has_record = False
+    for number, line in enumerate(lines, 1):
         if not line.strip():
             continue
-        if torn:
-            raise InputError(f"{path}:{torn}: this is not a line of JSON; results are read from --output FILE.jsonl")
+        if torn_line:
+            raise InputError(
+                f"{path}:{torn_line}: this is not a line of JSON; results are read from --output FILE.jsonl"
+            )
         try:
             record = json.loads(line)
         except (ValueError, RecursionError):
-            torn = number
-            if not seen and not line.startswith('{"schema"'[: len(line)]):
-                raise InputError(
-                    f"{path}:{number}: this is not JSON; results are read from --output FILE.jsonl"
-                ) from None
+            could_be_record = line.startswith(_RECORD_START) or _RECORD_START.startswith(line)
+            if not has_record and not could_be_record:
+                message = f"{path}:{number}: this is not JSON; results are read from --output FILE.jsonl"
+                raise InputError(message) from None
+            torn_line = number
             continue
-        seen += 1
+        has_record = True
         yield _checked(record, f"{path}:{number}")
-    if torn:
-        note(f"{path}:{torn}: the last line is cut short, and is left out")
+    if torn_line:
+        note(f"{path}:{torn_line}: the last line is cut short, and is left out")
 
 
 def _checked(record: Any, where: str) -> Record:
@@ -51,7 +62,7 @@ def _checked(record: Any, where: str) -> Record:
         raise InputError(
             f"{where}: the record has schema {record['schema']}, from a later hipdriver; this reads {SCHEMA}"
         )
-    for key in _TEXTS:
+    for key in _TEXT_KEYS:
         if not isinstance(record.get(key), str):
             raise InputError(f"{where}: the record has no '{key}'")
     if record["verdict"] not in set(Verdict):
@@ -62,61 +73,52 @@ def _checked(record: Any, where: str) -> Record:
 
 
 def number_in(record: Any, *keys: str) -> float | None:
-    """The finite, positive number at this path of keys, if that is what stands there."""
+    """Returns the value at this path of keys, if it is a finite, positive number."""
+    value = _value_in(record, *keys)
+    return float(value) if isinstance(value, int | float) and 0 < value < _LARGEST_NUMBER else None
+
+
+def texts_in(record: Any, *keys: str) -> list[str]:
+    """Returns the list at this path of keys, as texts, or an empty list if there is none."""
+    value = _value_in(record, *keys)
+    return [str(each) for each in value] if isinstance(value, list | tuple) else []
+
+
+def _value_in(value: Any, *keys: str) -> Any:
     for key in keys:
-        record = record.get(key) if isinstance(record, dict) else None
-    return float(record) if isinstance(record, int | float) and 0 < record < 1e300 and math.isfinite(record) else None
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
 
 
 def described(record: Record) -> str:
-    return f"{record.get('description') or record['id']}, {record['kernel']}"
+    """Returns the record's problem and kernel, or else what it says did not run."""
+    description = str(record.get("description") or record["id"])
+    return f"{description}, {record['kernel']}" if is_case(record) else description
 
 
-class Earlier:
-    """The results in a file that a run continues. Only their places are kept in memory."""
-
-    def __init__(self, path: Path, note: Callable[[str], None]) -> None:
-        """The file is written afresh, and swapped in whole: that drops a torn line, and settles its encoding."""
-        self._path, self._places = path, defaultdict[str, list[int]](list)
-        if not path.exists():
-            return
-        fresh = path.resolve().with_name(f".{path.name}.{os.getpid()}")
-        try:
-            with fresh.open("wb") as file:
-                for record in read_records(path, note):
-                    self._places[record["id"]].insert(0, file.tell())
-                    file.write(json.dumps(record).encode() + b"\n")
-            shutil.copymode(path, fresh)
-            fresh.replace(path.resolve())
-        finally:
-            fresh.unlink(missing_ok=True)
-
-    def recall(self, case: Case) -> Result | None:
-        if not (places := self._places.get(case.id)):
-            return None
-        with self._path.open("rb") as file:
-            file.seek(places.pop())
-            saved = json.loads(file.readline())
-        if changes := _changes(saved, case):
-            raise InputError(
-                f"{self._path} cannot be continued: {described(saved)} was run with {' and '.join(changes)}. "
-                "Leave out --resume to start afresh"
-            )
-        try:
-            return restore(saved, case)
-        except (KeyError, TypeError, ValueError):
-            raise InputError(f"{self._path} cannot be continued: the record of {described(saved)} is damaged") from None
+def is_case(record: Record) -> bool:
+    """Returns False for the record of a skipped file or line, or of an error, which holds no problem."""
+    return record.get("not_run") in (None, Kind.PROBLEM)
 
 
-def _changes(saved: Record, case: Case) -> list[str]:
-    """What keeps a saved result from standing for this case. A failure stands however it was found."""
-    options = case.options
-    now = {"kernel_hash": case.kernel_hash, "arch": case.target.arch, "wave": case.target.wave, "seed": options.seed}
-    changes = [f"another {key.replace('_', ' ')}" for key, value in now.items() if saved.get(key) != value]
-    if changes or Verdict(saved["verdict"]).blames_kernel:
-        return changes
-    if saved.get("options") != asked(options):
-        before, after = (f"'{flags}'" if flags else "none" for flags in (saved.get("options"), asked(options)))
-        return [f"other options: {before} then, and {after} now"]
-    is_timed = options.time and case.plan and case.plan.launches
-    return ["no timing"] * bool(is_timed and saved["verdict"] == Verdict.PASS and not saved.get("timing"))
+def has_run(record: Record) -> bool:
+    """Returns whether the record holds a verdict on a kernel or a measurement, which only a run can give."""
+    return record["verdict"] in _JUDGED or bool(record.get("data") or record.get("time_us"))
+
+
+def holds_results(path: Path, format: str) -> bool:
+    """Returns False only if the file is empty, or shows that no kernel ran, as after a dry run."""
+    if not path.is_file() or path.stat().st_size == 0:
+        return False
+    try:
+        if format == "jsonl":
+            return any(map(has_run, read_records(path, lambda note: None)))
+        if format == "junit":
+            tests = ElementTree.parse(path).iter("testcase")
+            return any(test.find("skipped") is None and test.find("error") is None for test in tests)
+        if format == "csv":
+            rows = csv.DictReader(read_lines(path))
+            return any(row["verdict"] in _JUDGED or row["time_us"] for row in rows)
+        return any(_RESULT_FOR_PEOPLE.search(line) for line in read_lines(path))
+    except (InputError, OSError, KeyError, csv.Error, ElementTree.ParseError):
+        return True

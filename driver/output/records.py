@@ -4,20 +4,24 @@ import dataclasses
 import math
 from collections.abc import Mapping
 from dataclasses import asdict
-from typing import Any
+from typing import Any, TypeAlias
 
 from .. import __version__
 from ..core.case import Case, Options
 from ..core.errors import Exit
 from ..core.fields import show_number
+from ..core.not_run import NotRun
 from ..core.result import Accuracy, Result, Timing, Verdict
+from ..core.target import Target
 
 SCHEMA = 1
 
+Record: TypeAlias = dict[str, Any]
 
-def record(result: Result) -> dict[str, Any]:
-    case, timing = result.case, result.timing
-    contract = case.plan.contract if case.plan else None
+
+def record(result: Result) -> Record:
+    """Returns the result as one line of a JSON Lines file holds it."""
+    case = result.case
     fields = {
         "schema": SCHEMA,
         "id": case.id,
@@ -27,18 +31,9 @@ def record(result: Result) -> dict[str, Any]:
         "calls": case.calls,
         "kernel": case.kernel_name,
         "kernel_hash": case.kernel_hash,
-        "device": case.target.name,
-        "device_model": case.target.model,
-        "arch": case.target.arch,
-        "wave": case.target.wave,
-        "version": __version__,
-        "compiler": case.target.compiler,
-        "driver": case.target.driver,
-        "seed": case.options.seed,
-        "strict": case.options.strict,
-        "options": asked(case.options),
-        "assume": sorted(contract.assume) if contract else [],
-        "compute": case.problem.compute_type(contract).name if contract else None,
+        **_where_and_how(case.target, case.options),
+        "assume": [],
+        "compute": None,
         "verdict": result.verdict.value,
         "exit": int(result.exit),
         "reason": result.reason,
@@ -47,34 +42,94 @@ def record(result: Result) -> dict[str, Any]:
         "rms": result.rms,
         "data": [asdict(row) for row in result.accuracy],
         "cost": asdict(case.problem.cost()),
-        "time_us": timing.median_us if timing else None,
-        "timing": asdict(timing) | {"gb_per_s": result.gb_per_s, "tflops": result.tflops} if timing else None,
+        "time_us": None,
+        "timing": None,
         "reference_seconds": round(result.reference_seconds, 6),
-        "workspace_bytes": case.plan.workspace if case.plan else 0,
+        "workspace_bytes": 0,
         "repro": result.repro,
+        "definition_hash": case.problem.definition_hash(),
     }
-    fields |= {"check": asdict(result.coverage)} if result.coverage else {}
-    if values := result.values:
-        fields |= {"step": case.step, "shape": list(values.shape)}
-        fields |= {} if values.flat is None else {"values": list(map(_strict, values.flat))}
+    if plan := case.plan:
+        fields["assume"] = sorted(plan.contract.assume)
+        fields["compute"] = case.problem.compute_type(plan.contract).name
+        fields["workspace_bytes"] = plan.workspace
+    if result.timing:
+        fields["time_us"] = result.timing.median_us
+        fields["timing"] = asdict(result.timing) | {"gb_per_s": result.gb_per_s, "tflops": result.tflops}
+    if result.coverage:
+        fields["check"] = asdict(result.coverage)
+    if result.values:
+        fields["step"] = case.step
+        fields["shape"] = list(result.values.shape)
+        if result.values.flat is not None:
+            fields["values"] = [_json_number(value) for value in result.values.flat]
     return fields
 
 
-def asked(options: Options) -> str:
-    """The flags that say how hard a pass was to earn."""
+def not_run_record(item: NotRun, target: Target | None, options: Options) -> Record:
+    """Returns a skip or an error with every key that a result has, so that one program can read both."""
+    return {
+        "schema": SCHEMA,
+        "id": item.id,
+        "op": item.op,
+        "problem": dict(item.problem),
+        "description": item.description,
+        "calls": item.calls,
+        "kernel": item.kernel,
+        "kernel_hash": "",
+        **_where_and_how(target, options),
+        "assume": [],
+        "compute": None,
+        "verdict": item.verdict.value,
+        "exit": int(item.exit),
+        "reason": item.reason,
+        "details": [],
+        "error_over_bound": None,
+        "rms": None,
+        "data": [],
+        "cost": {"flops": 0, "bytes": 0},
+        "time_us": None,
+        "timing": None,
+        "reference_seconds": 0.0,
+        "workspace_bytes": 0,
+        "repro": item.repro,
+        "definition_hash": "",
+        "not_run": item.kind.value,
+    }
+
+
+def _where_and_how(target: Target | None, options: Options) -> Record:
+    return {
+        "device": target.name if target else "none",
+        "device_model": target.model if target else "",
+        "arch": target.arch if target else "",
+        "wave": target.wave if target else 0,
+        "version": __version__,
+        "compiler": target.compiler if target else "",
+        "driver": target.driver if target else "",
+        "seed": options.seed,
+        "strict": options.strict,
+        "options": options_text(options),
+    }
+
+
+def options_text(options: Options) -> str:
+    """Returns the flags that decide how hard a pass is to earn."""
     return " ".join(dataclasses.replace(options, timeout=None).flags())
 
 
 def restore(saved: Mapping[str, Any], case: Case) -> Result:
-    """The result that a record was made from, given its case again."""
-    timing = saved["timing"] and {field.name: saved["timing"][field.name] for field in dataclasses.fields(Timing)}
+    """Returns the result that a record was made from, given its case again."""
+    timing = None
+    if saved["timing"]:
+        timing = Timing(**_own_fields(Timing, saved["timing"]))
     return Result(
         case,
         Verdict(saved["verdict"]),
         saved["reason"],
-        picture=tuple(saved["details"]),  # Lines to show as they are.
-        accuracy=tuple(Accuracy(**row) for row in saved["data"]),
-        timing=Timing(**timing) if timing else None,
+        picture=tuple(saved["details"]),  # A picture's lines are shown as they are, without wrapping.
+        accuracy=tuple(Accuracy(**_own_fields(Accuracy, row)) for row in saved["data"]),
+        timing=timing,
         command=saved["repro"],
         reference_seconds=saved["reference_seconds"],
         error_exit=Exit(saved["exit"]),
@@ -82,6 +137,13 @@ def restore(saved: Mapping[str, Any], case: Case) -> Result:
     )
 
 
-def _strict(value: complex) -> complex | str:
-    """JSON has no NaN, no infinity and no complex numbers."""
-    return value if not isinstance(value, complex) and math.isfinite(value) else show_number(value)
+def _own_fields(kind: type, saved: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns the saved values that the dataclass has fields for. A field added since then keeps its default."""
+    return {field.name: saved[field.name] for field in dataclasses.fields(kind) if field.name in saved}
+
+
+def _json_number(value: complex) -> complex | str:
+    """Returns NaN, infinity and complex numbers as text, since JSON has none of them."""
+    if isinstance(value, complex) or not math.isfinite(value):
+        return show_number(value)
+    return value

@@ -4,15 +4,21 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from typing import Any, TextIO
 
+import click
+
 from ..core.fields import show_shape
-from ..core.result import Result, Verdict
+from ..core.not_run import Kind, NotRun
+from ..core.result import Accuracy, Coverage, Result, Timing, Verdict
+from ..core.target import Target
 from ..core.text import bytes_text, count, printable
 from ..refs.accuracy import UNBOUNDED
-from .tally import Tally, title
-from .writer import Context, Writer
+from .tally import Tally, not_run_line, title
+from .writer import Context, Writer, not_checked_lines
 
 MOST_FAILURES_SHOWN = 5
 _WIDTH = 80
+_ROW = "{:<11} {:>11} {:>10} {:>7} {:>7}  {}"
+_TEXT_COLUMNS = ("data", "guard page", "result", "kernel", "verdict")
 _CACHE_NOTES = {"cold": "cold L2", "warm": "warm L2", "emulated": "emulated: not a GPU's time"}
 
 
@@ -23,136 +29,160 @@ class TableWriter(Writer):
         self._failures: dict[tuple[str, Verdict], Result] = {}
 
     def add(self, results: Sequence[Result]) -> None:
+        first = results[0]
         if self.context.many:
-            self._rows(results)
+            self._write_rows(results)
         elif len(results) > 1:
-            self._ranking(results)
-        elif results[0].verdict is not Verdict.ERROR:  # Its message has gone to standard error.
-            self.say(*[""] * bool(self._tally))
-            (self._checked if results[0].coverage else self._whole)(results[0])
+            self._write_ranking(results)
+        elif first.verdict is Verdict.ERROR:
+            self._write_error(f"error: {title(first)}: {first.reason}")
+        elif first.coverage:
+            self._write_check(first, first.coverage)
+        else:
+            self._write_in_full(first)
         self._tally.add(results)
+
+    def add_not_run(self, item: NotRun) -> None:
+        if item.kind is Kind.PROBLEM:
+            self._write_column_titles(self.context.target, [])
+            self.say(_ROW.format(item.verdict, "-", "-", "-", "-", title(item)))
+        elif item.verdict is Verdict.ERROR:
+            self._write_error(not_run_line(item))
+        self._tally.add_not_run(item)
 
     def finish(self) -> None:
         failures = sorted(self._failures.values(), key=lambda result: not result.verdict.blames_kernel)
         for result in failures[:MOST_FAILURES_SHOWN]:
             self.say("")
-            self._verdict(result, title(result))
-        if self.context.many and self._tally:
-            self.say("", *self._tally.lines())
+            self._write_verdict(result, title(result))
+        summary = list(self._tally.lines() if self.context.many else self._tally.skip_lines())
+        if summary:
+            self._separate()
+            self.say(*summary)
         super().finish()
 
-    def _whole(self, result: Result) -> None:
+    def _separate(self) -> None:
+        """Leaves an empty line after any earlier result."""
+        if self._tally:
+            self.say("")
+
+    def _write_error(self, line: str) -> None:
+        """On a terminal, the message has already gone to standard error."""
+        if self.context.is_file:
+            self.say(line)
+
+    def _write_in_full(self, result: Result) -> None:
         case = result.case
+        self._separate()
         self.say(str(case.problem), f"{case.kernel_name} on {case.target}", *_declarations(result))
         if result.accuracy:
-            rows = [
-                [
-                    row.data,
-                    row.page_align,
-                    *map(_error, (row.max_error, row.error_over_bound, row.rms)),
-                    _outcome(row.passed, row.informative),
-                ]
-                for row in result.accuracy
-            ]
-            self.say("", _table(["data", "guard page", "max error", "error/bound", "rms", "result"], rows))
-        if timing := result.timing:
-            row = [_time(result), f"{timing.spread:.1%}", timing.samples, *_rates(result), _ceiling(result)]
-            notes = [_CACHE_NOTES[timing.cache]]
-            notes += [f"{timing.wall_us:,.0f} µs of wall time each"] * self.context.wall
-            self.say("", _table(["median µs", "spread", "samples", "GB/s", "TFLOP/s", "of ceiling"], [row]))
-            self.say(f"({'; '.join(notes)}; data and reference took {result.reference_seconds:.2f} s)")
-            self.say(*_doubts(result))
+            titles = ["data", "guard page", "max error", "error/bound", "rms", "result"]
+            self.say("", _table(titles, [_accuracy_row(row) for row in result.accuracy]))
+        if result.timing:
+            self._write_timing(result, result.timing)
         self.say("")
-        self._verdict(result, "")
+        self._write_verdict(result, "")
 
-    def _checked(self, result: Result) -> None:
-        case, coverage = result.case, result.coverage
-        assert coverage
-        if result.verdict is not Verdict.PASS:
-            self._verdict(
-                result, f"{case.kernel_name} on {case.target}", f"{case.problem}, {case.options.data[0]} data"
-            )
-            self.say(*[f"  {count(coverage.cases, 'case')} passed before it."] * bool(coverage.cases))
-        else:
-            self._headline(result.verdict, f"{case.kernel_name}, {case.problem.form_text()}, on {case.target.name}")
+    def _write_timing(self, result: Result, timing: Timing) -> None:
+        row = [_time(result), f"{timing.spread:.1%}", timing.samples, *_rates(result), _ceiling(result)]
+        self.say("", _table(["median µs", "spread", "samples", "GB/s", "TFLOP/s", "of ceiling"], [row]))
+        notes = [_CACHE_NOTES[timing.cache]]
+        if self.context.wall:
+            notes.append(f"{timing.wall_us:,.0f} µs of wall time each")
+        notes.append(f"data and reference took {result.reference_seconds:.2f} s")
+        self.say(f"({'; '.join(notes)})", *_doubts(result))
+
+    def _write_check(self, result: Result, coverage: Coverage) -> None:
+        case = result.case
+        self._separate()
+        if result.verdict is Verdict.PASS:
+            heading = f"{case.kernel_name}, {case.problem.form_text()}, on {case.target.name}"
             waves = " and ".join(map(str, coverage.waves))
             summary = (
                 f"{count(coverage.cases, 'case')} ({coverage.sanitized} sanitized) and {coverage.launches:,} data sets "
                 f"at wave {waves}, in {coverage.seconds:.1f} s. "
                 f"The largest error is {_error(result.error_over_bound)} of its bound."
             )
-            self.say(*_wrapped(summary), *(f"  {line}" for line in _declarations(result)))
-        self.say(*(line for note in coverage.not_checked for line in _wrapped(f"Not checked: {note}")))
+            self._write_headline(result.verdict, heading)
+            self.say(*_wrapped(summary), *_indented(_declarations(result)))
+        else:
+            failed_on = f"{case.problem}, {case.options.data[0]} data"
+            self._write_verdict(result, f"{case.kernel_name} on {case.target}", failed_on)
+            if coverage.cases:
+                self.say(f"  {count(coverage.cases, 'case')} passed before it.")
+        for line in not_checked_lines(result):
+            self.say(*_wrapped(line))
 
-    def _ranking(self, results: Sequence[Result]) -> None:
-        self.say(*[""] * bool(self._tally), str(results[0].case.problem), f"on {results[0].case.target}", "")
-        rows = [
-            [
-                result.case.kernel_name,
-                result.verdict,
-                _error(result.error_over_bound),
-                _time(result),
-                *_rates(result),
-                _workspace(result),
-            ]
-            for result in results
-        ]
+    def _write_ranking(self, results: Sequence[Result]) -> None:
+        self._separate()
+        self.say(str(results[0].case.problem), f"on {results[0].case.target}", "")
+        rows = [[result.case.kernel_name, *_measurements(result), _workspace(result)] for result in results]
         self.say(_table(["kernel", "verdict", "error/bound", "µs", "GB/s", "TFLOP/s", "workspace"], rows))
         self.say(*{f"({_CACHE_NOTES[result.timing.cache]})" for result in results if result.timing})
-        self.say(*(f"{result.case.kernel_name} {line}" for result in results for line in _declarations(result)))
-        self.say(*(f"{result.case.kernel_name}: {line}" for result in results for line in _doubts(result)))
-        self._note_failures(results)
-
-    def _rows(self, results: Sequence[Result]) -> None:
-        layout = "{:<11} {:>11} {:>10} {:>7} {:>7}  {}"
-        if not self._tally:
-            case = results[0].case
-            self.say(
-                f"on {case.target}",
-                *_declarations(results[0]),
-                "",
-                layout.format("verdict", "error/bound", "µs", "GB/s", "TFLOP/s", "case"),
-            )
         for result in results:
-            what = title(result)
-            self.say(
-                layout.format(result.verdict, _error(result.error_over_bound), _time(result), *_rates(result), what)
-            )
+            self.say(*(f"{result.case.kernel_name} {line}" for line in _declarations(result)))
+        for result in results:
+            self.say(*(f"{result.case.kernel_name}: {line}" for line in _doubts(result)))
+        self._keep_failures(results)
+
+    def _write_column_titles(self, target: Target | None, declarations: Sequence[str]) -> None:
+        if not self._tally:
+            titles = _ROW.format("verdict", "error/bound", "µs", "GB/s", "TFLOP/s", "case")
+            self.say(f"on {target}", *declarations, "", titles)
+
+    def _write_rows(self, results: Sequence[Result]) -> None:
+        self._write_column_titles(results[0].case.target, _declarations(results[0]))
+        for result in results:
+            self.say(_ROW.format(*_measurements(result), title(result)))
             self.say(*(f"{'':12}{line}" for line in _doubts(result)))
             if result.values and result.values.flat is not None:
-                self.say("", *_grid(result.values.shape, result.values.flat))
-        self._note_failures(results)
+                self.say("", *_value_lines(result.values.shape, result.values.flat))
+        self._keep_failures(results)
 
-    def _note_failures(self, results: Sequence[Result]) -> None:
-        """One of each kind for each kernel is shown in full at the end."""
+    def _keep_failures(self, results: Sequence[Result]) -> None:
+        """Keeps the first failure of each kind for each kernel, to show in full at the end."""
         for result in results:
             if result.verdict.blames_kernel or (result.reason and not self.context.many):
                 self._failures.setdefault((result.case.kernel_name, result.verdict), result)
 
-    def _verdict(self, result: Result, heading: str, *lead: str) -> None:
-        self._headline(result.verdict, heading)
-        reason = [result.reason[0].upper() + result.reason[1:] + "."] if result.reason else []
-        self.say(
-            *(f"  {line}" for line in lead), *(line for text in (*reason, *result.details) for line in _wrapped(text))
-        )
-        self.say(*(f"  {line}" for line in result.picture))
+    def _write_verdict(self, result: Result, heading: str, *first_lines: str) -> None:
+        self._write_headline(result.verdict, heading)
+        self.say(*_indented(first_lines))
+        if result.reason:
+            self.say(*_wrapped(f"{result.reason[0].upper()}{result.reason[1:]}."))
+        for detail in result.details:
+            self.say(*_wrapped(detail))
+        self.say(*_indented(result.picture))
         if result.verdict.blames_kernel:
-            self.say(*(f"  {line}" for line in _declarations(result) if heading), "  Reproduce:", f"    {result.repro}")
+            if heading:  # A result that is shown in full has no heading, and has named them already.
+                self.say(*_indented(_declarations(result)))
+            self.say("  Reproduce:", f"    {result.repro}")
 
-    def _headline(self, verdict: Verdict, heading: str) -> None:
+    def _write_headline(self, verdict: Verdict, heading: str) -> None:
         word = verdict.upper()
         if self.context.colour:
-            word = f"\x1b[1;{32 if verdict is Verdict.PASS else 31 if verdict.blames_kernel else 33}m{word}\x1b[0m"
+            word = click.style(word, fg=_colour(verdict), bold=True)
         self.stream.write(f"{word}  {printable(heading)}".rstrip() + "\n")
 
 
-def _grid(shape: Sequence[int], flat: Sequence[complex]) -> Iterator[str]:
-    """A line for each row along the last axis."""
+def _colour(verdict: Verdict) -> str:
+    if verdict is Verdict.PASS:
+        return "green"
+    return "red" if verdict.blames_kernel else "yellow"
+
+
+def _value_lines(shape: Sequence[int], flat: Sequence[complex]) -> Iterator[str]:
+    """Yields the shape, and then a line for each row along the last axis."""
     cells = [str(value) if isinstance(value, int) else f"{value:.7g}" for value in flat]
-    width, length = max(map(len, cells), default=0), max([1, *shape][-1], 1)
+    width = max(map(len, cells), default=0)
+    row_length = max(shape[-1], 1) if shape else 1
     yield f"shape {show_shape(shape)}"
-    for start in range(0, len(cells), length):
-        yield " ".join(cell.rjust(width) for cell in cells[start : start + length])
+    for start in range(0, len(cells), row_length):
+        yield " ".join(cell.rjust(width) for cell in cells[start : start + row_length])
+
+
+def _indented(lines: Sequence[str]) -> list[str]:
+    return [f"  {line}" for line in lines]
 
 
 def _wrapped(text: str) -> list[str]:
@@ -165,28 +195,43 @@ def _doubts(result: Result) -> list[str]:
     return [f"Note: {doubt}." for doubt in result.timing.doubts] if result.timing else []
 
 
-def _declarations(result: Result) -> Iterator[str]:
-    """What the kernel was let off, which every report must name."""
+def _declarations(result: Result) -> list[str]:
+    """Returns the header's lines that make a pass easier, which every report must name."""
+    lines = []
     if plan := result.case.plan:
         if plan.contract.assume:
-            yield f"assumes {', '.join(sorted(plan.contract.assume))}"
+            lines.append(f"assumes {', '.join(sorted(plan.contract.assume))}")
         if plan.contract.compute:
-            yield f"computes in {plan.contract.compute}"
+            lines.append(f"computes in {plan.contract.compute}")
+    return lines
 
 
-def _table(headers: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
+def _table(titles: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
     from tabulate import tabulate
 
-    aligns = ["left" if name in ("data", "guard page", "result", "kernel", "verdict") else "right" for name in headers]
-    return tabulate(rows, headers, disable_numparse=True, colalign=aligns)
+    alignments = ["left" if name in _TEXT_COLUMNS else "right" for name in titles]
+    return tabulate(rows, titles, disable_numparse=True, colalign=alignments)
 
 
-def _outcome(passed: bool, informative: bool) -> str:
-    return "fail" if not passed else "pass" if informative else "uninformative"
+def _accuracy_row(row: Accuracy) -> list[str]:
+    if not row.passed:
+        outcome = "fail"
+    elif row.informative:
+        outcome = "pass"
+    else:
+        outcome = "uninformative"
+    return [row.data, row.page_align, _error(row.max_error), _error(row.error_over_bound), _error(row.rms), outcome]
+
+
+def _measurements(result: Result) -> list[str]:
+    """Returns the cells for the verdict, the error, the time and the two rates."""
+    return [result.verdict, _error(result.error_over_bound), _time(result), *_rates(result)]
 
 
 def _error(value: float | None) -> str:
-    return "-" if value is None else "inf" if value >= UNBOUNDED else f"{value:.3g}"
+    if value is None:
+        return "-"
+    return "inf" if value >= UNBOUNDED else f"{value:.3g}"
 
 
 def _time(result: Result) -> str:
@@ -194,15 +239,22 @@ def _time(result: Result) -> str:
 
 
 def _rates(result: Result) -> list[str]:
-    return [
-        f"{rate:,.0f}" if rate and rate >= 100 else f"{rate:.3g}" if rate else "-"
-        for rate in (result.gb_per_s, result.tflops)
-    ]
+    return [_rate(result.gb_per_s), _rate(result.tflops)]
+
+
+def _rate(rate: float | None) -> str:
+    if not rate:
+        return "-"
+    return f"{rate:,.0f}" if rate >= 100 else f"{rate:.3g}"
 
 
 def _ceiling(result: Result) -> str:
-    return f"{result.ceiling[0]:.0%} ({result.ceiling[1]})" if result.ceiling else "-"
+    if result.ceiling is None:
+        return "-"
+    share, name = result.ceiling
+    return f"{share:.0%} ({name})"
 
 
 def _workspace(result: Result) -> str:
-    return bytes_text(result.case.plan.workspace) if result.case.plan and result.case.plan.workspace else "0"
+    plan = result.case.plan
+    return bytes_text(plan.workspace) if plan and plan.workspace else "0"

@@ -7,10 +7,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..core.errors import InputError
-from ..core.request import Foreign, Request
+from ..core.not_run import NotRun
+from ..core.request import Request
 from ..ops.gemm import Gemm
 from ..refs import dtypes
 from . import c_numbers
+from .found import unsupported
 
 _LETTERS = {
     "h": "f16_r",
@@ -22,21 +24,39 @@ _LETTERS = {
     "x": "xf32_r",
     "i8": "i8_r",
 }
-_ALIASES = {"f": "function", "r": "precision", "sizem": "m", "sizen": "n", "sizek": "k", "batch": "batch_count"}
-_ALIASES |= {"i": "iters", "j": "cold_iters", "v": "verify", "t": "test", "h": "help", "init": "initialization"}
+_ALIASES = {
+    "f": "function",
+    "r": "precision",
+    "sizem": "m",
+    "sizen": "n",
+    "sizek": "k",
+    "batch": "batch_count",
+    "i": "iters",
+    "j": "cold_iters",
+    "v": "verify",
+    "t": "test",
+    "h": "help",
+    "init": "initialization",
+}
+DEFAULT_SIZE = 128
+"""Both tools' default for m, n and k."""
+_OPERAND_TYPES = (*dtypes.FLOATS, dtypes.C64, dtypes.C128, dtypes.I8)
+_AXES = {"a": ("m", "k"), "b": ("k", "n"), "c": ("m", "n"), "d": ("m", "n")}
 
 
 def read_options(
     tool: str, words: Sequence[str], valued: Collection[str], switches: Collection[str], either: Collection[str] = ()
 ) -> dict[str, list[str]]:
-    """Every value of every option, in order. A switch has "1". Those in `either` take a number or nothing."""
+    """Returns the values of each option, in order. A switch has "1". One in `either` takes a number or nothing."""
     options: dict[str, list[str]] = {}
     waiting = list(reversed(words))
     while waiting:
         word = waiting.pop()
-        match = re.fullmatch(r"-(\w)|--(\w\w+)", word)
-        name = _ALIASES.get(match[1] or match[2], match[1] or match[2]) if match else ""
-        if name in switches or (name in either and not (waiting and waiting[-1].isdigit())):
+        match = re.fullmatch(r"-(\w)|--(\w[\w-]+)", word)
+        spelled = match[1] or match[2] if match else ""
+        name = _ALIASES.get(spelled, spelled)
+        number_follows = bool(waiting) and waiting[-1].isdigit()
+        if name in switches or (name in either and not number_follows):
             value = "1"
         elif name not in valued and name not in either and not name.startswith("adaptive_"):
             raise InputError(f"{tool} has no option {word[:40]!r}")
@@ -49,7 +69,7 @@ def read_options(
 
 
 def from_keys(values: Mapping[str, str]) -> dict[str, str]:
-    """A YAML entry, under the names of the flags."""
+    """Returns a YAML entry's values under the names of the flags."""
     named = {{"M": "m", "N": "n", "K": "k"}.get(key, key): value for key, value in values.items()}
     if missing := [name for name in "mnk" if name not in named]:
         raise InputError(f"the entry has no {missing[0].upper()}")
@@ -68,8 +88,8 @@ def type_name(name: str, text: str) -> str:
 
 
 @dataclass
-class Product:
-    """A gemm after the tool's own defaults and repairs, and all in it that we cannot do."""
+class LoggedGemm:
+    """A gemm after the tool's own defaults and repairs."""
 
     values: Mapping[str, str]
     types: Sequence[str]
@@ -78,50 +98,76 @@ class Product:
     in_place: bool
     batch: int
     needs: list[str] = field(default_factory=list)
-    said: dict[str, Any] = field(default_factory=dict)
+    """Whatever it asks for that hipdriver cannot do."""
+    fields: dict[str, Any] = field(default_factory=dict)
 
-    def read_sizes(self, transposes: Sequence[str], usual_ld: int) -> None:
-        """A leading dimension that is too small is raised."""
-        values, said = self.values, self.said
-        said |= {"layout": "col", **{name: c_numbers.size(name, values.get(name, "128")) for name in "mnk"}}
-        said["batch"] = self.batch
+    def read_sizes(self, transposes: Sequence[str], default_ld: int) -> None:
+        """Sets the sizes, transposes and leading dimensions. A leading dimension that is too small is raised."""
+        self.fields["layout"] = "col"
+        for name in "mnk":
+            self.fields[name] = c_numbers.size(name, self.values.get(name, str(DEFAULT_SIZE)))
+        self.fields["batch"] = self.batch
         for matrix, name in zip("ab", transposes, strict=True):
-            letter = values.get(name, "N")[:1].upper()
-            if not letter or letter not in "NTC":
-                raise InputError(f"{name} is {values[name][:40]!r}, not N, T or C")
-            said[f"trans_{matrix}"] = "NTC".index(letter)
+            letter = self.values.get(name, "N")[:1].upper()
+            if letter not in ("N", "T", "C"):
+                raise InputError(f"{name} is {self.values[name][:40]!r}, not N, T or C")
+            self.fields[f"trans_{matrix}"] = "NTC".index(letter)
         for matrix in self._matrices:
-            given = c_numbers.integer(f"ld{matrix}", values.get(f"ld{matrix}", str(usual_ld)))
-            said[f"ld{matrix}"] = max(given, self._stored(matrix)[0], 1)
+            given = c_numbers.integer(f"ld{matrix}", self.values.get(f"ld{matrix}", str(default_ld)))
+            rows, _ = self._stored_shape(matrix)
+            self.fields[f"ld{matrix}"] = max(given, rows, 1)
 
-    def read_strides(self, usual: int | None, raised: str) -> None:
-        """None is packed. The strides of the matrices in `raised` are raised to that."""
-        for matrix in self._matrices if self.batch > 1 else "":
-            name, packed = f"stride_{matrix}", self.said[f"ld{matrix}"] * self._stored(matrix)[1]
-            given = c_numbers.size(name, self.values.get(name, str(packed if usual is None else usual)))
-            self.said[name] = max(given, packed * (matrix in raised))
+    def read_strides(self, default: int | None, raised: str) -> None:
+        """Sets the batch strides. With no default they are packed. Those in `raised` are never less than packed."""
+        if self.batch <= 1:
+            return
+        for matrix in self._matrices:
+            name = f"stride_{matrix}"
+            _, columns = self._stored_shape(matrix)
+            packed = self.fields[f"ld{matrix}"] * columns
+            given = c_numbers.size(name, self.values.get(name, str(packed if default is None else default)))
+            self.fields[name] = max(given, packed) if matrix in raised else given
 
-    def request(self) -> Request:
-        a, b, c, d = self.types
-        dtype, out_dtype = (dtypes.BY_NAME.get(name) for name in (a, c))
-        said = self.said | {name: self._scale(name) for name in ("alpha", "beta")} | {"in_place": self.in_place}
-        if a != b or c != d:
-            self.needs.append(f"unequal types of {f'A and B, {a} and {b}' if a != b else f'C and D, {c} and {d}'}")
-        elif dtype is None or out_dtype is None or dtype not in (*dtypes.FLOATS, dtypes.C64, dtypes.C128, dtypes.I8):
-            self.needs.append(f"the type {a if out_dtype else c}")
-        elif self.compute not in (a, f"{dtypes.natural_compute(dtype)}_r"):
-            self.needs.append(f"the compute type {self.compute} for {a}")
-        if not self.needs:
-            said |= {"dtype": dtype, "out_dtype": out_dtype}
+    def request(self) -> Request | NotRun:
+        """Returns the problem to run, or the record of why it cannot be run."""
+        scales = {"alpha": self._scale("alpha"), "beta": self._scale("beta")}
+        a_type, _, c_type, _ = self.types
+        dtype = dtypes.BY_NAME.get(a_type)
+        out_dtype = dtypes.BY_NAME.get(c_type)
+        if need := self._unsupported_types(dtype, out_dtype):
+            self.needs.append(need)
+        if dtype and not self.needs:
+            given = self.fields | scales | {"in_place": self.in_place, "dtype": dtype, "out_dtype": out_dtype}
             try:
-                Gemm.from_fields(said)
+                Gemm.from_fields(given)
             except InputError as error:
                 self.needs.append(f"what is not allowed here ({error})")
             else:
-                return Request(Gemm, said, self._calls)
-        named = {"dtype": str(dtype or a), "out_dtype": str(out_dtype or c)}
-        described = named | {name: value for name, value in self.said.items() if name not in named}
-        return Foreign.request("gemm", f"it needs {', and '.join(self.needs)}", described, self._calls)
+                return Request(Gemm, given, self._calls, self._compute_note(dtype))
+        types = {"dtype": str(dtype or a_type), "out_dtype": str(out_dtype or c_type)}
+        return unsupported("gemm", f"it needs {', and '.join(self.needs)}", types | self.fields, self._calls)
+
+    def _unsupported_types(self, dtype: dtypes.DType | None, out_dtype: dtypes.DType | None) -> str:
+        """Returns what hipdriver lacks for these types, or nothing."""
+        a, b, c, d = self.types
+        if a != b:
+            return f"unequal types of A and B, {a} and {b}"
+        if c != d:
+            return f"unequal types of C and D, {c} and {d}"
+        if out_dtype is None:
+            return f"the type {c}"
+        if dtype is None or dtype not in _OPERAND_TYPES:
+            return f"the type {a}"
+        if self.compute not in (a, f"{dtypes.natural_compute(dtype)}_r"):
+            return f"the compute type {self.compute} for {a}"
+        return ""
+
+    def _compute_note(self, dtype: dtypes.DType) -> str:
+        """Returns a note if the command asks for narrower sums than the problem is checked with."""
+        natural = dtypes.natural_compute(dtype)
+        if dtype.kind == "complex" or self.compute == f"{natural}_r":
+            return ""
+        return f"the compute type {self.compute} is replaced by {natural}, or by a kernel's own 'compute' line"
 
     @property
     def _matrices(self) -> str:
@@ -131,10 +177,10 @@ class Product:
     def _calls(self) -> int:
         return c_numbers.size("call_count", self.values.get("call_count", "1"))
 
-    def _stored(self, matrix: str) -> tuple[int, int]:
-        """Rows and columns."""
-        rows, columns = (self.said[name] for name in {"a": "mk", "b": "kn"}.get(matrix, "mn"))
-        return (columns, rows) if self.said.get(f"trans_{matrix}") else (rows, columns)
+    def _stored_shape(self, matrix: str) -> tuple[int, int]:
+        """Returns the rows and columns of the matrix as it lies in memory."""
+        rows, columns = (self.fields[name] for name in _AXES[matrix])
+        return (columns, rows) if self.fields.get(f"trans_{matrix}") else (rows, columns)
 
     def _scale(self, name: str) -> complex:
         value: complex = c_numbers.real(name, self.values.get(name, "1" if name == "alpha" else "0"))

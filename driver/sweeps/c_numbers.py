@@ -7,7 +7,7 @@ from ..core.fields import parse_integer
 
 
 def integer(name: str, text: str) -> int:
-    """So 1e3 is 1. With no digits at all the text is refused, though atoi would make it 0."""
+    """Returns the leading integer, so 1e3 is 1. Text with no digits is refused, though atoi would make it 0."""
     if not (match := re.match(r"[+-]?[0-9]+", text)):
         raise InputError(f"{name} is {text[:40]!r}, which is not a number")
     return parse_integer(match[0])

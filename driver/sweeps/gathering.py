@@ -2,56 +2,96 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from ..core.errors import InputError
-from ..core.problem import Problem
-from ..core.request import Foreign, Request
+from ..core.not_run import Kind, NotRun
+from ..core.request import Request
 from ..core.text import count, read_lines
 from ..ops import OPERATORS
-from .found import Ignored, Item
+from .found import MAX_PROBLEMS, Found, Ignored, Occurrence, too_many_problems
 from .logs import read_log
 from .tables import MOST_TITLE_LINES, find_header, read_table
 
-MAX_PROBLEMS = 1_000_000
+_YAML_SUFFIXES = (".yaml", ".yml", ".json")
+_MOST_KINDS_IN_SUMMARY = 8
+_MOST_KINDS_IN_RECORDS = 50
+"""For each file. Ignored lines of any further kinds share one record."""
 
 
 class Gathering:
-    def __init__(self, complain: Callable[[InputError], None], note: Callable[[str], None]) -> None:
-        self._complain, self._note = complain, note
-        self._requests: dict[Problem, Request] = {}
+    def __init__(self, report: Callable[[NotRun], None], note: Callable[[str], None]) -> None:
+        """`report` is told of the files and lines that are malformed or ignored."""
+        self._report = report
+        self._note = note
+        self._problems: dict[Hashable, Request | NotRun] = {}
         self._ignored: Counter[str] = Counter()
-        self._found = self._malformed = 0
+        self._changes: Counter[str] = Counter()
+        self._found = 0
+        self._malformed = 0
 
     def __len__(self) -> int:
-        return len(self._requests)
+        return len(self._problems)
 
-    def __iter__(self) -> Iterator[Request]:
-        return iter(self._requests.values())
+    def __iter__(self) -> Iterator[Request | NotRun]:
+        return iter(self._problems.values())
 
     def read(self, path: Path) -> None:
-        """A line that is malformed is complained of, and the rest still count."""
-        for number, item in self._items(path):
+        """Adds the file's problems. A file or a line that cannot be read is reported, and the rest still count."""
+        try:
+            occurrences = self._occurrences(path)
+        except InputError as error:
+            self._report(NotRun.failed(Kind.INPUT, str(path), str(error), error.exit))
+            return
+        ignored: Counter[str] = Counter()
+        first_lines: dict[str, int] = {}
+        is_empty = True
+        for line, item, lines in occurrences:
+            is_empty = False
             if isinstance(item, Ignored):
-                self._ignored[item.what] += 1
+                ignored[item.what] += lines
+                first_lines.setdefault(item.what, line)
             elif isinstance(item, InputError):
-                self._malformed += 1
-                self._complain(InputError(f"{path}:{number}: {item}"))
+                self._add_malformed(f"{path}:{line}", item, lines)
             else:
-                self._found += 1
-                first = self._requests.get(item.problem)
-                calls = item.request.calls
-                self._requests[item.problem] = replace(first, calls=first.calls + calls) if first else item.request
-                if len(self._requests) > MAX_PROBLEMS:
-                    raise InputError(f"{path}:{number}: a sweep has at most {MAX_PROBLEMS:,} different problems")
+                self._add_problem(item, lines)
+                if len(self._problems) > MAX_PROBLEMS:
+                    raise too_many_problems(f"{path}:{line}")
+        self._add_ignored(path, ignored, first_lines)
+        if is_empty:
+            self._report_empty(path)
 
-    def _items(self, path: Path) -> Iterator[tuple[int, Item]]:
+    def record_keys(self) -> list[str]:
+        """Returns every key that the records of these problems can have in `problem`."""
+        ops = dict.fromkeys(each.op if isinstance(each, NotRun) else each.operator.op for each in self)
+        keys = [key for op in ops for key in OPERATORS[op].record_keys()]
+        if any(isinstance(each, NotRun) for each in self):
+            keys.append("needs")
+        return keys
+
+    def summary(self) -> list[str]:
+        """Returns the lines that say what was read, or none if nothing was."""
+        if not (self._found or self._ignored or self._malformed):
+            return []
+        parts = [f"Read {count(self._found, 'problem')}, {len(self):,} different"]
+        if self._ignored:
+            kinds = [f"{what} {lines:,}" for what, lines in self._ignored.most_common(_MOST_KINDS_IN_SUMMARY)]
+            if len(self._ignored) > _MOST_KINDS_IN_SUMMARY:
+                kinds.append("...")
+            parts.append(f"{count(self._ignored.total(), 'line')} ignored ({', '.join(kinds)})")
+        if self._malformed:
+            parts.append(f"{count(self._malformed, 'line')} malformed")
+        notes = [f"Note: in {count(lines, 'line')}, {change}." for change, lines in self._changes.items()]
+        return [*notes, "; ".join(parts) + "."]
+
+    def _occurrences(self, path: Path) -> Iterator[Occurrence]:
+        """Reads the whole file, and raises InputError if it cannot. Its lines are parsed as they are asked for."""
         rest = read_lines(path)
         start = list(itertools.islice(rest, MOST_TITLE_LINES))
-        lines, header = itertools.chain(start, rest), find_header(start)
-        if header:
+        lines = itertools.chain(start, rest)
+        if header := find_header(start):
             return read_table(lines, header, str(path), self._note)
         if path.suffix.lower() in (".csv", ".tsv"):
             raise InputError(f"{path} has no header row with a column named op, as in: op,dtype,m,n,k")
@@ -59,17 +99,44 @@ class Gathering:
             raise InputError(
                 f"{path} holds results. To run their problems again, sweep a file written as --output FILE.csv"
             )
-        return read_log(lines)
+        return read_log(lines, str(path))
 
-    def record_keys(self) -> list[str]:
-        operators = dict.fromkeys(request.operator for request in self)
-        keys = [key for operator in operators for key in OPERATORS[operator.op].record_keys()]
-        return keys + ["needs"] * any(issubclass(operator, Foreign) for operator in operators)
+    def _add_problem(self, item: Found | NotRun, lines: int) -> None:
+        self._found += lines
+        if isinstance(item, Found):
+            key: Hashable = item.problem
+            problem: Request | NotRun = item.request
+            if item.request.note:
+                self._changes[item.request.note] += lines
+        else:
+            key = item.id
+            problem = item
+        if first := self._problems.get(key):
+            problem = replace(first, calls=first.calls + problem.calls)
+        self._problems[key] = problem
 
-    def summary(self) -> str:
-        parts = [f"Read {count(self._found, 'problem')}, {len(self):,} different"]
-        if self._ignored:
-            most = ", ".join(f"{what} {times:,}" for what, times in self._ignored.most_common(8))
-            parts.append(f"{count(self._ignored.total(), 'line')} ignored ({most}{', ...' * (len(self._ignored) > 8)})")
-        parts += [f"{count(self._malformed, 'line')} malformed"] * bool(self._malformed)
-        return "; ".join(parts) + "."
+    def _add_malformed(self, where: str, error: InputError, lines: int) -> None:
+        self._malformed += lines
+        message = f"{where}: {error}"
+        if lines > 1:
+            message += f" (and {count(lines - 1, 'more line')} like it)"
+        self._report(replace(NotRun.failed(Kind.INPUT, where, message, error.exit), calls=lines))
+
+    def _add_ignored(self, path: Path, ignored: Counter[str], first_lines: dict[str, int]) -> None:
+        """Reports one skip for each kind of ignored line."""
+        self._ignored += ignored
+        most_common = ignored.most_common()
+        for what, lines in most_common[:_MOST_KINDS_IN_RECORDS]:
+            reason = f"{count(lines, 'line')} ignored, from line {first_lines[what]}: hipdriver does not run {what}"
+            self._report(NotRun.skipped(Kind.INPUT, f"{what} in {path}", reason, calls=lines))
+        if others := sum(lines for _, lines in most_common[_MOST_KINDS_IN_RECORDS:]):
+            reason = f"{count(others, 'line')} ignored: hipdriver does not run them"
+            self._report(NotRun.skipped(Kind.INPUT, f"other commands in {path}", reason, calls=others))
+
+    def _report_empty(self, path: Path) -> None:
+        """A log may well have no command in it, but a YAML file is only given for its entries."""
+        if path.suffix.lower() in _YAML_SUFFIXES:
+            message = f"{path} has no entry with a rocblas_function or a function of rocblas-bench or hipblaslt-bench"
+            self._report(NotRun.failed(Kind.INPUT, str(path), message, InputError.exit))
+        else:
+            self._report(NotRun.skipped(Kind.INPUT, str(path), "no problem was found in it"))

@@ -1,124 +1,160 @@
-"""Finding other tools' commands and YAML lines among other text. Nothing here is ever given to a shell."""
+"""Finding other tools' commands and YAML entries among other text. Nothing here is ever given to a shell."""
 
+import itertools
 import re
 import shlex
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import lru_cache
 
 from ..core.errors import InputError
-from ..core.request import Foreign, Request
+from ..core.not_run import NotRun
+from ..core.request import Request
 from ..core.text import MAX_LINE
-from . import hipblaslt, miopen, rocblas
-from .found import Found, Ignored, Item
+from . import hipblaslt, miopen, rocblas, yaml_entries
+from .found import Command, DistinctLines, Found, Ignored, Item, Occurrence, with_calls_times
 
 MAX_COMMAND = 2**14
 
-_Reader = Callable[[Sequence[str]], Sequence[Request | Ignored]]
-_TOOLS: dict[str, _Reader] = {
+_READERS: dict[str, Callable[[Sequence[str]], Sequence[Command]]] = {
     "MIOpenDriver": miopen.from_words,
     "rocblas-bench": rocblas.from_words,
     "hipblaslt-bench": hipblaslt.from_words,
 }
+_YAML = "YAML"
+"""In the place of a tool's name, for a YAML entry."""
+
 _PROGRAM = re.compile(r"(MIOpenDriver|rocblas-bench|hipblaslt-bench)(-extop-[\w-]{1,40})?(?:\.exe)?[\"']?(?=[\s,`]|$)")
-_BARE = re.compile(
+_MIOPEN_WITHOUT_PROGRAM = re.compile(
     r"\s*(?:[0-9]{1,18} +)?(?:[$#] *)?((?:gemm|softmax|getitem|conv|pool|bnorm|activ|lrn|reduce)\w*(?:\s+-\S.*|\s*))$"
 )
-_YAML = re.compile(r"\{.{0,2000}?\b(rocblas_function|function)['\"]?\s*:")
-_END = re.compile(r"[|;&<>`]|\s[0-9]>|\s#|\s\$\(")
+_YAML_ENTRY = re.compile(r"\{.{0,2000}?\b(?:rocblas_function|function)['\"]?\s*:")
+_PART_OF_YAML_ENTRY = re.compile(r"\s*(?:- +)?['\"]?(?:rocblas_function['\"]?\s*:|function['\"]?\s*:.*(?:gemm|matmul))")
+_ROCBLAS_TRACE = re.compile(r"(?:^|\s)rocblas_\w{1,60},\S")
+_HIPBLASLT_TRACE = re.compile(r"\[HIPBLASLT\]\[[0-9]+\]\[Trace\]\[\w*matmul\]")
+_END_OF_COMMAND = re.compile(r"[|;&<>`]|\s[0-9]>|\s#|\s\$\(")
 _COLOUR = re.compile(r"\x1b\[[0-9;]{0,30}[A-Za-z]")
 # A bare number before MIOpen's own prefix is a process id, unless it is set to the right as `uniq -c` does.
-_COUNT = re.compile(r" +([0-9]{1,18}) |([0-9]{1,18}) +(?=[0-9]+ +MIOpen[(:]|(?!MIOpen[(:])[^0-9 ])")
+_UNIQ_COUNT = re.compile(r" +([0-9]{1,18}) |([0-9]{1,18}) +(?=[0-9]+ +MIOpen[(:]|(?!MIOpen[(:])[^0-9 ])")
 
 
-def read_log(lines: Iterable[str]) -> Iterator[tuple[int, Item]]:
+def read_log(lines: Iterable[str], label: str = "") -> Iterator[Occurrence]:
+    """Reads all the lines, and returns an iterator over what their different commands ask for."""
+    entries, lines = _yaml_document(lines)
+    distinct: DistinctLines[tuple[str, str]] = DistinctLines(label)
     for number, line in _joined(lines):
         if "\x1b" in line:
             line = _COLOUR.sub("", line)
-        counted = _COUNT.match(line)
-        factor = int(counted[1] or counted[2]) if counted else 1
+        counted = _UNIQ_COUNT.match(line)
+        calls = int(counted[1] or counted[2]) if counted else 1
+        for text in entries.get(number, ()):
+            distinct.add((_YAML, text), number)
         for tool, text in _commands(line):
-            for item in _read(tool, text):
-                yield number, item.times(factor) if isinstance(item, Found) else item
+            is_read_already = tool == _YAML and entries
+            if not is_read_already:
+                distinct.add((tool, text), number, calls)
+    return (
+        Occurrence(repeats.first_line, with_calls_times(item, repeats.calls), repeats.lines)
+        for (tool, text), repeats in distinct.repeats.items()
+        for item in _read_command(tool, text)
+    )
+
+
+def _yaml_document(lines: Iterable[str]) -> tuple[dict[int, list[str]], Iterable[str]]:
+    """Returns the entries by line number if the lines are a YAML document, and the lines to read again."""
+    rest = iter(lines)
+    start = []
+    size = 0
+    for line in rest:
+        start.append(line)
+        size += len(line)
+        if size > yaml_entries.MAX_DOCUMENT:
+            return {}, itertools.chain(start, rest)
+    entries = defaultdict(list)
+    for entry in yaml_entries.entries_in_document(start):
+        entries[entry.line].append(entry.text)
+    return entries, start
 
 
 def _joined(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
-    """Lines that end in a backslash go on in the next. Each has the number of its first."""
+    """Yields each line with its number. One that ends in a backslash is joined to the next."""
     parts: list[str] = []
-    first = size = 0
+    first_number = 0
+    size = 0
     for number, line in enumerate(lines, 1):
         line = line.rstrip()
-        first, size = (first, size + len(line)) if parts else (number, len(line))
-        parts.append(re.sub(r"^\s*[#>] ", " ", line) if parts else line)
-        if line.endswith("\\") and size < MAX_LINE:
-            parts[-1] = parts[-1][:-1] + " "
+        if parts:
+            line = re.sub(r"^\s*[#>] ", " ", line)  # A comment goes on, or the shell has shown its second prompt.
         else:
-            yield first, "".join(parts)
+            first_number = number
+            size = 0
+        size += len(line)
+        if line.endswith("\\") and size < MAX_LINE:
+            parts.append(line[:-1] + " ")
+        else:
+            yield first_number, "".join([*parts, line])
             parts = []
     if parts:
-        yield first, "".join(parts)
+        yield first_number, "".join(parts)
 
 
 def _commands(line: str) -> Iterator[tuple[str, str]]:
-    """Each tool that the line runs, with the text of its arguments."""
-    if "function" in line and (match := _YAML.search(line, 0, 2 * MAX_COMMAND)):
-        yield match[1], line[match.start() :]
+    """Yields each tool that the line runs, with the text of its arguments."""
+    if "function" in line:
+        if match := _YAML_ENTRY.search(line, 0, 2 * MAX_COMMAND):
+            yield _YAML, line[match.start() :]
+            return
+        if _PART_OF_YAML_ENTRY.match(line):
+            yield _YAML, line
+            return
+    programs = list(_PROGRAM.finditer(line))
+    for program, following in itertools.zip_longest(programs, programs[1:]):
+        end = following.start() if following else len(line)
+        yield "".join(program.groups("")), _up_to_end_of_command(line[program.end() : end])
+    if programs:
         return
-    matches = list(_PROGRAM.finditer(line))
-    for match, after in zip(matches, [*matches[1:], None], strict=False):
-        text = line[match.end() : after.start() if after else None]
-        yield "".join(match.groups("")), _END.split(text, maxsplit=1)[0]
-    if not matches and (match := _BARE.match(line)) and ("-" in line or "fp16" in line):
-        yield "MIOpenDriver", _END.split(match[1], maxsplit=1)[0]
+    if (match := _MIOPEN_WITHOUT_PROGRAM.match(line)) and ("-" in line or "fp16" in line):
+        yield "MIOpenDriver", _up_to_end_of_command(match[1])
+    elif "rocblas_" in line and _ROCBLAS_TRACE.search(line):
+        yield "rocBLAS trace", ""
+    elif "[Trace]" in line and _HIPBLASLT_TRACE.search(line):
+        yield "hipBLASLt trace", ""
 
 
-@lru_cache(2**14)
-def _read(tool: str, text: str) -> Sequence[Item]:
-    """Real logs repeat a few lines very many times."""
+def _up_to_end_of_command(text: str) -> str:
+    return _END_OF_COMMAND.split(text, maxsplit=1)[0]
+
+
+def _read_command(tool: str, text: str) -> Sequence[Item]:
     try:
         if len(text) > MAX_COMMAND:
             raise InputError(f"the command is longer than the limit of {MAX_COMMAND:,} characters")
-        if tool.endswith("function"):
-            results, line = _from_yaml(text), f"- {text}"
-        elif tool in _TOOLS:
+        if tool == _YAML:
+            commands = yaml_entries.from_line(text)
+            line = f"- {text}"
+        elif tool in _READERS:
             words = _words(text)
-            results, line = _TOOLS[tool](words), " ".join([tool, *words])
+            commands = _READERS[tool](words)
+            line = " ".join([tool, *words])
         else:
             return [Ignored(tool)]
-        return [each if isinstance(each, Ignored) else Found.of(_with_repro(each, line)) for each in results]
+        return [_item(command, line) for command in commands]
     except InputError as error:
         return [InputError(str(error))]
 
 
 def _words(text: str) -> list[str]:
-    """Quotes are dropped, and so are unexpanded variables at the end, such as ${OPTIONS}."""
+    """Returns the arguments without quotes, and without unexpanded variables at the end, such as ${OPTIONS}."""
     words = [word.strip("\"'[]),") for word in text.split()]
     while words and (words[-1].startswith("$") or not words[-1]):
         words.pop()
-    return [word for word in words if word] if not words or not words[0] else words
+    is_from_list = bool(words) and not words[0]  # As Python prints one: ['rocblas-bench', '-f', 'gemm'].
+    return [word for word in words if word] if is_from_list else words
 
 
-def _from_yaml(text: str) -> Sequence[Request | Ignored]:
-    import yaml
-
-    if sum(map(text.count, "{[")) > 20 or "}" not in text:
-        raise InputError("a YAML entry must be one flat mapping, on one line")
-    try:
-        values = yaml.load(text[: text.rindex("}") + 1], getattr(yaml, "CBaseLoader", yaml.BaseLoader))
-    except (yaml.YAMLError, ValueError) as error:
-        raise InputError(f"the YAML cannot be read: {getattr(error, 'problem', None) or error}") from None
-    if not isinstance(values, dict):
-        raise InputError("a YAML entry must be one flat mapping, on one line")
-    function = str(values.get("rocblas_function") or values.get("function"))
-    is_rocblas = "rocblas_function" in values or "gemm" in function
-    if not is_rocblas and function != "matmul":
-        return []
-    if nested := next((key for key, value in values.items() if not isinstance(value, str)), None):
-        raise InputError(f"{nested} has several values; write one entry for each")
-    return (rocblas if is_rocblas else hipblaslt).from_mapping(values)
-
-
-def _with_repro(request: Request, line: str) -> Request:
-    if not issubclass(request.operator, Foreign):
-        return request
-    return replace(request, repro=f"echo {shlex.quote(line)} | hipdriver sweep -")
+def _item(command: Command, line: str) -> Item:
+    if isinstance(command, Request):
+        return Found.of(command)
+    if isinstance(command, NotRun):
+        return replace(command, repro=f"echo {shlex.quote(line)} | hipdriver sweep -")
+    return command

@@ -1,5 +1,6 @@
 """MIOpenDriver's command lines, read as it reads them."""
 
+import itertools
 import math
 import re
 from collections.abc import Mapping, Sequence
@@ -8,41 +9,84 @@ from typing import Any
 from ..core.commands import split_type_suffix
 from ..core.errors import InputError
 from ..core.fields import fields_of, parse_dtype
-from ..core.request import Foreign, Request
+from ..core.request import Request
 from ..ops import OPERATORS
 from ..ops.gemm import Gemm
 from ..ops.getitem import Getitem
 from ..ops.softmax import Softmax
+from ..refs.dtypes import DType
 from . import c_numbers
-from .found import Ignored
+from .found import Command, Ignored, unsupported
 
 _COMMON = {"i": "iter", "t": "time", "V": "verify", "F": "forw", "w": "wall"}
 _SCALES = {"A": "alpha", "B": "beta"}
 _FLAGS = {
-    "gemm": {"m": "a_h", "k": "a_w", "n": "b_w", "u": "transA", "v": "transB", "C": "isColMajor", "b": "batch_count"}
-    | _SCALES,
-    "softmax": {"n": "batchsize", "c": "in_channels", "H": "in_h", "W": "in_w", "a": "algorithm", "m": "mode"}
-    | {"L": "layout", **_SCALES},
-    "getitem": {"O": "doutput", "N": "dinput", "D": "indexs", "1": "indexcount", "2": "dimcount", "3": "dims"}
-    | {"4": "slicecount", "5": "slices", "6": "offset"},
+    "gemm": {
+        **_SCALES,
+        "m": "a_h",
+        "k": "a_w",
+        "n": "b_w",
+        "u": "transA",
+        "v": "transB",
+        "C": "isColMajor",
+        "b": "batch_count",
+        "p": "parallel",
+    },
+    "softmax": {
+        **_SCALES,
+        "n": "batchsize",
+        "c": "in_channels",
+        "H": "in_h",
+        "W": "in_w",
+        "a": "algorithm",
+        "m": "mode",
+        "L": "layout",
+    },
+    "getitem": {
+        "O": "doutput",
+        "N": "dinput",
+        "D": "indexs",
+        "1": "indexcount",
+        "2": "dimcount",
+        "3": "dims",
+        "4": "slicecount",
+        "5": "slices",
+        "6": "offset",
+    },
 }
+"""MIOpenDriver's flags by letter. A log keeps their meanings and defaults, whatever hipdriver's own flags become."""
 _HELP = ("-h", "--help", "-?")
 
 
 def directions_of(forw: int) -> list[str]:
-    """What -F asks for."""
-    return ["forward"] * (forw == 0 or forw % 2) + ["backward"] * (forw != 1)
+    """Returns the directions that -F asks for: 0 for both, 1 for forward, 2 for backward, and 3 for both."""
+    if forw == 1:
+        return ["forward"]
+    if forw == 0 or forw % 2:
+        return ["forward", "backward"]
+    return ["backward"]
 
 
-def from_words(words: Sequence[str]) -> Sequence[Request | Ignored]:
-    if not words or not re.fullmatch(r"[A-Za-z]\w{0,40}", words[0]) or not "".join(words[1:2] or "-").startswith("-"):
+def dtype_of_suffix(op: str, suffix: str, also_given: Sequence[DType], given_as: str) -> DType:
+    """Returns the type in a name such as gemmfp16. Raises InputError if another type is given beside it."""
+    dtype = parse_dtype(suffix)
+    if any(other != dtype for other in also_given):
+        raise InputError(f"{op}{suffix} already says the type, and {given_as} says another")
+    return dtype
+
+
+def from_words(words: Sequence[str]) -> Sequence[Command]:
+    starts_with_name = bool(words) and re.fullmatch(r"[A-Za-z]\w{0,40}", words[0])
+    if not starts_with_name or (len(words) > 1 and not words[1].startswith("-")):
         return []  # Prose that mentions the program.
     name = words[0]
     if name in ("getitemfp32", "getitemf16") or "-doutput" in words:
         raise InputError("MIOpen's log leaves the commas out of getitem's shapes, so the line cannot be read back")
     op, suffix = split_type_suffix(name)
     if op not in _FLAGS:
-        return [Ignored(re.sub(r"(b?fp16|fp32|fp64|int8)$", "", name))] * (len(words) > 1)
+        if len(words) == 1:
+            return []  # One word after the program's name may be prose too.
+        return [Ignored(re.sub(r"(b?fp16|fp32|fp64|int8)$", "", name))]
     if any(word in _HELP for word in words[1::2]):
         return [Ignored("help")]
     values = _values(op, words[1:])
@@ -61,10 +105,15 @@ def from_words(words: Sequence[str]) -> Sequence[Request | Ignored]:
 
 
 def _values(op: str, words: Sequence[str]) -> dict[str, str]:
-    """Every flag takes a value, a short one is known by its first letter, and the last repeat wins."""
-    flags, values = _COMMON | _FLAGS[op], {}
-    for flag, value in zip(words[::2], [*words[1::2], None], strict=False):
-        name = flag[2:] if flag.startswith("--") else flags.get(flag[1:2]) if flag.startswith("-") else None
+    """Returns each flag's last value. Every flag takes one, and a short flag is known by its first letter."""
+    flags = _COMMON | _FLAGS[op]
+    values = {}
+    for flag, value in itertools.zip_longest(words[::2], words[1::2]):
+        name = None
+        if flag.startswith("--"):
+            name = flag[2:]
+        elif flag.startswith("-"):
+            name = flags.get(flag[1:2])
         if name is None or name not in flags.values():
             raise InputError(f"MIOpenDriver {op} has no flag {flag[:40]!r}")
         if value is None:
@@ -80,7 +129,8 @@ def _scale(name: str, text: str) -> float:
 
 
 def _sizes(values: Mapping[str, str], **defaults: tuple[str, int]) -> dict[str, Any]:
-    return {field: c_numbers.size(name, values.get(name, str(usual))) for field, (name, usual) in defaults.items()}
+    """Returns a size for each field, which comes with MIOpenDriver's flag and default."""
+    return {field: c_numbers.size(name, values.get(name, str(default))) for field, (name, default) in defaults.items()}
 
 
 def _gemm(values: Mapping[str, str]) -> dict[str, Any]:
@@ -94,30 +144,31 @@ def _gemm(values: Mapping[str, str]) -> dict[str, Any]:
 
 
 def _softmax(values: Mapping[str, str]) -> dict[str, Any]:
-    said = _sizes(values, n=("batchsize", 100), c=("in_channels", 3), h=("in_h", 32), w=("in_w", 32))
+    given = _sizes(values, n=("batchsize", 100), c=("in_channels", 3), h=("in_h", 32), w=("in_w", 32))
     texts = {name: str(c_numbers.integer(name, values.get(name, "1"))) for name in ("algorithm", "mode")}
-    return said | _parsed(Softmax, texts | {"layout": values.get("layout", "NCHW")})
+    return given | _parsed(Softmax, texts | {"layout": values.get("layout", "NCHW")})
 
 
-def _getitem(values: Mapping[str, str], said: dict[str, Any]) -> Request:
+def _getitem(values: Mapping[str, str], given: dict[str, Any]) -> Command:
     names = {"dy": "doutput", "dx": "dinput", "indices": "indexs", "dims": "dims", "slices": "slices"}
-    usual = {"dy": "128x128", "dx": "128x128", "indices": "128", "dims": "0", "slices": ""}
-    texts = {field: values.get(name, usual[field]) for field, name in names.items()}
+    default = {"dy": "128x128", "dx": "128x128", "indices": "128", "dims": "0", "slices": ""}
+    texts = {field: values.get(name, default[field]) for field, name in names.items()}
     if c_numbers.integer("offset", values.get("offset", "0")):
         needs = "it has an offset, on which MIOpen's own kernel and reference disagree"
     elif "x" in texts["indices"]:
         needs = "it has an index tensor with several axes"
     else:
         counts = _sizes(values, index_count=("indexcount", 1), dim_count=("dimcount", 1), slice_count=("slicecount", 0))
-        return Request(Getitem, said | _parsed(Getitem, texts) | counts)
-    return Foreign.request("getitem", needs, {"dtype": said["dtype"].name} | {k: v for k, v in texts.items() if v})
+        return Request(Getitem, given | _parsed(Getitem, texts) | counts)
+    fields = {name: text for name, text in texts.items() if text}
+    return unsupported("getitem", needs, {"dtype": given["dtype"].name, **fields})
 
 
 def _parsed(operator: type, texts: Mapping[str, str]) -> dict[str, Any]:
-    said = {}
+    given = {}
     for name, text in texts.items():
         try:
-            said[name] = fields_of(operator)[name].parse(text)
+            given[name] = fields_of(operator)[name].parse(text)
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
-    return said
+    return given

@@ -25,7 +25,8 @@ Values = Sequence[Sequence[Any]] | Tie
 
 def parse_values(text: str, field: Field, operator: type[Problem]) -> Values:
     if not field.is_size:
-        return [[field.parse(part)] for part in (text.split(",") if field.is_choice else [text])]
+        parts = text.split(",") if field.is_choice else [text]
+        return [[field.parse(part)] for part in parts]
     for name, other in fields_of(operator).items():
         if other.is_size and text.strip() in (name, *(flag.lstrip("-") for flag in other.flags)):
             return Tie(name)
@@ -33,11 +34,12 @@ def parse_values(text: str, field: Field, operator: type[Problem]) -> Values:
 
 
 def parse_range(text: str) -> Sequence[int]:
-    """7, 1:99, 1:99:7 or 64:4096:x2. Both ends are included."""
+    """Returns the values of 7, 1:99, 1:99:7 or 64:4096:x2. Both ends are included."""
     parts = text.split(":")
     if len(parts) > 3:
         raise InputError(f"{text!r} is not a size or a range, such as 64, 1:99:7 or 64:4096:x2")
-    first, last = parse_size(parts[0]), parse_size(parts[:2][-1])
+    first = parse_size(parts[0])
+    last = parse_size(parts[1]) if len(parts) > 1 else first
     if last < first:
         raise InputError(f"the range {text!r} is empty")
     step = parts[2].strip().lower() if len(parts) == 3 else "1"
@@ -48,7 +50,10 @@ def parse_range(text: str) -> Sequence[int]:
     factor = parse_size(step[1:])
     if factor < 2 or first == 0:
         raise InputError(f"{text!r} never grows: it needs a start of at least 1 and a factor of at least 2")
-    return [first * factor**power for power in range(63) if first * factor**power <= last]
+    values = [first]
+    while values[-1] * factor <= last:
+        values.append(values[-1] * factor)
+    return values
 
 
 class Grid:
@@ -84,7 +89,7 @@ class Grid:
                 yield from self._combine(names[1:], chosen | {names[0]: value})
 
     def _value(self, name: str, values: Mapping[str, Any]) -> int:
-        """A size that was not given has its default."""
+        """Returns the size that another is tied to, or its default if it was not given."""
         value = values[name] if name in values else self._operator.from_fields(values).record().get(name)
         if value is None:
             raise InputError(f"a size is tied to {name}, which has no value")

@@ -5,9 +5,8 @@ import re
 from collections.abc import Mapping, Sequence
 
 from ..core.errors import InputError
-from ..core.request import Request
 from . import blas, c_numbers
-from .found import Ignored
+from .found import Command, Ignored
 
 _VALUED = frozenset(
     """function m n k transposeA transposeB lda ldb ldc ldd stride_a stride_b stride_c stride_d batch_count alpha beta
@@ -20,10 +19,16 @@ _SWITCHES = frozenset(
     """any_stride outofplace atomics_allowed atomics_not_allowed HMM fortran log_function_name log_datatype z help
     version rocblas_tensile_commit_hash""".split()  # noqa: SIM905
 )
+_DEFAULT_LD = 128
+_DEFAULT_STRIDE = 128 * 128
+"""The defaults of rocblas-bench's flags."""
+_FLAG_PACKED_INT8 = 1
+_FLAG_STOCHASTIC_ROUNDING = 32
+"""Bits of rocblas_gemm_flags."""
 _FUNCTION = re.compile(r"(?:rocblas_)?([hsdcz]?)gemm(_batched|_strided_batched)?(_ex3?)?(?:_64)?")
 
 
-def from_words(words: Sequence[str]) -> Sequence[Request | Ignored]:
+def from_words(words: Sequence[str]) -> Sequence[Command]:
     if not words or not words[0].startswith("-"):
         return []  # Prose, or one of the program's own notices.
     functions = [after for word, after in itertools.pairwise(words) if word in ("-f", "--function")]
@@ -34,18 +39,24 @@ def from_words(words: Sequence[str]) -> Sequence[Request | Ignored]:
         return [Ignored(f"rocblas-bench --{other}")]
     if not functions:
         raise InputError("rocblas-bench needs a function, as in -f gemm")
-    return [_request(values, ("transposeA", "transposeB"), usual_ld=128, usual_stride=16384)]
+    return [_request(values, ("transposeA", "transposeB"), _DEFAULT_LD, _DEFAULT_STRIDE)]
 
 
-def from_mapping(entry: Mapping[str, str]) -> Sequence[Request | Ignored]:
+def from_mapping(entry: Mapping[str, str]) -> Sequence[Command]:
     """Unlike the flags, an entry's leading dimensions and strides are packed by default."""
     function = entry.get("rocblas_function") or entry["function"]
     if not _FUNCTION.fullmatch(function):
         return [Ignored(function.removeprefix("rocblas_")[:40])]
-    return [_request(blas.from_keys(entry) | {"function": function}, ("transA", "transB"), 0, None)]
+    return [
+        _request(
+            blas.from_keys(entry) | {"function": function}, ("transA", "transB"), default_ld=0, default_stride=None
+        )
+    ]
 
 
-def _request(values: Mapping[str, str], transposes: Sequence[str], usual_ld: int, usual_stride: int | None) -> Request:
+def _request(
+    values: Mapping[str, str], transposes: Sequence[str], default_ld: int, default_stride: int | None
+) -> Command:
     match = _FUNCTION.fullmatch(values["function"])
     assert match
     letter, batching, extended = match.groups("")
@@ -55,13 +66,19 @@ def _request(values: Mapping[str, str], transposes: Sequence[str], usual_ld: int
     *types, compute = (blas.type_name(name, values.get(name if extended else "a_type", precision)) for name in names)
     in_place = not (extended and blas.is_on(values, "outofplace"))
     batch = c_numbers.size("batch_count", values.get("batch_count", "1")) if batching else 1
-    product = blas.Product(values, [*types[:3], types[2 if in_place else 3]], compute, in_place, batch)
-    product.read_sizes(transposes, usual_ld)
+    if in_place:
+        types[3] = types[2]  # D is C.
+    gemm = blas.LoggedGemm(values, types, compute, in_place, batch)
+    gemm.read_sizes(transposes, default_ld)
     if batching == "_strided_batched":  # An array of pointers has no strides, and is run as a packed batch.
-        product.read_strides(usual_stride, raised="" if blas.is_on(values, "any_stride") else "cd")
+        gemm.read_strides(default_stride, raised="" if blas.is_on(values, "any_stride") else "cd")
     flags = c_numbers.integer("flags", values["flags"]) if re.match("[0-9]", values.get("flags", "")) else 0
-    product.needs += ["gemm_ex3's conversions"] * (extended == "_ex3")
-    product.needs += ["xf32 arithmetic (math mode 1)"] * (blas.is_on(values, "math_mode") and types[0] == "f32_r")
-    product.needs += ["packed int8x4 storage (flag 1)"] * (flags & 1 and types[0] == "i8_r")
-    product.needs += ["stochastic rounding (flag 32)"] * bool(flags & 32)
-    return product.request()
+    if extended == "_ex3":
+        gemm.needs.append("gemm_ex3's conversions")
+    if blas.is_on(values, "math_mode") and types[0] == "f32_r":
+        gemm.needs.append("xf32 arithmetic (math mode 1)")
+    if flags & _FLAG_PACKED_INT8 and types[0] == "i8_r":
+        gemm.needs.append("packed int8x4 storage (flag 1)")
+    if flags & _FLAG_STOCHASTIC_ROUNDING:
+        gemm.needs.append("stochastic rounding (flag 32)")
+    return gemm.request()

@@ -17,8 +17,10 @@ def test_a_command_gives_the_same_records_and_exit_code(cli, path):
     heading, *records = read_lines(path)
     outcome = cli(heading["command"])
     assert outcome.code == heading["exit"], outcome
-    assert len(outcome.records) == len(records)
-    assert_kept(records, outcome.records)
+    # The first release wrote no record for a skipped file or line.
+    cases = [record for record in outcome.records if record.get("not_run") in (None, "problem")]
+    assert len(cases) == len(records)
+    assert_kept(records, cases)
 
 
 @expectations("saved")
