@@ -13,12 +13,7 @@ using hipdriver::GRID, hipdriver::Scope;
 // A library's initialisers call the hooks too, while no GPU thread runs.
 inline bool is_tracing() { return __builtin_expect(launch.trace != UNTRACED, 0) && scheduler->busy; }
 
-// Out of line, to keep the hooks small for launches that are not traced.
-__attribute__((noinline, cold)) inline void trace_access(uintptr_t pc, const volatile void* pointer, size_t size) {
-    if (is_tracing()) scheduler->repetition->access(pc, pointer, size);
-}
-
-inline void trace_comparison(uintptr_t pc, uint64_t left, uint64_t right) {
+__attribute__((noinline)) inline void trace_comparison(uintptr_t pc, uint64_t left, uint64_t right) {
     if (is_tracing()) scheduler->repetition->comparison(pc, left, right);
 }
 
@@ -28,15 +23,25 @@ template <typename T> uint64_t bits_of(T value) {
     return bits;
 }
 
-inline __attribute__((always_inline)) void observe(const volatile void* pointer, size_t size, Kind kind, uintptr_t pc, Scope scope = GRID) {
+inline __attribute__((always_inline)) void check(const volatile void* pointer, size_t size, Kind kind, uintptr_t pc, Scope scope) {
     const auto address = reinterpret_cast<uintptr_t>(pointer);
     scheduler->last_pc = pc;
     ++scheduler->accesses;
     if (launch.mode == SANITIZE && sanitizer.watches(address) && size) sanitizer.access(address, size, kind, pc, scope);
-    if (launch.trace) trace_access(pc, pointer, size);
 }
 
-inline void observe_atomic(const volatile void* pointer, size_t size, Kind kind, uintptr_t pc, Scope scope = GRID) {
+// Out of line, to keep the hooks small for launches that are not traced.
+__attribute__((noinline)) inline void trace_and_check(const volatile void* pointer, size_t size, Kind kind, uintptr_t pc, Scope scope) {
+    if (is_tracing()) scheduler->repetition->access(pc, pointer, size);
+    check(pointer, size, kind, pc, scope);
+}
+
+inline __attribute__((always_inline)) void observe(const volatile void* pointer, size_t size, Kind kind, uintptr_t pc, Scope scope = GRID) {
+    if (__builtin_expect(launch.trace != UNTRACED, 0)) trace_and_check(pointer, size, kind, pc, scope);
+    else check(pointer, size, kind, pc, scope);
+}
+
+__attribute__((noinline)) inline void observe_atomic(const volatile void* pointer, size_t size, Kind kind, uintptr_t pc, Scope scope = GRID) {
     const auto address = reinterpret_cast<uintptr_t>(pointer);
     if (is_tracing()) scheduler->repetition->poll(pc, pointer, size);
     if (kind >= ATOMIC) scheduler->note_atomic(pointer);
@@ -47,10 +52,10 @@ inline void observe_atomic(const volatile void* pointer, size_t size, Kind kind,
     if (kind >= ATOMIC) sanitizer.ordering.release(address);
 }
 
-inline void observe_volatile(void* pointer, size_t size, Kind kind, uintptr_t pc) {
+__attribute__((noinline)) inline void observe_volatile(void* pointer, size_t size, Kind kind, uintptr_t pc) {
     scheduler->last_pc = pc;
     if (uintptr_t(scheduler->current->stack - static_cast<char*>(pointer)) < STACK_SIZE) {
-        if (launch.trace) trace_access(pc, pointer, size);
+        if (is_tracing()) scheduler->repetition->access(pc, pointer, size);
         return;
     }
     scheduler->volatile_step(pc);

@@ -43,7 +43,7 @@ public:
     }
 
     // Whether it is another wave's write to shared memory, which only a bare barrier has come after.
-    bool is_under_way(const Access& write) const {
+    __attribute__((noinline)) bool is_under_way(const Access& write) const {
         if (write.kind != WRITE || !in_this_block(write) || write.time >= scheduler->barrier_time) return false;
         if (in_one_wave(write.thread, self()) || (acquires.count && was_published(write))) return false;
         return write.time >= scheduler->waves[(write.thread - first_thread) >> scheduler->wave_shift].published_time;

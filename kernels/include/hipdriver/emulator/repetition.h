@@ -54,7 +54,7 @@ public:
 
     void comparison(uintptr_t pc, uint64_t left, uint64_t right) { note(pc, left, right); }
 
-    void access(uintptr_t pc, const volatile void* pointer, size_t size) {
+    __attribute__((noinline)) void access(uintptr_t pc, const volatile void* pointer, size_t size) {
         const auto address = reinterpret_cast<uintptr_t>(pointer);
         note(pc, address, launch.trace == VALUES ? digest(reinterpret_cast<const char*>(address), size) : 0);
     }
@@ -114,7 +114,7 @@ private:
         return stack.depth < MAX_DEPTH ? stack.hashes[stack.depth] : steps;
     }
 
-    void note(uintptr_t pc, uint64_t first, uint64_t second) {
+    __attribute__((noinline)) void note(uintptr_t pc, uint64_t first, uint64_t second) {
         const uint64_t thread = mix(mix(launches, scheduler->block), scheduler->current->rank);
         if (seen.insert(mix(mix(mix(mix(thread, context()), pc), first), second))) last_new = steps;
         step();
@@ -124,7 +124,7 @@ private:
         if (++steps - last_review >= REVIEW_STEPS) review();
     }
 
-    void review() {
+    __attribute__((noinline)) void review() {
         if (threads_finished != scheduler->threads_finished) {
             threads_finished = scheduler->threads_finished;
             last_finish = last_new = steps;

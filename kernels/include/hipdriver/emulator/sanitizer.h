@@ -51,23 +51,10 @@ public:
         return address - MEMORY_BASE < MEMORY_SIZE || address - shared_base - sizeof(Indices) < launch.shared_span - sizeof(Indices);
     }
 
-    void access(uintptr_t address, size_t size, Kind kind, uintptr_t pc, hipdriver::Scope scope) {
-        contention.restore();
-        if (kind >= WRITE) settle_write();
-        if (kind == COMPARE_AND_SWAP && overhang.thread == ordering.self() && overhang_address == address) overhang.thread = 0;
-        const Access now{ordering.self(), scheduler->clock, uint32_t(pc - launch.library), kind, scope == hipdriver::BLOCK};
-        Region& region = locate(address, size, now);
-        if (!region.writable) {
-            if (kind >= WRITE) report("input", address, size, now);
-            return;
-        }
-        if (uint64_t& first = first_phases[now.pc % SITES]; first < scheduler->first_phase) first = scheduler->phase;
-        if (!region.is_shared) contention.before_access(address, size, kind < WRITE && !pending.size, ordering);
-        const uintptr_t offset = address - region.start;
-        if (size > region.size - offset) size = region.size - offset;
-        if (!region.cells || (offset | size) & ((1u << region.cell_shift) - 1)) split_cells(region, offset | size);
-        for (uintptr_t at = offset >> region.cell_shift; at <= (offset + size - 1) >> region.cell_shift; ++at)
-            visit(region.cells[at], region.is_shared, address, size, now);
+    __attribute__((noinline)) void access(uintptr_t address, size_t size, Kind kind, uintptr_t pc, hipdriver::Scope scope) {
+        // Most accesses are plain reads, so they get a copy of the code in which the kind is a constant.
+        if (kind == READ) check(address, size, READ, pc, hipdriver::GRID);
+        else check(address, size, kind, pc, scope);
     }
 
     void check_alignment(uintptr_t address, size_t alignment, uintptr_t pc) {
@@ -87,9 +74,28 @@ public:
     }
 
 private:
+    __attribute__((always_inline)) void check(uintptr_t address, size_t size, Kind kind, uintptr_t pc, hipdriver::Scope scope) {
+        contention.restore();
+        if (kind >= WRITE) settle_write();
+        if (kind == COMPARE_AND_SWAP && overhang.thread == ordering.self() && overhang_address == address) overhang.thread = 0;
+        const Access now{ordering.self(), scheduler->clock, uint32_t(pc - launch.library), kind, scope == hipdriver::BLOCK};
+        Region& region = locate(address, size, now);
+        if (!region.writable) {
+            if (kind >= WRITE) report("input", address, size, now);
+            return;
+        }
+        if (uint64_t& first = first_phases[now.pc % SITES]; first < scheduler->first_phase) first = scheduler->phase;
+        if (!region.is_shared) contention.before_access(address, size, kind < WRITE && !pending.size, ordering);
+        const uintptr_t offset = address - region.start;
+        if (size > region.size - offset) size = region.size - offset;
+        if (!region.cells || (offset | size) & ((1u << region.cell_shift) - 1)) split_cells(region, offset | size);
+        for (uintptr_t at = offset >> region.cell_shift; at <= (offset + size - 1) >> region.cell_shift; ++at)
+            visit(region.cells[at], region.is_shared, address, size, now);
+    }
+
     void add(const Region& region) { regions.items[regions.count++] = region; }
 
-    Region& locate(uintptr_t address, size_t size, const Access& now) {
+    __attribute__((always_inline)) Region& locate(uintptr_t address, size_t size, const Access& now) {
         const bool is_global = address - MEMORY_BASE < MEMORY_SIZE;
         for (size_t at = is_global ? first_global : 0, end = is_global ? regions.count : first_global; at < end; ++at) {
             Region& region = regions.items[at];
@@ -125,7 +131,7 @@ private:
         region.cells = cells, region.cell_shift = shift;
     }
 
-    void visit(Cell& cell, bool is_shared, uintptr_t address, size_t size, Access now) {
+    __attribute__((always_inline)) void visit(Cell& cell, bool is_shared, uintptr_t address, size_t size, Access now) {
         const Kind kind = Kind(now.kind);
         const bool writes = kind == WRITE || kind == VOLATILE_WRITE;
         if (is_shared && !ordering.in_this_block(cell.write) && !ordering.in_this_block(cell.atomics[0])) {
@@ -144,7 +150,7 @@ private:
         else join(kind <= VOLATILE_READ ? cell.reads : cell.atomics, now);
     }
 
-    const Access* conflict(const Cell& cell, const Access& now) const {
+    __attribute__((always_inline)) const Access* conflict(const Cell& cell, const Access& now) const {
         const bool reads = now.kind <= VOLATILE_READ, is_atomic = now.kind >= ATOMIC;
         if (!(reads && cell.write.kind == SAME_VALUE_WRITE) && is_unordered(cell.write, now)) return &cell.write;
         // A plain read may begin a compare-and-swap loop, and a volatile one may watch a flag.
@@ -167,7 +173,7 @@ private:
         return !((is_volatile(earlier) || is_volatile(now)) && ordering.in_one_wave(earlier.thread, now.thread));
     }
 
-    void join(Crowd& crowd, const Access& now) const {
+    __attribute__((always_inline)) void join(Crowd& crowd, const Access& now) const {
         if (ordering.is_before(crowd[0])) crowd[0] = now;
         else if (ordering.is_before(crowd[1]) || ordering.in_one_wave(crowd[0].thread, crowd[1].thread)) crowd[1] = now;
     }
