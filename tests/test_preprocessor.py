@@ -6,6 +6,7 @@ import shutil
 import subprocess
 
 import pytest
+from hipdriver.core.errors import InputError
 from hipdriver.core.paths import INCLUDES
 from hipdriver.core.target import cpu_target
 from hipdriver.source.outline import Setting, read_outline
@@ -168,6 +169,24 @@ def test_a_define_that_varies_with_the_problem_chooses_the_include(cli, write):
         + KERNEL.replace("at(", "PLACE("),
     )  # fmt: skip
     assert cli("transpose --rows 3 --cols 4,5 -t 0 --kernel k.hip --format jsonl").verdicts == ["pass", "wrong"]
+
+
+@pytest.mark.parametrize("guard", ["#pragma once\n{text}", "#ifndef H{level}\n#define H{level}\n{text}#endif\n"])
+def test_a_library_in_an_undecided_branch_is_laid_out_once(write, guard):
+    for level in range(30):
+        text = f'#include "{level + 1}.h"\n#include "{level + 1}.h"\nlevel_{level}\n'
+        write(f"{level}.h", guard.format(level=level, text=text))
+    path = write("k.hip", '#if V\n#include "0.h"\n#endif\n')
+    unit = our_unit(path, macros=(("V", "V"),), varying=frozenset("V"))
+    assert [token.text for token in unit.skipped] == [f"level_{level}" for level in reversed(range(30))]
+
+
+def test_a_file_may_include_itself_a_few_times_but_not_for_ever(write):
+    levels = "#ifndef A\n#define A\n{0}#undef A\n#elif !defined(B)\n#define B\n{0}#undef B\n#elif 1\nleaf\n#endif\n"
+    path = write("k.hip", levels.format('#include "k.hip"\n' * 3))
+    assert our_tokens(path) == compilers_tokens(path) == ["leaf"] * 9
+    with pytest.raises(InputError, match="nest more than 50 deep"):
+        our_tokens(write("k.hip", '#if 1\n#include "k.hip"\n#include "k.hip"\n#endif\n'))
 
 
 def test_line_numbers_survive_an_include_that_the_compiler_skips(cli, write):

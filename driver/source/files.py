@@ -15,6 +15,9 @@ MAX_FILE_BYTES = 2 * 2**20
 MAX_PIECES = 1_000_000
 """The most tokens and spaces that a kernel file and all its includes may have together."""
 
+OPENING_WORDS = ("if", "ifdef", "ifndef")
+BRANCH_WORDS = (*OPENING_WORDS, "elif", "elifdef", "elifndef", "else")
+
 
 class Piece(NamedTuple):
     text: str
@@ -67,14 +70,40 @@ class SourceFile:
     """The number of its tokens and spaces."""
 
     @cached_property
-    def include_guard(self) -> str:
-        """The macro that the file's first directive tests and its second defines, or an empty string."""
-        directives = [part for part in self.parts if isinstance(part, Directive) and part.word != "pragma"]
-        if len(directives) < 2:
-            return ""
-        test, definition = directives[:2]
-        is_tested = test.word in ("if", "ifndef") and any(token.text == definition.name for token in test.operands)
-        return definition.name if is_tested and definition.word == "define" else ""
+    def include_guard(self) -> Directive | None:
+        """The `#ifndef NAME` or `#if !defined(NAME)` that encloses the whole file, if `#define NAME` follows it."""
+        parts = [part for part in self.parts if not _is_blank(part)]
+        if len(parts) < 3:
+            return None
+        test, definition, *rest = parts
+        if not isinstance(test, Directive) or not isinstance(definition, Directive) or definition.word != "define":
+            return None
+        words = [test.word, *(token.text for token in test.operands if token.text not in ("(", ")"))]
+        if words not in (["ifndef", definition.name], ["if", "!", "defined", definition.name]):
+            return None
+        return test if _end_of_branch(rest) is rest[-1] else None
+
+
+def _is_blank(part: Passage | Directive) -> bool:
+    """Returns whether a part has no effect on a file's include guard."""
+    if isinstance(part, Directive):
+        return part.word == "pragma" and part.name == "once"
+    return all(piece.kind != "token" for piece in part.pieces)
+
+
+def _end_of_branch(parts: Sequence[Passage | Directive]) -> Directive | None:
+    """Returns the directive that ends the branch in which the parts begin."""
+    depth = 0
+    for part in parts:
+        if not isinstance(part, Directive):
+            continue
+        if part.word in OPENING_WORDS:
+            depth += 1
+        elif depth == 0 and part.word in (*BRANCH_WORDS, "endif"):
+            return part
+        elif part.word == "endif":
+            depth -= 1
+    return None
 
 
 def read_source(path: Path) -> SourceFile:

@@ -9,8 +9,9 @@ so that the text is complete whichever branch the compiler takes.
 """
 
 import json
+from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeAlias
 
@@ -18,10 +19,10 @@ from ..core.errors import InputError
 from ..core.target import Target
 from . import compiler
 from .conditions import HAS_INCLUDE, answer_has_include, names_in_condition, only_the_compiler_knows
-from .files import MAX_PIECES, Directive, Passage, read_source, too_many_tokens
+from .files import BRANCH_WORDS, MAX_PIECES, OPENING_WORDS, Directive, Passage, read_source, too_many_tokens
 from .includes import Include, find_include
 from .macros import Macros
-from .tokens import spell
+from .tokens import Token, spell
 
 MAX_INCLUDE_DEPTH = 50
 MAX_PREPROCESSOR_RUNS = 200
@@ -29,9 +30,6 @@ MAX_PREPROCESSOR_RUNS = 200
 
 KERNEL_QUALIFIERS = ("__global__", "__launch_bounds__")
 """An adapter redefines these for a while. They are macros to the compiler too, which `#undef` would lose for good."""
-
-_OPENING_WORDS = ("if", "ifdef", "ifndef")
-_BRANCH_WORDS = (*_OPENING_WORDS, "elif", "elifdef", "elifndef", "else")
 
 _Place: TypeAlias = tuple[int, ...]
 """One occurrence of a directive: the line of each `#include` on the way to its file, and then its own line."""
@@ -127,6 +125,8 @@ class _Branch:
     """The compiler that builds the kernel may decide otherwise."""
     is_unanswered: bool = False
     """The preprocessor has not been asked yet. Until it has, the branch counts as not taken."""
+    depends_on: frozenset[_Place] = frozenset()
+    """The undecided branches that the compiler must take to get here."""
 
     @property
     def is_possible(self) -> bool:
@@ -145,6 +145,15 @@ class _Group:
     is_settled: bool = False
     """One of the conditions so far certainly holds, so that no later branch can be taken."""
 
+    def leaves_undecided(self, is_taken: bool) -> bool:
+        """Returns whether the branch that begins now is undecided, given the preprocessor's answer about it."""
+        if self.is_settled or not self.outer.is_possible:
+            return False
+        if self.has_undecided:
+            return True
+        # The preprocessor evaluates nothing inside a branch that it skips, so there any branch may be the one.
+        return self.outer.is_undecided and (is_taken or not self.outer.is_taken)
+
 
 @dataclass
 class _File:
@@ -153,7 +162,7 @@ class _File:
     path: Path
     place: _Place
     outer: _Branch
-    include_guard: str
+    include_guard: Directive | None
     groups: list[_Group]
 
     @property
@@ -177,11 +186,14 @@ class _Walk:
         self.undecided_macros = set(setting.varying)
         self.open_files: list[Path] = []
         self.size = 0
-        # The files with `#pragma once` that were read: for certain; in a branch that is taken but may be undecided;
-        # and in any undecided branch, each with the macro that then tells the compiler whether it has seen the file.
-        self.certainly_read: set[Path] = set()
-        self.probably_read: set[Path] = set()
+        self.unanswered_count = 0
+        self.defers_recursion = False
+        self.earlier_inclusions: dict[Path, list[frozenset[_Place]]] = defaultdict(list)
+        """For each file that a compiler reads only once, the undecided branches that each inclusion depends on."""
+        self.read_once: set[Path] = set()
+        """The files whose `#pragma once` was in a branch that is taken."""
         self.once_macros: dict[Path, str] = {}
+        """For a `#pragma once` in an undecided branch, the macro that tells the compiler that it has read the file."""
 
     def outline(self) -> Outline:
         missing = tuple(dict.fromkeys(self.missing_includes))
@@ -194,6 +206,8 @@ class _Walk:
             raise too_many_tokens(path)
         file = _File(path, place, outer, source.include_guard, groups=[])
         self.open_files.append(path.resolve())
+        if source.include_guard:
+            self.earlier_inclusions[path.resolve()].append(outer.depends_on)
         self._mark_line(path, 1, lead="\n")
         for part in source.parts:
             if isinstance(part, Passage):
@@ -232,17 +246,19 @@ class _Walk:
         place = (*file.place, directive.line)
         self.script.append(compiler.marker(len(self.questions), text))
         self.questions.append(place)
+        if place not in self.answers:
+            self.unanswered_count += 1
         return place in self.answers, self.answers.get(place)
 
     # Directives
 
     def _directive(self, file: _File, directive: Directive) -> None:
-        if directive.word in _OPENING_WORDS:
+        if directive.word in OPENING_WORDS:
             file.groups.append(_Group(directive.line, outer=file.branch, current=file.branch))
-        elif directive.word in (*_BRANCH_WORDS, "endif") and not file.groups:
+        elif directive.word in (*BRANCH_WORDS, "endif") and not file.groups:
             raise InputError(f"#{directive.word} without #if")
 
-        if directive.word in _BRANCH_WORDS:
+        if directive.word in BRANCH_WORDS:
             self._begin_branch(file, directive)
         elif directive.word == "endif":
             self._end_group(file, directive)
@@ -259,37 +275,34 @@ class _Walk:
 
     def _begin_branch(self, file: _File, directive: Directive) -> None:
         group = file.groups[-1]
-        outer = group.outer
-        tokens = answer_has_include(
-            directive.operands, lambda written: self._find(file, written), on_gpu=self.setting.on_gpu
-        )
-        was_changed = tokens != directive.operands
-        rewritten = f"#{directive.word} {spell(tokens)}" if was_changed else None
+        tokens = self._answer_has_include(file, directive, on_gpu=self.setting.on_gpu)
+        rewritten = f"#{directive.word} {spell(tokens)}" if tokens != directive.operands else None
         self._write(file, directive, rewritten)
         is_answered, answer = self._ask(file, directive)
         is_taken = answer is not None
 
         names: frozenset[str] = frozenset()
-        if (outer.is_possible or outer.is_unanswered) and not group.is_settled:
+        if (group.outer.is_possible or group.outer.is_unanswered) and not group.is_settled:
             names = names_in_condition(directive.word, tokens, self.macros)
-            asks_for_header = HAS_INCLUDE in names and self._names_vendor_header(file, directive)
-            if asks_for_header or any(self._is_undecided(name, file) for name in names):
+            asks_for_vendor_header = tokens != self._answer_has_include(file, directive, on_gpu=False)
+            if asks_for_vendor_header or any(self._is_undecided(name, file, directive) for name in names):
                 group.has_undecided = True
-        is_certain = not group.has_undecided
-        # The preprocessor evaluates nothing inside a branch that it skips, so there any branch may be the one.
-        is_inside_guess = outer.is_undecided and (is_taken or not outer.is_taken)
-        is_undecided = (
-            is_answered and outer.is_possible and not group.is_settled and (is_inside_guess or not is_certain)
-        )
-        group.current = _Branch(is_taken, is_undecided, is_unanswered=not is_answered)
-        if is_taken and is_certain:
+
+        is_undecided = is_answered and group.leaves_undecided(is_taken)
+        depends_on = group.outer.depends_on
+        if is_undecided and directive is not file.include_guard:
+            depends_on |= {(*file.place, directive.line)}
+        group.current = _Branch(is_taken, is_undecided, not is_answered, depends_on)
+        if is_taken and not group.has_undecided:
             group.is_settled = True
 
+        # The compiler that builds the kernel has no folders to search, so it gets the outcome of such a condition.
         replacement = rewritten
-        needs_folders = directive.word in ("if", "elif") and (was_changed or HAS_INCLUDE in names)
-        if needs_folders and (not is_undecided or (is_certain and outer.is_taken)):
+        searches_folders = directive.word in ("if", "elif") and (rewritten or HAS_INCLUDE in names)
+        has_sure_outcome = not is_undecided or (group.outer.is_taken and not group.has_undecided)
+        if searches_folders and has_sure_outcome:
             replacement = f"#{directive.word} {int(is_taken)}"
-        condition = Condition(spell(directive.operands), is_taken, names) if outer.is_taken else None
+        condition = Condition(spell(directive.operands), is_taken, names) if group.outer.is_taken else None
         self._add(file, directive, replacement, condition)
         self._restore_line(file, group, directive)
 
@@ -304,20 +317,14 @@ class _Walk:
         if group.has_undecided or group.outer.is_undecided:
             self._mark_line(file.path, directive.next_line)
 
-    def _is_undecided(self, name: str, file: _File) -> bool:
+    def _is_undecided(self, name: str, file: _File, directive: Directive) -> bool:
         if name in self.undecided_macros:
             return True
-        is_files_own = name == file.include_guard or (name in self.macros.table and name not in self.given_macros)
-        return not is_files_own and only_the_compiler_knows(name, on_gpu=self.setting.on_gpu)
+        is_users_own = directive is file.include_guard or (name in self.macros.table and name not in self.given_macros)
+        return not is_users_own and only_the_compiler_knows(name, on_gpu=self.setting.on_gpu)
 
-    def _names_vendor_header(self, file: _File, directive: Directive) -> bool:
-        """Returns whether a `__has_include` in a condition was left for a GPU's compiler to answer."""
-
-        def find(written: str) -> Include:
-            return self._find(file, written)
-
-        for_this_target = answer_has_include(directive.operands, find, on_gpu=self.setting.on_gpu)
-        return for_this_target != answer_has_include(directive.operands, find, on_gpu=False)
+    def _answer_has_include(self, file: _File, directive: Directive, *, on_gpu: bool) -> list[Token]:
+        return answer_has_include(directive.operands, lambda written: self._find(file, written), on_gpu=on_gpu)
 
     def _define(self, file: _File, directive: Directive) -> None:
         # The header's `define` wins over the file's, or the launch and the code would disagree.
@@ -335,13 +342,13 @@ class _Walk:
 
     def _pragma_once(self, file: _File, directive: Directive) -> None:
         path = file.path.resolve()
+        self.earlier_inclusions[path].append(file.branch.depends_on)
         if file.branch.is_taken:
-            self.probably_read.add(path)
+            self.read_once.add(path)
         if file.branch.is_undecided:
             name = self.once_macros.setdefault(path, f"HIPDRIVER_ONCE_{len(self.once_macros)}")
             self._add(file, directive, f"#define {name}")
         else:
-            self.certainly_read.add(path)
             self._add(file, directive, "")
 
     # Includes
@@ -379,21 +386,30 @@ class _Walk:
     def _enter(self, file: _File, directive: Directive, path: Path) -> None:
         resolved = path.resolve()
         branch = file.branch
-        if resolved in self.probably_read:
-            branch = _Branch(is_taken=False, is_undecided=True)
-        # The preprocessor did not come this way, so it cannot say where a circle of includes ends.
-        closes_circle = not branch.is_taken and resolved in self.open_files
-        if resolved in self.certainly_read or closes_circle:
+        if resolved in self.read_once:
+            branch = replace(branch, is_taken=False, is_undecided=True)
+        times_open = self.open_files.count(resolved)
+        if not branch.is_taken:
+            # The preprocessor does not come this way, so it cannot say that a file is empty the second time.
+            was_read = any(earlier <= branch.depends_on for earlier in self.earlier_inclusions[resolved])
+            if was_read or times_open > 0:
+                return
+        # A file that includes itself in two places would double with each run. Following one at a time finds the end.
+        is_recursion = times_open > 1
+        if is_recursion and self.defers_recursion:
             return
         if len(file.place) == MAX_INCLUDE_DEPTH:
             raise InputError(f"{file.path}:{directive.line}: includes nest more than {MAX_INCLUDE_DEPTH} deep")
 
+        unanswered_before = self.unanswered_count
         once_macro = self.once_macros.get(resolved)
         if once_macro:
             self.steps.append(Inserted(f"#ifndef {once_macro}\n"))
         self.visit(path, (*file.place, directive.line), branch)
         if once_macro:
             self.steps.append(Inserted("\n#endif\n"))
+        if is_recursion and self.unanswered_count > unanswered_before:
+            self.defers_recursion = True
         self._mark_line(file.path, directive.next_line, lead="\n")
 
 
