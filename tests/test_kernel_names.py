@@ -3,7 +3,11 @@
 import re
 
 import pytest
+from hipdriver.core.case import KernelFile
+from hipdriver.core.target import cpu_target
 from hipdriver.ops import OPERATORS
+from hipdriver.refs.dtypes import F32
+from hipdriver.source.kernel import may_take
 from support import ROOT, TESTS, rocm, spawn
 
 FAULTS = TESTS / "faults" / "source"
@@ -271,7 +275,7 @@ def test_a_templated_scalar_takes_the_kind_of_its_value(cli, write, value):
 
 
 @pytest.mark.parametrize("name", ["step", "processors", "itemsize", "item_size", "Wave", "workspace"])
-def test_an_operators_own_size_wins_over_our_variable(cli, write, name):
+def test_an_operators_own_size_wins_over_our_variable(cli, write, tmp_path, name):
     write("ops.py", PLUGIN.format(name=name, kind="size", default=3))
     write("three.h", "#define THREE 3\n")
     write(
@@ -283,6 +287,7 @@ def test_an_operators_own_size_wins_over_our_variable(cli, write, name):
     )
     outcome = cli("--plugin ops.py shift -t 0")
     assert outcome.code == 0, outcome
+    assert may_take(KernelFile(tmp_path / "shift.hip"), cpu_target(), OPERATORS["shift"], F32)
 
 
 def test_reading_kernel_files_knows_no_operator():

@@ -6,9 +6,12 @@ import shutil
 import subprocess
 
 import pytest
+from hipdriver.core.case import KernelFile
 from hipdriver.core.errors import InputError
 from hipdriver.core.paths import INCLUDES
-from hipdriver.core.target import cpu_target
+from hipdriver.core.target import cpu_target, gpu_target
+from hipdriver.ops import OPERATORS
+from hipdriver.source.kernel import load_kernel
 from hipdriver.source.outline import Setting, read_outline
 from hipdriver.source.tokens import tokenize
 from hipdriver.source.unit import build_unit
@@ -171,6 +174,32 @@ def test_a_define_that_varies_with_the_problem_chooses_the_include(cli, write):
     assert cli("transpose --rows 3 --cols 4,5 -t 0 --kernel k.hip --format jsonl").verdicts == ["pass", "wrong"]
 
 
+def test_what_an_undecided_branch_reaches_through_macros_is_kept(cli, write):
+    text = """// define: WIDTH = cols
+
+    __device__ int first_zero() { return 0; }
+    __device__ void second_step(const float*& x) { x -= 1; }
+    #define ZERO first_zero()
+    #if WIDTH > 0
+    #define STEP_BACK(x) second_step(x)
+    __device__ int one() {
+    #if WIDTH > 1
+        int count(0);
+        ++count;
+    #endif
+        return count;
+    }
+    #else
+    #define STEP_BACK(x)
+    #endif
+    #define FINISH STEP_BACK(x)
+    """
+    body = "{\n#if WIDTH > 0\nx += ZERO + one();\n#endif\nFINISH;\n"
+    write("k.hip", HEADER + text + AT + KERNEL.replace("{\n", body))
+    outcome = cli(RUN)
+    assert outcome.code == 0, outcome
+
+
 @pytest.mark.parametrize("guard", ["#pragma once\n{text}", "#ifndef H{level}\n#define H{level}\n{text}#endif\n"])
 def test_a_library_in_an_undecided_branch_is_laid_out_once(write, guard):
     for level in range(30):
@@ -235,3 +264,38 @@ def test_a_file_is_split_and_preprocessed_once_for_many_headers(cli, write, monk
     for line in ("requires: rows > 0", "requires: cols > 0", "align: 32"):
         assert cli(RUN, "--device cpu --wave 64 --dry-run --header", [line]).code == 0
     assert log.read_text() == "called\n"
+
+
+UNCHANGED_SINCE_RELEASE = """// op: transpose
+// grid: cols, rows
+// block: 1
+// define: TILE = 4
+
+#include <cstdio>
+#include "once.h"
+#ifdef __HIP_PLATFORM_AMD__
+#include "guarded.h"
+#elif defined(USE_SOMETHING_ELSE)
+#include "once.h"
+void host_only() { puts("never"); }
+#else
+#include "guarded.h"
+#endif
+#if __has_include("once.h") && TILE > 2
+#define BOTH(name) __device__ int name() { return 0; } void host_##name() {}
+#endif
+BOTH(zero)
+__global__ void __launch_bounds__(64) k(const float* x, float* y, int rows, int cols) {
+#pragma unroll
+    for (int i = zero(); i < 1; i++) y[at(blockIdx.x, blockIdx.y, rows)] = x[at(blockIdx.y, blockIdx.x, cols)];
+}
+int main() { return 0; }
+"""
+
+
+@pytest.mark.parametrize("target", [cpu_target(64), cpu_target(32), gpu_target("sm_90"), gpu_target("gfx942")], ids=str)
+def test_the_hash_of_a_file_is_what_released_result_files_hold(write, target):
+    write("once.h", "#pragma once\n" + AT)
+    write("guarded.h", '#ifndef _GUARDED_H_\n#define _GUARDED_H_\n#include "once.h"\nvoid unused();\n#endif\n')
+    kernel = load_kernel(KernelFile(write("k.hip", UNCHANGED_SINCE_RELEASE)), target, OPERATORS)
+    assert kernel.hash == {"amd": "952dbf86a5c5ccf5", "nvidia": "8e016a0f8d0755f7"}[target.vendor]

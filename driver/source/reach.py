@@ -31,34 +31,54 @@ class Reach:
         return [token.text for declaration in self.kept for token in declaration.tokens]
 
 
+@dataclass(frozen=True)
+class _SkippedCode:
+    """The code of the branches not taken, where it stands between declarations and not inside one."""
+
+    declarations: list[Declaration]
+    unsplit_names: set[str]
+    """The words of undecided code whose braces do not pair up. Such code cannot be split, so all of it stays."""
+
+
 def find_reach(unit: Unit, declarations: Sequence[Declaration], kernels: Sequence[str], also: Collection[str]) -> Reach:
     """Finds what the named kernels need. `also` are further names to keep, such as types that the header names."""
     skipped = _skipped_code(unit, declarations)
     roots = {*kernels, *also}
     while True:
         kept = _needed_declarations(unit, declarations, kernels, roots)
-        named = {name for declaration in kept for name in _references(unit, declaration)}
-        named.update(macro for declaration in kept for token in declaration.tokens for macro in token.made_by)
-
-        # What an undecided branch refers to must stay too, since the compiler may take that branch.
-        undecided_names = set(skipped.unsplit_names)
-        unneeded = skipped.declarations
-        while True:
-            for macro in unit.undecided_macros.keys() & named:
-                undecided_names |= unit.undecided_macros[macro]
-            wanted = {each for each in unneeded if "operator" in each.names or not named.isdisjoint(each.names)}
-            if not wanted and undecided_names <= named:
-                break
-            for declaration in wanted:
-                named |= declaration.references
-                if declaration.tokens[0].first in unit.undecided and not _is_host_operator(declaration):
-                    undecided_names |= declaration.references
-            named |= undecided_names
-            unneeded = [each for each in unneeded if each not in wanted]
-
+        unneeded, undecided_names = _follow_skipped_code(unit, kept, skipped)
         if undecided_names <= roots:
             return Reach(kept, unneeded)
         roots |= undecided_names
+
+
+def _follow_skipped_code(
+    unit: Unit, kept: Sequence[Declaration], skipped: _SkippedCode
+) -> tuple[list[Declaration], set[str]]:
+    """Returns the skipped declarations that the kept code does not lead to, and the names that undecided code needs.
+
+    The compiler may take an undecided branch, so what that branch refers to must be kept as well.
+    """
+    undecided_names = set(skipped.unsplit_names)
+    if unit.undecided or unit.undecided_macros:
+        for declaration in kept:
+            pieces = range(declaration.tokens[0].first, declaration.tokens[-1].last + 1)
+            undecided_names.update(unit.pieces[piece] for piece in pieces if piece in unit.undecided)
+            undecided_names |= unit.undecided_macros & unit.through_macros(unit.pieces[piece] for piece in pieces)
+
+    named = {"operator", *(name for declaration in kept for name in _references(unit, declaration))}
+    unneeded = skipped.declarations
+    while True:
+        undecided_names = unit.through_macros(undecided_names)
+        named |= undecided_names
+        wanted = {declaration for declaration in unneeded if not named.isdisjoint(declaration.names)}
+        if not wanted:
+            return unneeded, undecided_names
+        for declaration in wanted:
+            named |= declaration.references
+            if declaration.tokens[0].first in unit.undecided and not _is_host_operator(declaration):
+                undecided_names |= declaration.references
+        unneeded = [declaration for declaration in unneeded if declaration not in wanted]
 
 
 def _needed_declarations(
@@ -176,15 +196,6 @@ def _references(unit: Unit, declaration: Declaration) -> set[str]:
     start = bisect.bisect(unit.skipped, declaration.tokens[0].first, key=lambda token: token.first)
     end = bisect.bisect(unit.skipped, declaration.tokens[-1].last, key=lambda token: token.first)
     return {*declaration.references, *(token.text for token in unit.skipped[start:end])}
-
-
-@dataclass(frozen=True)
-class _SkippedCode:
-    """The code of the branches not taken, where it stands between declarations and not inside one."""
-
-    declarations: list[Declaration]
-    unsplit_names: set[str]
-    """The words of undecided code whose braces do not pair up. Such code cannot be split, so all of it stays."""
 
 
 def _skipped_code(unit: Unit, declarations: Sequence[Declaration]) -> _SkippedCode:

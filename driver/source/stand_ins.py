@@ -38,7 +38,7 @@ def stand_in_macros(
     used.update(word for declaration in called if declaration.is_function for word in declaration.words)
     used.update(outline.names_in_conditions())
 
-    own = unit.defined_macros | dict(outline.macros).keys() | top_level_names(declarations)
+    own = unit.macro_words.keys() | dict(outline.macros).keys() | top_level_names(declarations)
     own |= {each.text for each in occurrences(kept, set(_PYTORCH_MACROS)) if each.neighbour(1) == "="}
     return {name: value for name, value in _PYTORCH_MACROS.items() if name in used and name not in own}
 

@@ -3,7 +3,7 @@
 import bisect
 import contextlib
 import gc
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -31,15 +31,24 @@ class Unit:
     """The tokens of the other branches, as they are written."""
     undecided: set[int] = field(default_factory=set)
     """The pieces of the skipped tokens that the compiler may take after all."""
-    undecided_macros: dict[str, set[str]] = field(default_factory=dict)
-    """The macros that such branches define, each with the words of its body."""
     directives: set[int] = field(default_factory=set)
     """The pieces that must stay even if the code around them is cut."""
     conditions: dict[int, Condition] = field(default_factory=dict)
     """Each condition that was reached, by its piece."""
-    defined_macros: set[str] = field(default_factory=set)
-    """The macros that the files define in any branch that is taken."""
+    macro_words: dict[str, set[str]] = field(default_factory=dict)
+    """Each macro that the files define in a branch that is taken or undecided, with the words of its definitions."""
+    undecided_macros: set[str] = field(default_factory=set)
+    """The macros that have a definition in a branch that is skipped, but that the compiler may take after all."""
     origins: list[_Origin] = field(default_factory=list)
+
+    def through_macros(self, words: Iterable[str]) -> set[str]:
+        """Returns the words, with all that the macros among them may expand to."""
+        found = set(words)
+        new_words = found
+        while new_words:
+            new_words = {word for name in new_words for word in self.macro_words.get(name, ())} - found
+            found |= new_words
+        return found
 
     def where(self, piece: int) -> str:
         """Returns the place of a piece in the user's files, as FILE:LINE."""
@@ -125,7 +134,7 @@ def _add_directive(unit: Unit, step: Step, directive: Directive) -> None:
         unit.directives.add(position)
     if step.condition:
         unit.conditions[position] = step.condition
-    if directive.word == "define" and step.is_taken:
-        unit.defined_macros.add(directive.name)
-    elif directive.word == "define" and step.is_undecided:
-        unit.undecided_macros.setdefault(directive.name, set()).update(token.text for token in directive.operands)
+    if directive.word == "define" and (step.is_taken or step.is_undecided):
+        unit.macro_words.setdefault(directive.name, set()).update(token.text for token in directive.operands)
+        if not step.is_taken:
+            unit.undecided_macros.add(directive.name)
