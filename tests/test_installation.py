@@ -8,7 +8,8 @@ from support import ROOT, spawn
 
 
 def test_a_wheel_built_from_the_sdist_runs_every_operator(tmp_path):
-    source, site = tmp_path / "source", tmp_path / "site"
+    source = tmp_path / "source"
+    site = tmp_path / "site"
     shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".*", "build", "__pycache__", "*.egg-info"))
     subprocess.run([sys.executable, "-m", "build", "--no-isolation", source], check=True, capture_output=True)
     (wheel,) = (source / "dist").glob("*.whl")

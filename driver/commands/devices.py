@@ -38,32 +38,32 @@ def command(tests: bool, device: str | None, format_: str) -> Exit:
             return _self_test(runner, find_targets(runner, device or "auto", None)[0], format_)
         rows = [row for backend in BACKENDS for row in _try(runner, backend)]
     for row in rows:
-        state = "ready" if row["available"] else "unavailable"
-        text = f"{row['device']:<7} {state:<12} {', '.join(filter(None, [*_facts(row), row['reason']]))}"
-        click.echo(json.dumps(row) if format_ == "jsonl" else printable(text))
+        click.echo(json.dumps(row) if format_ == "jsonl" else printable(_line(row)))
     return Exit.OK if any(row["available"] for row in rows) else Exit.COULD_NOT_RUN
 
 
 def _self_test(runner: Runner, target: Target, format_: str) -> Exit:
-    described, has_failed = _described(target), False
+    """Prints each test's outcome as it arrives, and returns the exit code."""
+    described = _described(target)
+    has_failed = False
     if format_ == "table":
         click.echo(f"hipdriver {__version__}, Python {platform.python_version()}, {platform.platform()}")
         click.echo(printable(f"{target.name}: {', '.join(_facts(described))}\n"))
     for outcome in self_test(runner, target):
-        has_failed |= outcome.passed is False
+        if outcome.passed is False:
+            has_failed = True
         word = {True: "pass", False: "FAIL", None: "skip"}[outcome.passed]
         text = f"{word}  {outcome.test:<30}{outcome.seconds:5.1f} s  {outcome.note}"
         click.echo(json.dumps(described | asdict(outcome)) if format_ == "jsonl" else printable(text))
-    if format_ == "table":
-        click.echo(
-            "\nThe self-test failed. Please paste all of this into a bug report."
-            if has_failed
-            else "\nThe self-test passed."
-        )
+    if format_ == "table" and has_failed:
+        click.echo("\nThe self-test failed. Please paste all of this into a bug report.")
+    elif format_ == "table":
+        click.echo("\nThe self-test passed.")
     return Exit.COULD_NOT_RUN if has_failed else Exit.OK
 
 
 def _try(runner: Runner, backend: str) -> Iterator[dict[str, Any]]:
+    """Yields a row for each of the back end's devices after trying it, or one row that says why there are none."""
     try:
         targets = runner.discover(backend)
     except UnavailableError as error:
@@ -75,11 +75,25 @@ def _try(runner: Runner, backend: str) -> Iterator[dict[str, Any]]:
 
 
 def _described(target: Target) -> dict[str, Any]:
-    facts = {name: getattr(target, name) for name in ("model", "arch", "wave", "compiler", "driver")}
-    return {"device": target.name, **facts, "memory_bytes": target.memory}
+    return {
+        "device": target.name,
+        "model": target.model,
+        "arch": target.arch,
+        "wave": target.wave,
+        "compiler": target.compiler,
+        "driver": target.driver,
+        "memory_bytes": target.memory,
+    }
+
+
+def _line(row: dict[str, Any]) -> str:
+    state = "ready" if row["available"] else "unavailable"
+    notes = [note for note in (*_facts(row), row["reason"]) if note]
+    return f"{row['device']:<7} {state:<12} {', '.join(notes)}"
 
 
 def _facts(row: dict[str, Any]) -> list[str]:
+    """Returns the phrases that describe a row's device. A back end without devices has none."""
     if "model" not in row:
         return []
     if row["device"] == "cpu":
