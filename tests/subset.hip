@@ -34,7 +34,7 @@ __device__ void narrow(int one) {
 __device__ void integers(int one) {
     const char4 bytes = make_char4(one, -2, 3, -128);
     assert(__dp4a(bytes, bytes, 2) == 16400 && amd_mixed_dot(bytes, bytes, 2, false) == 16400);
-    assert(__dp4a(0x7f00ff02 * one, 0x01010101, 0) == 128);
+    assert(__dp4a(0x7f00ff02 * one, 0x01010101, 0) == 128 && __dp4a(0x7f00ff02u * one, 0x01010101u, 0u) == 384);
     assert(__funnelshift_l(0xab000000u, one, 8) == 0x1ab && __funnelshift_r(0x100, one, 8) == 0x1000001);
     assert(__umul64hi(1ull << 40, (1ull << 30) * one) == 64);
     assert(__double2hiint(one) == 0x3ff00000 && __hiloint2double(0x40000000 * one, __double2loint(one)) == 2);

@@ -63,6 +63,12 @@ template <int = 0> HIPDRIVER_INLINE int __dp4a(int p, int q, int sum) {
     return sum;
 }
 
+// Three unsigned arguments make the bytes unsigned too.
+template <typename T, std::enable_if_t<std::is_same_v<T, unsigned>, int> = 0> HIPDRIVER_INLINE unsigned __dp4a(T p, T q, T sum) {
+    for (int shift = 0; shift < 32; shift += 8) sum += uint8_t(p >> shift) * uint8_t(q >> shift);
+    return sum;
+}
+
 template <int = 0> HIPDRIVER_INLINE int __dp4a(char4 p, char4 q, int sum) {
     return __dp4a(hipdriver::bit_cast<int>(p), hipdriver::bit_cast<int>(q), sum);
 }
