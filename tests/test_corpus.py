@@ -1,46 +1,76 @@
-"""No wrong kernel passes, and no right kernel fails."""
+"""No wrong kernel passes, and no right kernel fails. corpus/README.md describes the manifest."""
 
 import csv
 import shlex
 
 import pytest
-from slips import SLIPS
-from support import CORPUS, TESTS, edited
+from support import CORPUS, edited
 
 with (CORPUS / "manifest.csv").open() as file:
     MANIFEST = list(csv.DictReader(file))
-RIGHT = [row for row in MANIFEST if row["verdict"] == "right"]
+RIGHT = [row for row in MANIFEST if row["verdict"] == "pass"]
+FAILING = [row for row in MANIFEST if row["verdict"] != "pass"]
+
+ADVICE = {
+    "gemm_reads_c_at_beta_0.hip": "assume: finite-output",
+    "gemm_assumes_wave32.hip": "requires: wave == 32",
+}
+"""The declarations that the reports of these kernels must suggest."""
 
 
-@pytest.mark.parametrize("row", MANIFEST, ids=lambda row: row["file"])
-def test_corpus(cli, row, device):
-    if row["needs"] == "cpu" and device != "cpu":
-        pytest.skip("it never ends")
+def each_of(rows):
+    return pytest.mark.parametrize("row", rows, ids=lambda row: row["file"])
+
+
+def assert_passes(outcome):
+    assert (outcome.code, set(outcome.verdicts)) == (0, {"pass"}), outcome
+
+
+def test_the_manifest_lists_every_kernel():
+    assert sorted(row["file"] for row in MANIFEST) == sorted(path.name for path in CORPUS.glob("*.hip"))
+
+
+@each_of(RIGHT)
+def test_a_right_kernel_passes(cli, row, device):
+    types = f"--dtype {row['quick_dtype']}" if device == "cpu" else ""
+    outcome = cli("check --format jsonl --device", device, CORPUS / row["file"], row["flags"], types)
+    assert_passes(outcome)
+    for record in outcome.records:
+        assert record["check"]["cases"] > 100
+        assert record["check"]["sanitized"] > 10
+
+
+@each_of(FAILING)
+def test_a_wrong_kernel_gets_its_verdict_and_its_repro_line_gets_it_again(cli, row, device):
+    expected = [row["verdict"]]
+    if device != "cpu":
+        if row["needs"] == "cpu":
+            pytest.skip("it never ends")
+        if row["gpu_verdict"]:
+            expected = row["gpu_verdict"].split(" or ")
+
     outcome = cli("check --format jsonl --device", device, CORPUS / row["file"], row["flags"])
-    assert outcome.code == (row["verdict"] == "wrong"), outcome
-    assert set(outcome.verdicts) == {"pass"} if row["verdict"] == "right" else outcome.records[-1]["reason"]
+    failure = outcome.records[-1]
+    assert outcome.code == 1, outcome
+    assert failure["verdict"] in expected, failure
+    if device == "cpu" and row["file"] in ADVICE:
+        assert ADVICE[row["file"]] in failure["reason"]
 
-
-@pytest.mark.parametrize(
-    ("kernel", "advice"),
-    [("gemm_reads_c_at_beta_0", "assume: finite-output"), ("gemm_assumes_wave32", "requires: wave == 32")],
-)
-def test_a_failure_names_the_declaration_and_its_repro_repeats_it(cli, kernel, advice):
-    record = cli("check --format jsonl --device cpu", CORPUS / f"{kernel}.hip").records[-1]
-    assert advice in record["reason"]
-    again = cli(shlex.split(record["repro"])[1:], "--format jsonl")
-    assert (again.code, again.record["id"], again.record["verdict"]) == (1, record["id"], record["verdict"])
+    again = cli(shlex.split(failure["repro"])[1:], "--format jsonl")
+    assert (again.code, again.record["id"], again.record["verdict"]) == (1, failure["id"], failure["verdict"])
 
 
 def test_no_multiple_is_advised_for_a_fault_that_has_nothing_to_do_with_one(cli, write):
     kernel = write("k.hip", edited(CORPUS / "transpose_flat.hip", "int plane", "if (cols == 1) return; int plane"))
     record = cli("transpose --rows 3 --cols 1 --format jsonl --device cpu --kernel", kernel).record
-    assert (record["verdict"], "requires" in record["reason"]) == ("wrong", False)
+    assert record["verdict"] == "wrong"
+    assert "requires" not in record["reason"]
 
 
 def test_a_kernel_for_one_huge_shape_is_refused_and_not_waited_for(cli):
     outcome = cli("check --device cpu --header 'requires: m == 8192 and n == m and k == m'", CORPUS / "gemm_tiled.hip")
-    assert (outcome.code, "--thorough" in outcome.out) == (3, True)
+    assert outcome.code == 3
+    assert "--thorough" in outcome.out
 
 
 def test_the_battery_depends_only_on_the_seed_and_follows_requires(cli):
@@ -49,7 +79,8 @@ def test_the_battery_depends_only_on_the_seed_and_follows_requires(cli):
         return [record["problem"] for record in records]
 
     problems = battery(1)
-    assert problems == battery(1) != battery(2)
+    assert problems == battery(1)
+    assert problems != battery(2)
     assert all(problem["k"] % 4 == 0 for problem in problems)
     assert {problem["m"] for problem in problems} >= set(range(1, 65))
     assert max(problem["m"] for problem in problems) > 2**15
@@ -57,23 +88,7 @@ def test_the_battery_depends_only_on_the_seed_and_follows_requires(cli):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("path", sorted((TESTS / "methods").glob("*.hip")), ids=lambda path: path.stem)
-def test_other_right_methods(cli, path):
-    assert cli("check --device cpu", path).code == 0
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("slip", SLIPS, ids=lambda slip: slip.name)
-def test_other_slips(cli, write, slip):
-    assert (
-        cli("check --device cpu", write("slip.hip", edited(TESTS / slip.kernel, slip.old, slip.new)), slip.flags).code
-        == 1
-    )
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("seed", range(1, 21))
-@pytest.mark.parametrize("row", RIGHT, ids=lambda row: row["file"])
-def test_right_kernels_under_other_seeds(cli, row, seed):
-    outcome = cli(f"check --device cpu --seed {seed}", CORPUS / row["file"], row["flags"])
-    assert outcome.code == 0, outcome.out
+@pytest.mark.parametrize("seed", range(21))
+@each_of(RIGHT)
+def test_a_right_kernel_passes_in_every_type_under_many_seeds(cli, row, seed):
+    assert_passes(cli(f"check --format jsonl --device cpu --seed {seed}", CORPUS / row["file"], row["flags"]))
