@@ -10,6 +10,7 @@ NAN, INF = float("nan"), float("inf")
 
 
 def is_right(got, value, bound, dtype=F16, **more):
+    """Returns the verdict on one element, after checking that its error over its bound says the same."""
     comparison = compare(np.array([got], dtype.numpy), Expected(np.array([value]), bound, **more), dtype)
     assert (comparison.error_over_bound <= 1) == bool(comparison.right[0])
     return bool(comparison.right[0])
@@ -69,7 +70,8 @@ def test_bits_tell_zeros_apart():
 
 @pytest.mark.parametrize("dtype", [F16, BF16, F32], ids=str)
 def test_the_quick_test_agrees_with_rounding_both_ends(dtype):
-    rng, count = np.random.default_rng(1), 50_000
+    rng = np.random.default_rng(1)
+    count = 50_000
     value = 2.0 ** rng.integers(-4, 8, count) * (1 + rng.integers(-6, 7, count) * dtype.roundoff / 2)
     bound = value * dtype.roundoff * rng.integers(1, 9, count) / 4
     got = dtype.round(value * (1 + rng.integers(-5, 6, count) * dtype.roundoff))
