@@ -67,6 +67,7 @@ RECORDS = {
         "--plugin custom_ops.py chain --shape 4x6 --fill iota --print --device cpu --format jsonl "
         "neg permute:1,0 contiguous half_copy_host stride_two"
     ),
+    "chain_input": "chain --input x.npy --print --device cpu --format jsonl permute:1,0",
     "chain_settings": (
         f"--plugin rmsnorm.py chain --shape 2x3x8 --shape 8 --dtype bf16 --seed 3 {LISTED} "
         "abs relu rmsnorm:eps=1e-6 softmax:log"

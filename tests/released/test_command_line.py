@@ -2,9 +2,12 @@
 
 import importlib.metadata
 import json
+import os
 import re
+import shutil
 import signal
 import subprocess
+from pathlib import Path
 
 import click
 import hipdriver
@@ -91,10 +94,28 @@ def test_rocm_is_found_through_either_variable(variable):
     assert (outcome.record["arch"], outcome.record["shared_bytes"]) == ("gfx942", 2048)
 
 
+@pytest.mark.parametrize("variable", ["CUDA_HOME", "CUDA_PATH"])
+def test_the_disassembler_is_found_through_either_variable(write, tmp_path, variable):
+    if shutil.which("nvdisasm"):
+        pytest.skip("the one on PATH comes first")
+    write("toolkit/bin/nvdisasm", f"#!/bin/sh\ntouch '{tmp_path}/was-run'\n").chmod(0o700)
+    environment = {"CUDA_HOME": None, "CUDA_PATH": None, variable: tmp_path / "toolkit"}
+    spawn("inspect gemm.hip --arch sm_90 --asm", env=environment)
+    assert (tmp_path / "was-run").exists()
+
+
 def test_cxx_names_the_host_compiler():
     outcome = spawn("gemm --dry-run --device cpu", env={"CXX": "/no/such/compiler"})
     assert outcome.code == 3
     assert "/no/such/compiler" in outcome.err
+
+
+def test_compiled_kernels_are_kept_under_xdg_cache_home(cli):
+    cache = Path(os.environ["XDG_CACHE_HOME"], "hipdriver")
+    before = set(cache.rglob("*"))
+    header = f"--header 'define: NEVER_COMPILED_BEFORE = {os.getpid()}'"
+    assert cli("gemm -m 1 -n 1 -k 1 -t 0 --device cpu --kernel gemm.hip", header).code == 0
+    assert set(cache.rglob("*")) - before
 
 
 ONE_GEMM = "gemm -m 2 -n 3 -k 4 -t 0 --device cpu"
