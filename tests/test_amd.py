@@ -5,6 +5,8 @@ import resource
 import subprocess
 
 import pytest
+from device_calls import count_around_a_reload
+from hipdriver.engine.runner import Runner
 from support import CORPUS, TESTS, rocm, spawn
 
 without_amd_gpu = pytest.mark.skipif(os.path.exists("/dev/kfd"), reason="there is an AMD GPU")
@@ -135,3 +137,10 @@ def test_inspect_for_amd(cli, real):
     assert "v_mfma_f32_32x32x8" in cli("inspect --arch gfx942 --solution gemm_mfma --dtype bf16 --assembly").out
     cli("inspect --arch gfx9999").says(2, "does not know the architecture gfx9999")
     cli("inspect --arch mi300").says(2, "not an architecture")
+
+
+def test_reloading_resets_global_variables(standin, monkeypatch):
+    standin("")
+    monkeypatch.setenv("PYTHONPATH", str(TESTS), prepend=os.pathsep)
+    with Runner() as runner:
+        assert runner.call(count_around_a_reload, "hip") == [11, 12, 11]

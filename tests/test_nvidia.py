@@ -1,9 +1,12 @@
 """NVRTC, which needs no GPU, and NVIDIA's own libraries beside our headers."""
 
+import os
 import shutil
 from pathlib import Path
 
 import pytest
+from device_calls import count_around_a_reload
+from hipdriver.engine.runner import Runner
 from hipdriver.engine.selection import all_solutions
 from support import CORPUS, TESTS, edited, spawn
 from test_kernel_files import LIBRARY
@@ -87,3 +90,10 @@ def test_nvml_is_asked_about_the_clocks(monkeypatch):
     runtime = CudaRuntime()
     runtime.select(0)
     assert "the power limit" in runtime.throttled_by()
+
+
+@pytest.mark.gpu
+def test_reloading_resets_global_variables(monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(TESTS), prepend=os.pathsep)
+    with Runner() as runner:
+        assert runner.call(count_around_a_reload, "cuda") == [11, 12, 11]
