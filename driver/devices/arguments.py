@@ -14,12 +14,17 @@ from ..core.target import Target
 from ..refs import dtypes
 from ..refs.dtypes import DType
 
+# The letters are those that describe.h writes. For integers they are also the struct module's.
 _FLOATS = {"f": dtypes.F32, "d": dtypes.F64, "e": dtypes.F16, "E": dtypes.BF16, "F": dtypes.C64, "D": dtypes.C128}
 _INTEGERS = "?bBhHiIqQ"
+_DESCRIPTION = re.compile(rb"<hipdriver (?P<entry>\d\d):(?P<parameters>(?:[ *][\w?])*)>")
 
 
 def translation_unit(program: Program, target: Target, *tail_macros: str) -> str:
-    """The text to compile. The program's own macros come after the prelude, which they could otherwise disturb."""
+    """Returns the text to compile. Each of `tail_macros` is applied to every entry, at the end.
+
+    The program's own macros come after the prelude, which they could otherwise disturb.
+    """
     lines = [f"#ifndef {name}\n#define {name} {value}\n#endif" for name, value in target.macros().items()]
     lines.append('#include "hipdriver/prelude.h"')
     lines += [f"#define {name} {value}" for name, value in program.macros]
@@ -30,46 +35,75 @@ def translation_unit(program: Program, target: Target, *tail_macros: str) -> str
 
 
 def read_parameters(binary: bytes, program: Program) -> tuple[tuple[str, ...], ...]:
-    found = {int(entry): text.decode() for entry, text in re.findall(rb"<hipdriver (\d\d):((?:[ *][\w?])*)>", binary)}
-    if len(found) != len(program.entries):
+    """Returns, for each entry, each parameter's type: a letter, with "*" before it for a pointer."""
+    by_entry = {}
+    for match in _DESCRIPTION.finditer(binary):
+        pairs = re.findall("..", match["parameters"].decode())
+        by_entry[int(match["entry"])] = tuple(pair.strip() for pair in pairs)
+    if len(by_entry) != len(program.entries):
         raise DriverError(f"the binary of {program.label} does not describe its parameters")
-    return tuple(tuple(part.strip() for part in re.findall("..", found[entry])) for entry in sorted(found))
+    return tuple(by_entry[entry] for entry in sorted(by_entry))
 
 
 @lru_cache(1024)
 def convert(argument: Argument, kind: str) -> Number:
-    """The value as the kernel will receive it. Raises UnsupportedError if it does not fit."""
+    """Returns the value as a parameter of this type will receive it. Raises UnsupportedError if it does not fit."""
     value = argument.value
     if value is None or (kind not in _FLOATS and kind not in _INTEGERS):
         raise InputError(
             f"'{argument.name}' is a {argument.declared}, which cannot be made from a number; use an adapter"
         )
-    dtype = _FLOATS.get(kind)
-    if dtype and (dtype.kind == "complex" or not value.imag):
-        real, imaginary = map(float, dtype.part.round(np.array([value.real, value.imag], np.float64)))
-        exact_enough = real == value if isinstance(value, int) else (real or imaginary or not value)
-        if math.isfinite(real) and math.isfinite(imaginary) and exact_enough:
-            return complex(real, imaginary) if imaginary else real
-    elif not dtype and not value.imag and value.real == int(value.real):
-        bits = 1 if kind == "?" else 8 * struct.calcsize(kind)
-        if int(value.real) + (2 ** (bits - 1) if kind.islower() else 0) in range(2**bits):
-            return int(value.real)
-    raise UnsupportedError(f"{argument.name} = {value} does not fit its type, {argument.declared}")
+    converted = _to_float(value, _FLOATS[kind]) if kind in _FLOATS else _to_integer(value, kind)
+    if converted is None:
+        raise UnsupportedError(f"{argument.name} = {value} does not fit its type, {argument.declared}")
+    return converted
+
+
+def _to_float(value: Number, dtype: DType) -> Number | None:
+    """Returns the rounded value, or None if it overflows, vanishes, or is a whole number that rounding changes."""
+    if value.imag and dtype.kind != "complex":
+        return None
+    real, imaginary = map(float, dtype.part.round(np.array([value.real, value.imag], np.float64)))
+    if not math.isfinite(real) or not math.isfinite(imaginary):
+        return None
+    if isinstance(value, int) and real != value:
+        return None
+    if value != 0 and real == 0 and imaginary == 0:
+        return None
+    return complex(real, imaginary) if imaginary else real
+
+
+def _to_integer(value: Number, kind: str) -> int | None:
+    """Returns the value as an integer, or None if it is not a whole number in the type's range."""
+    whole = int(value.real)
+    if value.imag or value.real != whole:
+        return None
+    bits = 1 if kind == "?" else 8 * struct.calcsize(kind)
+    is_signed = kind.islower()
+    lowest = -(2 ** (bits - 1)) if is_signed else 0
+    return whole if lowest <= whole < lowest + 2**bits else None
 
 
 @lru_cache(1024)
 def pack_value(argument: Argument, kind: str) -> bytes:
+    """Returns the bytes of a number, as a parameter of this type."""
     value = convert(argument, kind)
-    return np.array(value, _FLOATS[kind].numpy).tobytes() if kind in _FLOATS else struct.pack(kind, value)
+    if kind in _FLOATS:
+        return np.array(value, _FLOATS[kind].numpy).tobytes()
+    return struct.pack(kind, value)
 
 
 def pack_pointer(argument: Argument, kind: str, address: int, dtype: DType | None) -> bytes:
-    """`dtype` is None where any pointer will do. Integer, void and struct pointers may carry any type's bits."""
-    pointee = kind.removeprefix("*")
-    if pointee == kind:
+    """Returns the bytes of a pointer to a buffer of `dtype`, which is None where any pointer will do.
+
+    Raises InputError if the parameter's type does not suit. Integer, void and struct pointers suit every buffer.
+    """
+    if not kind.startswith("*"):
         raise InputError(f"'{argument.name}' is a {argument.declared}, which is not a pointer")
+    pointee = kind.removeprefix("*")
     if dtype and pointee in _FLOATS:
         declared = _FLOATS[pointee].part
-        if declared != dtype.part and not (dtype.kind == "int" and dtype.size == declared.size):
+        carries_bits = dtype.kind == "int" and dtype.size == declared.size
+        if declared != dtype.part and not carries_bits:
             raise InputError(f"'{argument.name}' points to {declared}, but the header's types make its buffer {dtype}")
     return struct.pack("Q", address)

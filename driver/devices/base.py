@@ -25,7 +25,7 @@ class Module:
     """A program, compiled and loaded."""
 
     parameters: tuple[tuple[str, ...], ...]
-    """For each entry, its parameters' types as `arguments` spells them."""
+    """For each entry, the type of each parameter, in the letters of arguments.py."""
 
 
 @dataclass(frozen=True)
@@ -42,18 +42,22 @@ class Job:
 
     module: Module
     launches: Sequence[tuple[Launch, Sequence[bytes]]]
-    """Each with its packed arguments."""
+    """Each launch with its packed arguments."""
     extents: Sequence[Extent]
     timeout: float
     threads: int = 1
+    """How many host threads the emulator may use."""
     shared_poison: int = 0xFF
+    """The byte with which the emulator fills shared memory before each block."""
     progress: Callable[[float], None] = lambda fraction: None
     timeout_is_explicit: bool = False
     """Whether the user chose `timeout`, and so has said that a kernel which takes longer hangs."""
 
 
 @dataclass(frozen=True)
-class Report:
+class Observation:
+    """What a device saw of a job that ran to its end. Only the emulator sees anything."""
+
     seconds: float = 0.0
     work: Work = NO_WORK
     undefined: Mapping[str, str] = field(default_factory=dict)
@@ -66,7 +70,8 @@ class Device(ABC):
     """The unit in which memory is mapped, or 0 if this device cannot leave pages unmapped."""
 
     @abstractmethod
-    def load(self, program: Program, *, sanitize: bool = False) -> Module: ...
+    def load(self, program: Program, *, sanitize: bool = False) -> Module:
+        """Compiles and loads a program. Raises CompileError."""
 
     def reload(self, module: Module) -> Module:
         """Returns the module with its global variables as they were when it was first loaded."""
@@ -85,15 +90,18 @@ class Device(ABC):
 
     @abstractmethod
     def allocate(self, size: int) -> int:
-        """Ordinary memory, aligned to 256 bytes."""
+        """Returns the address of `size` bytes of ordinary memory, aligned to 256 bytes."""
 
     @abstractmethod
     def reserve(self, size: int, mapped: Sequence[range]) -> int:
-        """`size` addresses between unmapped ones, with memory behind the `mapped` offsets. All in whole granules."""
+        """Returns the first of `size` addresses that lie between unmapped ones.
+
+        Only the `mapped` offsets have memory behind them. The size and the offsets are in whole granules.
+        """
 
     @abstractmethod
     def release(self) -> None:
-        """Give back all that was allocated or reserved."""
+        """Frees everything that was allocated or reserved."""
 
     @abstractmethod
     def write(self, address: int, data: Array) -> None: ...
@@ -105,21 +113,21 @@ class Device(ABC):
     def copy(self, destination: int, source: int, size: int) -> None: ...
 
     @abstractmethod
-    def run(self, job: Job) -> Report:
-        """Launch and wait. Raises KernelFailure."""
+    def run(self, job: Job) -> Observation:
+        """Runs the job's launches and waits for them. Raises KernelFailure."""
 
     @abstractmethod
     def time(self, job: Job, *, cold: bool) -> float:
-        """One sample, in microseconds."""
+        """Runs the job once, and returns its time in microseconds. `cold` asks for an empty cache first."""
 
     def tensor_map(self, extent: Extent | None, box: tuple[int, int]) -> bytes:
-        """A descriptor of the buffer for the bulk copy engine, or a blank one."""
+        """Returns the buffer's descriptor for the bulk copy engine, or a blank descriptor if there is no buffer."""
         raise UnsupportedError("tensor maps need an NVIDIA GPU from Hopper on")
 
     def ceilings(self, dtype: DType) -> tuple[float | None, float | None]:
-        """The GB/s of a plain copy and the TFLOP/s of bare arithmetic on `dtype`, as measured here."""
+        """Returns the measured GB/s of a plain copy and TFLOP/s of bare arithmetic on `dtype`, or None for each."""
         return None, None
 
     def throttled_by(self) -> str:
-        """What holds the clocks down just now, if anything is known to."""
+        """Returns what is holding the clocks down just now, or "" if nothing is known to."""
         return ""

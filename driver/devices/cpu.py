@@ -18,7 +18,7 @@ from ..core.target import Target
 from ..refs.dtypes import Array
 from . import elf, emulator
 from .arguments import read_parameters
-from .base import Device, Extent, Job, KernelFailure, Module, Report
+from .base import Device, Extent, Job, KernelFailure, Module, Observation
 from .cpu_reports import LaunchExplainer, SharedArray
 from .emulator import Mode, Reply, Request, Snapshot, Trace
 from .host_compiler import DYNAMIC_SHARED, INDICES, SHARED_SPACING, Build, emulator_under_way, host_compiler
@@ -106,7 +106,7 @@ class Cpu(Device):
         self.read(source, data)
         self.write(destination, data)
 
-    def run(self, job: Job) -> Report:
+    def run(self, job: Job) -> Observation:
         library = job.module
         assert isinstance(library, Library)
         for launch, _ in job.launches:
@@ -127,7 +127,7 @@ class Cpu(Device):
                 accesses += reply["accesses"]
                 switches += reply["switches"]
                 undefined = explainer.undefined_values(reply) | undefined
-        return Report(seconds, Work(accesses, switches), undefined)
+        return Observation(seconds, Work(accesses, switches), undefined)
 
     def time(self, job: Job, *, cold: bool) -> float:
         return self.run(job).seconds * 1e6

@@ -17,7 +17,7 @@ from ..core.result import Finding, Verdict
 from ..core.target import Target, Version
 from ..refs.dtypes import Array, DType
 from .arguments import read_parameters, translation_unit
-from .base import Device, Extent, Job, KernelFailure, Module, Report
+from .base import Device, Extent, Job, KernelFailure, Module, Observation
 from .cache import cached
 
 if TYPE_CHECKING:
@@ -253,11 +253,11 @@ class Gpu(Device):
     def copy(self, destination: int, source: int, size: int) -> None:
         self.runtime.copy(destination, source, size)
 
-    def run(self, job: Job) -> Report:
+    def run(self, job: Job) -> Observation:
         with self._locating_faults(job):
             self._enqueuer(job)()
             self.wait(job.timeout)
-        return Report()
+        return Observation()
 
     def time(self, job: Job, *, cold: bool) -> float:
         with self._locating_faults(job):

@@ -1,19 +1,20 @@
 """Comparing every element of an output with its reference, block by block and on threads."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..core.buffer import Buffer
-from ..core.errors import DriverError
+from ..core.errors import DriverError, UnavailableError
 from ..core.trial import Block, Reference
 from ..refs.accuracy import Comparison, compare, surely_wrong
 from ..refs.dtypes import Array
 
 _ALL_RIGHT = np.ones((), bool)
+"""Stands in for a block's flags when all are true, so that they need not be kept."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Judgement:
     max_error: float
     rms: float
     informative: bool
+    """False if a kernel that computes nothing would have passed, although there was something to compute."""
 
 
 def judge(
@@ -34,47 +36,68 @@ def judge(
     threads: int,
     progress: Callable[[float], None],
 ) -> Judgement:
-    """`idle` is what the output held before, if that was numbers. Otherwise the idle kernel writes zeros."""
-    is_trivial, rejects_idle = True, False
+    """Returns how an output compares with its reference.
 
-    def one(block: Block) -> Comparison:
-        nonlocal is_trivial, rejects_idle
+    `idle` is what a kernel that computes nothing would leave in the output. None stands for zeros.
+    """
+    idle_would_fail = False
+    idle_is_inexact = False
+
+    def judge_block(block: Block) -> Comparison:
+        nonlocal idle_would_fail, idle_is_inexact
         expected = reference.expect(block)
-        if not rejects_idle and expected.bound is not None:
-            nothing = np.zeros_like(output[block]) if idle is None else idle[block]
+        if not idle_would_fail and expected.bound is not None:
+            unchanged = np.zeros_like(output[block]) if idle is None else idle[block]
             if (
-                surely_wrong(nothing, expected, buffer.dtype)
-                or not compare(nothing, expected, buffer.dtype).right.all()
+                surely_wrong(unchanged, expected, buffer.dtype)
+                or not compare(unchanged, expected, buffer.dtype).right.all()
             ):
-                rejects_idle = True
-            elif np.any((expected.value != nothing) & ~np.isnan(expected.value)):
-                is_trivial = False
+                idle_would_fail = True
+            elif np.any((expected.value != unchanged) & ~np.isnan(expected.value)):
+                idle_is_inexact = True
         comparison = compare(output[block], expected, buffer.dtype)
         return replace(comparison, right=_ALL_RIGHT) if comparison.right.all() else comparison
 
     blocks = reference.blocks if buffer.count else []
-    if (covered := sum(output[block].size for block in blocks)) != buffer.count:
+    covered = sum(output[block].size for block in blocks)
+    if covered != buffer.count:
         raise DriverError(f"the reference covers {covered} of the {buffer.count} elements of {buffer.name}")
-    if len(blocks) > 1:
-        with ThreadPoolExecutor(threads) as pool:
-            comparisons = []
-            for comparison in pool.map(one, blocks):
-                comparisons.append(comparison)
-                progress(len(comparisons) / len(blocks))
-    else:
-        comparisons = list(map(one, blocks))
+    comparisons = _map_blocks(judge_block, blocks, threads, progress)
 
-    wrong = None
-    for block, comparison in zip(blocks, comparisons, strict=True):
-        if comparison.right is not _ALL_RIGHT:
-            wrong = np.zeros(buffer.shape, bool) if wrong is None else wrong
-            wrong[block] = ~comparison.right
     scale = max((comparison.scale for comparison in comparisons), default=0)
-    squared = sum(comparison.squared_error for comparison in comparisons)
+    squared_error = sum(comparison.squared_error for comparison in comparisons)
     return Judgement(
-        wrong,
-        max((comparison.error_over_bound for comparison in comparisons), default=0),
-        max((comparison.max_error for comparison in comparisons), default=0),
-        math.sqrt(squared / buffer.count) / scale if scale else 0.0,
-        rejects_idle or is_trivial,
+        wrong=_wrong_elements(buffer, blocks, comparisons),
+        error_over_bound=max((comparison.error_over_bound for comparison in comparisons), default=0),
+        max_error=max((comparison.max_error for comparison in comparisons), default=0),
+        rms=math.sqrt(squared_error / buffer.count) / scale if scale else 0.0,
+        informative=idle_would_fail or not idle_is_inexact,
     )
+
+
+def _map_blocks(
+    function: Callable[[Block], Comparison], blocks: Sequence[Block], threads: int, progress: Callable[[float], None]
+) -> list[Comparison]:
+    """Returns the function's value for each block, in order. Several blocks are shared out among threads."""
+    if len(blocks) <= 1:
+        return [function(block) for block in blocks]
+    comparisons = []
+    with ThreadPoolExecutor(threads) as pool:
+        try:
+            pending = pool.map(function, blocks)
+        except RuntimeError as error:  # A limit on threads or on memory.
+            raise UnavailableError(f"cannot compute the reference: {error}") from None
+        for comparison in pending:
+            comparisons.append(comparison)
+            progress(len(comparisons) / len(blocks))
+    return comparisons
+
+
+def _wrong_elements(buffer: Buffer, blocks: Sequence[Block], comparisons: Sequence[Comparison]) -> Array | None:
+    """Returns a flag for each element of the buffer, or None if all are right."""
+    if all(comparison.right is _ALL_RIGHT for comparison in comparisons):
+        return None
+    wrong = np.zeros(buffer.shape, bool)
+    for block, comparison in zip(blocks, comparisons, strict=True):
+        wrong[block] = ~comparison.right
+    return wrong

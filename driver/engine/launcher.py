@@ -13,7 +13,7 @@ from ..core.problem import Problem
 from ..core.target import Target
 from ..core.trial import Trial
 from ..devices import arguments, open_device
-from ..devices.base import Device, Job, Module, Report
+from ..devices.base import Device, Job, Module, Observation
 from ..refs.dtypes import U8
 from .memory import require_room
 from .placement import Placed, poison
@@ -79,14 +79,14 @@ class Launcher:
             )
         return [placed[buffer.name] for buffer in self.buffers]
 
-    def launch(self, placed: Sequence[Placed], scratch: int) -> Report:
+    def launch(self, placed: Sequence[Placed], scratch: int) -> Observation:
         """Raises KernelFailure."""
         if self.case.kernel is None:
             if self.problem.runs_as == "host":
                 inputs = {each.buffer.name: each.elements(each.read_back()) for each in placed}
                 output = next(each for each in placed if each.buffer.role is Role.OUTPUT)
                 output.overwrite(self.problem.on_host(inputs))
-            return Report()
+            return Observation()
         job = self.job(placed, scratch)
         self.announce_launch(job)
         report = self.device.run(job)
