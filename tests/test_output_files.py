@@ -47,6 +47,12 @@ def test_resume_runs_a_hang_again_only_under_another_timeout(cli, tmp_path):
     assert "--timeout 0.3" in record["repro"]
 
 
+def test_resume_keeps_a_record_until_its_case_has_run_again(cli):
+    assert cli(WRONG, "--dry-run --output r.jsonl").code == 0
+    assert cli(WRONG, "--resume --fail-fast --jobs 2 --output r.jsonl").code == 1
+    assert verdicts() == ["unverified", "wrong"]
+
+
 def test_resume_only_appends(cli, tmp_path):
     results = tmp_path / "r.jsonl"
     assert cli(RIGHT, "--shard 1/2 --output r.jsonl").code == 0
@@ -88,6 +94,7 @@ def test_a_file_that_another_run_is_writing_is_refused(cli, write, flags):
         "gemm --kernel k.txt --output k.txt",
         "gemm --kernel k.txt:gemm --output link.md",
         "check k.txt --output k.txt",
+        "check includes.hip --output k.txt",
         "tune k.txt --output k.txt",
         "gemm --baseline k.txt --output k.txt",
         "report link.html --output link.html",
@@ -96,6 +103,7 @@ def test_a_file_that_another_run_is_writing_is_refused(cli, write, flags):
 def test_an_input_is_never_an_output(cli, write, tmp_path, command):
     text = (CORPUS / "gemm_tiled.hip").read_text()
     path = write("k.txt", text)
+    write("includes.hip", '#include "k.txt"\n')
     (tmp_path / "link.md").symlink_to(path)
     (tmp_path / "link.html").hardlink_to(path)
     cli(command).says(2, "would write over an input")

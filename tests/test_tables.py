@@ -73,10 +73,11 @@ def test_a_bad_row_is_named_and_the_rest_are_read(read, row, phrase):
         ("op,m,M\n", "twice"),
         ("op,m\ngemm," + "1" * 2**20, "longer than the limit"),
         (b"PK\x03\x04\x00\x00", "not a text file"),
+        ("op,m\ngemm,\x0012\n", "not a text file"),
         ("op,m,kernel\ngemm,4,wrong.hip\n", "give --kernel on the command line"),
         ("op,m,Device\ngemm,4,hip\n", "the column 'Device' cannot be used"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_bad_file(read, text, phrase):
     problems, (complaint,) = read(text)

@@ -1,5 +1,6 @@
 """The flags that several commands share."""
 
+import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -10,6 +11,7 @@ import click
 from ..core.case import PAGE_ALIGNMENTS, Options
 from ..core.errors import InputError
 from ..core.fields import parse_data_sets, parse_number, parse_seconds, parse_size
+from ..engine.folders import included_files
 from ..engine.selection import kernel_file
 from ..output import SUFFIXES, WRITERS
 
@@ -174,11 +176,16 @@ def run_options(flags: Mapping[str, Any], data_sets: Sequence[str], **more: Any)
 
 
 def input_paths(flags: Mapping[str, Any]) -> list[Path]:
-    """Returns the files that the command line names to be read, except the baseline."""
+    """Returns the files that the command line names to be read, and their includes, except the baseline."""
     named = [*flags.get("files", ()), *flags.get("kernel", ()), *flags.get("input", ())]
     if "file" in flags:
         named.append(flags["file"])
-    paths = [each if isinstance(each, Path) else kernel_file(each, (), ()).path for each in named]
+    paths = []
+    for each in named:
+        if isinstance(each, Path):
+            paths.append(each)
+        elif os.path.isfile(kernel := kernel_file(each, (), ()).path):  # A kernel is given as text: FILE[:NAME].
+            paths += [kernel, *included_files(kernel, flags["include_dirs"])]
     return [*paths, *click.get_current_context().meta.get("plugins", ())]
 
 

@@ -84,6 +84,9 @@ class Reporter:
         self.tally.add(results)
         self._start(results[0].case.target)
         self._write(lambda writer: writer.add(results))
+        if self._earlier:
+            for result in results:
+                self._earlier.note_written(result)
 
     def add_not_run(self, item: NotRun) -> None:
         """Reports something that was asked for and did not run."""
@@ -272,7 +275,7 @@ def reporting(flags: Mapping[str, Any], context: Context) -> Iterator[Reporter]:
 def _checked_outputs(flags: Mapping[str, Any]) -> list[Path]:
     """Returns the paths of --output. Raises InputError if writing one would destroy something."""
     paths = distinct_paths(flags["output"])
-    for path in paths:
+    for path in filter(os.path.exists, paths):
         format = SUFFIXES[path.suffix.lower()]
         inputs = input_paths(flags)
         # New records may replace the baseline, which is read first, and then serve as the next one.

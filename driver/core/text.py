@@ -69,12 +69,13 @@ def _as_text(file: BinaryIO) -> io.TextIOWrapper:
     return io.TextIOWrapper(buffered, best.encoding, errors="replace")
 
 
-def _rank(text: str, encoding: str) -> tuple[bool, int, int]:
+def _rank(text: str, encoding: str) -> tuple[bool, bool, int, int]:
     """Returns a key that is least for the likeliest reading of a file.
 
     The library's own order is made for prose: it can take a coloured ASCII log for UTF-16, and UTF-8 for cp1252.
     """
-    return "\0" in text, -text.count("\n"), _ENCODINGS.index(encoding)
+    lines = text.count("\n")
+    return lines == 0, "\0" in text, -lines, _ENCODINGS.index(encoding)
 
 
 def count(number: int, noun: str) -> str:

@@ -87,6 +87,11 @@ def search_folder(folder: Path, header: Sequence[str], include_dirs: Sequence[Pa
     return contents
 
 
+def included_files(path: Path, include_dirs: Sequence[Path]) -> set[Path]:
+    """Returns every file that this one may include, directly or through others."""
+    return _Sources(include_dirs).included_by([path])
+
+
 def _source_paths(folder: Path, contents: FolderContents) -> Iterator[Path]:
     """Yields the C++ files at any depth, except in hidden folders. Links are followed, to each folder once."""
 

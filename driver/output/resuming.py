@@ -31,7 +31,9 @@ class EarlierResults:
         self._offsets: dict[str, list[int]] = defaultdict(list)
         """By id, the records that this run has not come to yet."""
         self._outdated: set[int] = set()
-        """The offsets of records that this run replaces."""
+        """The offsets of records that this run has replaced."""
+        self._running_again: dict[str, list[int]] = defaultdict(list)
+        """By id, the offsets of records that must stay until their new results have been written."""
         self._line_span = (0, 0)
         if not path.is_file():
             return
@@ -47,7 +49,7 @@ class EarlierResults:
             offset = offsets.pop(0)
             saved = self._record_at(offset)
             if _must_run_again(saved, case):
-                self._outdated.add(offset)
+                self._running_again[case.id].append(offset)
                 continue
             if changes := _changes(saved, case):
                 raise InputError(
@@ -60,6 +62,10 @@ class EarlierResults:
                 message = f"{self.path} cannot be continued: the record of {described(saved)} is damaged"
                 raise InputError(message) from None
         return None
+
+    def note_written(self, result: Result) -> None:
+        """Marks the case's unusable records as replaced."""
+        self._outdated.update(self._running_again.pop(result.case.id, ()))
 
     def recall_not_run(self, item: NotRun) -> NotRun:
         """Returns the skip or error, marked as resumed if the file has it already."""
