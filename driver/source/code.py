@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 from ..core.case import KernelFile
@@ -104,7 +104,7 @@ class Reading:
         definitions = ""
         while macros := stand_in_macros(self._parsed.outline, self._parsed.unit, self._parsed.declarations, reach.kept):
             definitions += "".join(f"#define {name} {value}\n" for name, value in macros.items())
-            self._setting = replace(self._setting, macros=(*self._setting.macros, *macros.items()))
+            self._setting = self._setting._replace(macros=(*self._setting.macros, *macros.items()))
             self._read()
             reach = self._reach(self._parsed, also)
 
@@ -135,7 +135,7 @@ class Reading:
         target = self._setting.target
         gpus = _SAMPLE_GPUS[target.vendor] if target.arch == "cpu" else (gpu_target(target.arch),)
         for gpu in reversed(gpus):
-            on_gpu = _parse(read_outline(self._file.path, replace(self._setting, target=gpu, for_comparison=True)))
+            on_gpu = _parse(read_outline(self._file.path, self._setting._replace(target=gpu, for_comparison=True)))
             gpu_reach = self._reach(on_gpu, also)
             if gpu_reach.words() != reach.words():
                 self._require_includes(reach, on_gpu, gpu_reach, preamble)

@@ -82,15 +82,18 @@ def _preprocess(command: tuple[str, ...], text: str) -> str:
 
     A malformed directive does not stop it, and is no error here: compiling the kernel reports that, with its line.
     """
-    done = subprocess.run(
-        [*_WITH_LIMITS, *command],
-        input=text + "\n",
-        capture_output=True,
-        encoding="utf-8",
-        errors="replace",
-        env={**os.environ, "LC_ALL": "C"},
-        check=False,
-    )
+    try:
+        done = subprocess.run(
+            [*_WITH_LIMITS, *command],
+            input=text + "\n",
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            env={**os.environ, "LC_ALL": "C"},
+            check=False,
+        )
+    except OSError as error:
+        raise UnavailableError(f"cannot run the C++ compiler '{command[0]}': {error.strerror}") from None
     if _END in done.stdout:
         return done.stdout
     complaint = done.stderr[:1000].strip()

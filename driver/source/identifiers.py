@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from .declarations import CLASS_KEYWORDS, Declaration
 from .tokens import Token, text_at
@@ -20,8 +20,7 @@ _KEYWORDS = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Occurrence:
+class Occurrence(NamedTuple):
     """One token of a declaration, with its neighbours."""
 
     tokens: Sequence[Token]

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 _PORTABLE_HEADERS = re.compile(
     r"(hip/)?hip_(runtime|runtime_api|fp16|bf16|bfloat16|complex|cooperative_groups|vector_types|math_constants)\.h"
@@ -16,8 +16,7 @@ _PORTABLE_HEADERS = re.compile(
 _VENDOR_HEADERS = re.compile(r"mma\.h|cuda_(pipeline|pipeline_primitives|fp8)\.h|(cuda|cub|rocwmma)/.+")
 
 
-@dataclass(frozen=True)
-class Include:
+class Include(NamedTuple):
     name: str
     """Without its quotes or angle brackets."""
     path: Path | None

@@ -51,16 +51,14 @@ class Verbatim:
     text: str
 
 
-@dataclass(frozen=True)
-class Pointer:
+class Pointer(NamedTuple):
     buffer: str | None
     """None for a null pointer."""
     offset: Expression | None = None
     """In bytes."""
 
 
-@dataclass(frozen=True)
-class Bind:
+class Bind(NamedTuple):
     """One item of a `bind` line. A name can be both a buffer's and a scalar's, and then the parameter decides."""
 
     line: Line

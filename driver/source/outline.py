@@ -13,7 +13,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from ..core.errors import InputError
 from ..core.target import Target
@@ -35,8 +35,7 @@ _Place: TypeAlias = tuple[int, ...]
 """One occurrence of a directive: the line of each `#include` on the way to its file, and then its own line."""
 
 
-@dataclass(frozen=True)
-class Setting:
+class Setting(NamedTuple):
     """All that decides how a file is read, apart from the text of the files."""
 
     target: Target
@@ -56,15 +55,13 @@ class Setting:
         return {**self.target.macros(), **dict(self.macros)}
 
 
-@dataclass(frozen=True)
-class Condition:
+class Condition(NamedTuple):
     text: str
     is_taken: bool
     names: frozenset[str]
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(NamedTuple):
     """A part of a file, and what becomes of it."""
 
     part: Passage | Directive
@@ -77,8 +74,7 @@ class Step:
     """For a directive that opens a branch, if the code around it is taken."""
 
 
-@dataclass(frozen=True)
-class Inserted:
+class Inserted(NamedTuple):
     """Whole lines of our own directives."""
 
     text: str
@@ -86,8 +82,7 @@ class Inserted:
     """For a `#line` directive, the file and line of the text that follows."""
 
 
-@dataclass(frozen=True)
-class Outline:
+class Outline(NamedTuple):
     steps: tuple[Step | Inserted, ...]
     macros: tuple[tuple[str, str], ...]
     """The macros that are defined before the first step."""

@@ -5,7 +5,7 @@ import itertools
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from .declarations import Declaration, split
 from .tokens import Token
@@ -20,8 +20,7 @@ _VENDOR_NAMESPACES = {"nvcuda": "wmma", "rocwmma": "fragment"}
 """A `using namespace` of one of these is kept only if the kernel uses the name beside it."""
 
 
-@dataclass(frozen=True)
-class Reach:
+class Reach(NamedTuple):
     kept: list[Declaration]
     """The declarations that the kernels need, in the order of the file."""
     unneeded_skipped: list[Declaration]
@@ -31,8 +30,7 @@ class Reach:
         return [token.text for declaration in self.kept for token in declaration.tokens]
 
 
-@dataclass(frozen=True)
-class _SkippedCode:
+class _SkippedCode(NamedTuple):
     """The code of the branches not taken, where it stands between declarations and not inside one."""
 
     declarations: list[Declaration]
