@@ -189,6 +189,6 @@ def test_a_problem_survives_its_flags_and_its_record(op):
         assert operator.from_fields(said) == problem
         csv.writer(text := io.StringIO()).writerows([["op", *problem.record()], [op, *problem.record().values()]])
         lines = text.getvalue().splitlines()
-        ((_, found),) = read_table(lines, find_header(lines), "t", pytest.fail)
-        assert found.problem == problem
+        (row,) = read_table(lines, find_header(lines), "t", pytest.fail)
+        assert row.item.problem == problem
         assert all(np.unique(each.offsets()).size == each.count for each in problem.buffers()[2:3] if each.count < 1e5)
