@@ -1,11 +1,13 @@
 """The emulator as a process: its state, its limits, and what it takes for a hang."""
 
+import operator
 import os
 import resource
 import shutil
 import signal
 import struct
 import subprocess
+import threading
 from functools import partial
 from pathlib import Path
 
@@ -17,6 +19,7 @@ from hipdriver.core.plan import Launch, Program
 from hipdriver.core.target import cpu_target
 from hipdriver.devices import host_compiler, open_device
 from hipdriver.devices.base import Extent, Job, KernelFailure
+from hipdriver.engine.worker import Worker
 from hipdriver.refs.dtypes import I32
 from support import CORPUS, PROGRAM, need, spawn, wait_for
 
@@ -153,6 +156,18 @@ def test_a_signal_to_the_emulator_is_no_verdict(number):
         os.kill(wait_for(lambda: emulators(driver.pid))[0], number)
         out, _ = driver.communicate()
     assert (driver.returncode, '"verdict": "error"' in out) == (3, True)
+
+
+def test_a_stopped_worker_is_not_given_up():
+    """On a GPU, a worker that is given up while it runs a kernel is a hang."""
+    worker = Worker()
+    try:
+        pid = worker.call(operator.call, os.getpid, print)
+        os.kill(pid, signal.SIGSTOP)
+        threading.Timer(3.5, os.kill, (pid, signal.SIGCONT)).start()
+        assert worker.call(abs, -1, print, limit=3) == 1
+    finally:
+        worker.close()
 
 
 def test_a_limit_on_processor_time_is_no_verdict():

@@ -28,7 +28,7 @@ MAX_SANITIZED_BYTES = 2**26
 """Of one buffer. The sanitizer keeps up to 60 bytes for each element that may be written."""
 SLOW_KERNEL_FACTOR = 20
 """A kernel that is not shown to be endless gets this many default time-outs. A tile that is nearly all padding, such as
-gemm_tiled's at m = n = 1 under the sanitizer, needs about three."""
+gemm_tiled's at m = n = 1 under the sanitizer, needs several."""
 _LAST_SEARCH_STEPS = 120
 """When that time is up, a search for a hang that is still going gets this many more steps of a quarter of a second."""
 
