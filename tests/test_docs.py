@@ -1,4 +1,8 @@
-"""The manual's commands run, and print what it shows. There, a number stands for any number, and ... for any text."""
+"""The manual's commands run and print what it shows, and it names all that is public.
+
+In what the manual shows, ... stands for any text, and a number with a decimal point for any measurement. Whole numbers
+must agree, except for those in VARYING_OUTPUT.
+"""
 
 import os
 import re
@@ -7,39 +11,70 @@ import subprocess
 import sys
 from pathlib import Path
 
+import click
 import pytest
-from hipdriver.commands.operator import make_command
-from hipdriver.core.commands import MAIN_OPERATORS, SUMMARIES
-from hipdriver.engine.selection import all_solutions
+from hipdriver.commands.main import cli as program
 from hipdriver.source.header import KEYS
-from support import EXAMPLES, ROOT, TESTS, edited, load, rocm
+from released.observe import parameters_of
+from support import EXAMPLES, ROOT, edited, rocm
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-FAILURES = ("WRONG", "RACE")
+COMMANDS = program.list_commands(click.Context(program))
+FAILURES = {"WRONG", "FAULT", "RACE", "HANG"}
+
+NUMBER = r"\(?[0-9][0-9.,e%-]*"
+VARYING_OUTPUT = [
+    r"cases \(.* sanitized\)",  # The size of the battery.
+    r"^\S+\.hip +f32 +\d+ ",  # The registers in inspect's table, which depend on the compiler.
+    r"^// define: ",  # The winner of a race between timings.
+]
+"""Lines whose whole numbers may differ from those in the manual."""
+
+ONLY_IN_HELP = {"--ldb", "--ldc", "--stride-b", "--stride-c", "--indexcount", "--dimcount", "--slicecount"}
+"""Flags that the manual leaves to --help: those that follow the pattern of --lda, and MIOpenDriver's cross-checks."""
 
 
 def blocks(page, language):
+    """Returns the page's fenced blocks in this language."""
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
-def pattern(shown):
-    def word(text):
-        if re.fullmatch(r"\(?[0-9][0-9.,e%-]*", text):
-            return r"\(?[0-9][0-9.,e%-]* "
-        return ".*" if text == "..." else "-+ " if text.startswith("---") else re.escape(f"{text} ")
+def matches(shown, printed):
+    """Whether a command's output is what the manual shows, however the words are spaced and the lines broken."""
+    pattern = ""
+    for line in shown.splitlines():
+        is_varying = any(re.search(each, line) for each in VARYING_OUTPUT)
+        for word in line.split():
+            if word == "...":
+                pattern += ".*"
+            elif word.startswith("---"):
+                pattern += "-+ "
+            elif re.fullmatch(NUMBER, word) and (is_varying or re.search(r"\.[0-9]", word)):
+                pattern += f"{NUMBER} "
+            else:
+                pattern += re.escape(f"{word} ")
+    return bool(re.fullmatch(pattern, "".join(f"{word} " for word in printed.split())))
 
-    return "".join(map(word, shown.split()))
+
+def test_counts_must_agree_and_measurements_need_not():
+    assert matches("6 cases: 6 pass in 4.1 s", "6 cases:  6 pass\nin 12 s")
+    assert not matches("6 cases: 6 pass in 4.1 s", "6 cases: 5 pass in 4.1 s")
 
 
 @pytest.fixture
 def run(tmp_path):
     shutil.copytree(EXAMPLES, tmp_path, dirs_exist_ok=True)
-    hidden = dict.fromkeys(("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"), "-1")
-    path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    environment = os.environ | {
+        "CUDA_VISIBLE_DEVICES": "-1",
+        "HIP_VISIBLE_DEVICES": "-1",
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+    }
 
     def run(command):
-        environment = os.environ | hidden | path | ({"ROCM_PATH": str(rocm())} if " inspect " in command else {})
-        return subprocess.run(command, shell=True, cwd=tmp_path, env=environment, capture_output=True, text=True)
+        variables = dict(environment)
+        if " inspect " in command:
+            variables["ROCM_PATH"] = str(rocm())
+        return subprocess.run(command, shell=True, cwd=tmp_path, env=variables, capture_output=True, text=True)
 
     return run
 
@@ -48,8 +83,8 @@ def run(tmp_path):
 def test_commands(run, page):
     for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", "".join(blocks(page, "console")), re.MULTILINE):
         done = run(command)
-        assert done.returncode == any(word in FAILURES for word in shown.split()), done
-        assert re.fullmatch(pattern(shown), "".join(f"{word} " for word in done.stdout.split())), done.stdout
+        assert done.returncode == (0 if FAILURES.isdisjoint(shown.split()) else 1), done
+        assert matches(shown, done.stdout), done.stdout
 
 
 def test_the_python_example(run, write):
@@ -65,7 +100,8 @@ def test_the_readme_and_the_ci_recipe(run, write):
     recipe = blocks(ROOT / "docs/sweeps.md", "sh")[0].partition("\n")[2].replace("--device gpu", "--device cpu")
     first = blocks(PAGES[0], "sh")[0].splitlines()[0].removeprefix("scripts/")
     done = run(f"set -e\n{first}\n{recipe}")
-    assert (done.returncode, "Compared 1 case" in done.stdout) == (0, True), done
+    assert done.returncode == 0, done
+    assert "Compared 1 case" in done.stdout
 
 
 @pytest.mark.parametrize(
@@ -80,13 +116,29 @@ def test_a_listing_is_its_file(page, language, example):
     assert blocks(ROOT / "docs" / f"{page}.md", language)[0] == (EXAMPLES / example).read_text()
 
 
-def test_all_that_is_public_is_in_the_manual():
-    named = set(re.findall(r"[\w-]+", " ".join(re.findall("`(.*?)`", "".join(page.read_text() for page in PAGES)))))
-    flags = [each.opts for each in make_command("gemm", "gemm", None).params if not each.name.startswith("field_")]
-    solutions = [name for name, operator in all_solutions().items() if operator.op in MAIN_OPERATORS]
-    keys = load(TESTS / "results" / "schema-1.jsonl")[0]
-    assert [name for name in (*SUMMARIES, *KEYS, *solutions, *keys) if name not in named] == []
-    assert [spellings for spellings in flags if named.isdisjoint(spellings)] == []
+@pytest.fixture(scope="module")
+def named():
+    """Every word that the manual sets as code."""
+    code = re.findall("`(.*?)`", "".join(page.read_text() for page in PAGES))
+    code += [block for page in PAGES for block in blocks(page, "console")]
+    return set(re.findall(r"[\w-]+", " ".join(code)))
+
+
+def test_the_manual_names_every_command_header_key_and_solution(named):
+    solutions = [path.stem for command in COMMANDS for path in ROOT.glob(f"kernels/{command}/*.hip")]
+    assert "gemm_plain" in solutions
+    assert {*COMMANDS, *KEYS, *solutions} - named == set()
+
+
+def test_the_manual_names_every_key_of_a_record(cli, named):
+    record = cli("gemm --dry-run --device cpu --format jsonl").record
+    assert set(record) - named == set()
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_the_manual_names_every_flag(named, command):
+    options = [each for each in parameters_of(command) if isinstance(each, click.Option)]
+    assert [each.opts for each in options if (named | ONLY_IN_HELP).isdisjoint(each.opts)] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
