@@ -1,5 +1,6 @@
 """The built-in kernels: how they are chosen, and that all of them are right."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -8,8 +9,30 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hipdriver.engine.selection import all_solutions
 from support import CORPUS, ROOT
+
+OPERATORS = ("gemm", "transpose", "softmax", "getitem")
+SOLUTIONS = [path.stem for folder in (*OPERATORS, "steps") for path in sorted(ROOT.glob(f"kernels/{folder}/*.hip"))]
+
+GPU_ONLY = ("gemm_wgmma", "gemm_mma", "gemm_dmma", "gemm_mfma", "getitem_vector_atomic")
+"""How the names begin of the solutions that need a particular architecture."""
+
+CORNERS = [
+    "gemm -m 0,3 -n 0,2 -k 0,130 --beta 2",
+    "gemm -m 9 -n 5 -k 130 --alpha 0 --beta 2 --null-inputs --ldd 8",
+    "gemm -m 9 -n 5 -k 130 --batch 3 --stride-a 0 --ldb 15 --stride-b 5",
+    "gemm -m 9 -n 5 -k 130 --dtype c64 --trans-a C --trans-b N,C --alpha 1-2j --beta 0.5j",
+    "gemm -m 70 -n 67 -k 130 --dtype bf16 --out-dtype f32 --layout col --trans-a T --alpha -1.3 --beta 0.7 --data all",
+    "gemm -m 70 -n 67 -k 130 --dtype i8 --alpha -3 --beta 2 --data all",
+    "transpose --dtype u8 --batch 2 --rows 300,336 --cols 333 --page-align both",
+    "transpose --dtype u8 --batch 2 --rows 333 --cols 300,336 --page-align both",
+    "transpose --dtype f16 -n 2 -c 3,19 -H 9 -W 14 --from NCHW,NHWC --data all",
+    "softmax -n 4 -c 70001 -H 1 -W 1 --dtype f16 --beta 0.5",
+    "softmax -n 2 -c 5 -H 3 -W 4 --layout NCHW,NHWC --data all",
+    "getitem -O 8x4 -D 11 -N 20x12 --slices 1x10x0x-3,0x2x18x2 --data all",
+    "getitem --dtype bf16 --index-dtype i64 --rows 1100 --width 36 --dx-rows 5 --data all",
+]
+"""Problems at the edges of what the solutions take. Between them they reach every solution that the CPU runs."""
 
 
 def test_all_are_ranked_on_one_problem_beside_the_users(cli, tmp_path):
@@ -44,10 +67,8 @@ def test_every_solution_that_is_named_runs_once(cli, names, run):
 def test_a_forward_and_a_backward_kernel_each_get_their_own_direction(cli):
     command = "softmax --length 5 --solution softmax_plain --solution softmax_backward_plain --dry-run --device cpu"
     outcome = cli(command, "--format jsonl")
-    assert (outcome.code, [record["problem"]["direction"] for record in outcome.records]) == (
-        0,
-        ["forward", "backward"],
-    )
+    assert outcome.code == 0
+    assert [record["problem"]["direction"] for record in outcome.records] == ["forward", "backward"]
     assert cli(command, "-F 1 --format jsonl").verdicts == ["unverified", "unsupported"]
 
 
@@ -62,24 +83,19 @@ def test_explain_and_verbose(cli):
     assert "Size lda = 5" in outcome.err
 
 
-@pytest.mark.parametrize(
-    "problem",
-    [
-        "gemm -m 0,3 -n 0,2 -k 0,130 --beta 2",
-        "gemm -m 9 -n 5 -k 130 --alpha 0 --beta 2 --null-inputs --ldd 8",
-        "gemm -m 9 -n 5 -k 130 --batch 3 --stride-a 0 --ldb 15 --stride-b 5",
-        "gemm -m 9 -n 5 -k 130 --dtype c64 --trans-a C --trans-b N,C --alpha 1-2j --beta 0.5j",
-        "transpose --dtype u8 --batch 2 --rows 300,336 --cols 333 --page-align both",
-        "transpose --dtype u8 --batch 2 --rows 333 --cols 300,336 --page-align both",
-        "softmax -n 4 -c 70001 -H 1 -W 1 --dtype f16 --beta 0.5",
-        "softmax -n 2 -c 5 -H 3 -W 4 --layout NCHW,NHWC --data all",
-        "getitem -O 8x4 -D 11 -N 20x12 --slices 1x10x0x-3,0x2x18x2 --data all",
-    ],
-)
+@pytest.mark.parametrize("problem", CORNERS)
 def test_corners_on_every_solution(cli, problem, device):
     outcome = cli(problem, "--solution all -t 0 --format jsonl --device", device)
     assert (outcome.code, set(outcome.verdicts)) == (0, {"pass"})
     assert len({record["kernel"] for record in outcome.records}) >= 2
+
+
+def test_the_corners_reach_every_solution(cli):
+    reached = set()
+    for problem in CORNERS:
+        listed = cli(problem, "--solution all --dry-run --format jsonl --device cpu").records
+        reached.update(record["kernel"] for record in listed)
+    assert reached == {name for name in SOLUTIONS if name.startswith(OPERATORS) and not name.startswith(GPU_ONLY)}
 
 
 def test_the_sorted_getitem_gives_the_same_bits(cli, tmp_path, device):
@@ -90,25 +106,36 @@ def test_the_sorted_getitem_gives_the_same_bits(cli, tmp_path, device):
     assert first.tobytes() == second.tobytes()
 
 
-@pytest.mark.parametrize(
-    "flags",
-    ["--device cpu --shard 1/37", pytest.param("--device gpu --jobs 4", marks=[pytest.mark.gpu, pytest.mark.slow])],
-)
-def test_the_sample_sweeps(flags):
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    done = subprocess.run(
-        [ROOT / "scripts/conformance", *flags.split()], env=os.environ | {"PATH": path}, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-1000:]
-    assert done.stdout.count("\npass ") > 400
+def sample_sweeps(flags):
+    """Returns the records of scripts/conformance, which must end with exit 0."""
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    command = [ROOT / "scripts/conformance", "--format", "jsonl", *flags.split()]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr[-3000:]
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def test_the_sample_sweeps_list_cases_of_every_operator():
+    records = sample_sweeps("--device cpu --shard 1/97 --dry-run")
+    assert {record["op"] for record in records} == set(OPERATORS)
+    assert {record["verdict"] for record in records} == {"unverified"}
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", all_solutions())
+@pytest.mark.parametrize(
+    "flags", ["--device cpu --shard 1/37", pytest.param("--device gpu --jobs 4", marks=pytest.mark.gpu)]
+)
+def test_the_sample_sweeps_pass(flags):
+    records = sample_sweeps(flags)
+    assert {record["verdict"] for record in records} == {"pass"}
+    assert len(records) > 400
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", SOLUTIONS)
 def test_every_solution_passes_the_strict_check(cli, name, device):
-    outcome = cli(
-        "check --strict --format jsonl --solution", name, "--arch gfx942" if "mfma" in name else f"--device {device}"
-    )
-    if set(outcome.verdicts) == {"unsupported"} and "it requires arch" in outcome.records[0]["reason"]:
+    target = "--arch gfx942" if name == "gemm_mfma" else f"--device {device}"
+    outcome = cli("check --strict --format jsonl --solution", name, target)
+    if name.startswith(GPU_ONLY) and set(outcome.verdicts) == {"unsupported"}:
         pytest.skip("it is for another architecture")
     assert outcome.code == 0, outcome.records[-1]
