@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .api import Report, assert_passes, check, verify
     from .core.errors import DriverError as Error
+    from .core.fields import number, size
+    from .core.operator import Operator
     from .core.tensor import Tensor
-    from .ops.custom import Operator
-    from .ops.custom_definition import number, size
-    from .ops.user_code import Refused
+    from .core.user_code import Refused
     from .refs.declared import EXACT, Rounding, ulps
 
 __version__ = "0.1.0"
@@ -32,10 +32,10 @@ __all__ = [
 _HOMES = {
     ".api": ("Report", "assert_passes", "check", "verify"),
     ".core.errors": ("Error",),
+    ".core.fields": ("number", "size"),
+    ".core.operator": ("Operator",),
     ".core.tensor": ("Tensor",),
-    ".ops.custom": ("Operator",),
-    ".ops.custom_definition": ("number", "size"),
-    ".ops.user_code": ("Refused",),
+    ".core.user_code": ("Refused",),
     ".refs.declared": ("EXACT", "Rounding", "ulps"),
 }
 

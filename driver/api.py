@@ -10,8 +10,9 @@ import numpy as np
 
 from .core.case import Options
 from .core.errors import InputError, UnavailableError, did_you_mean
-from .core.fields import Field, fields_of, parse_data_sets, parse_dtype, parse_seconds, parse_size
-from .core.problem import Problem
+from .core.fields import Field
+from .core.operator import Operator
+from .core.parsing import parse_data_sets, parse_dtype, parse_seconds, parse_size
 from .core.result import Result, Verdict
 from .engine.binding import kernel_for
 from .engine.check import Checker
@@ -19,10 +20,11 @@ from .engine.runner import Runner
 from .engine.selection import Choice, kernel_file
 from .engine.sweep import Sweep
 from .engine.targets import find_targets
-from .ops import OPERATORS, user_code
+from .ops import OPERATORS
 from .output.records import record
 from .output.table import TableWriter
 from .output.writer import Context
+from .plugins import shipping
 
 T = TypeVar("T")
 StrPath = str | os.PathLike[str]
@@ -78,7 +80,7 @@ class Report:
 
 
 def verify(
-    op: str | type[Problem],
+    op: str | type[Operator],
     /,
     *,
     kernel: StrPath | None = None,
@@ -106,7 +108,7 @@ def verify(
         raise InputError(f"there is no operator {name!r}.{did_you_mean(name, OPERATORS)}")
     if solution == "all" or (kernel is not None and (solution or Path(_path(kernel)).is_dir())):
         raise InputError("verify runs one kernel: name one file, or one solution")
-    declared = fields_of(operator)
+    declared = operator.declared_fields
     if unknown := next((key for key in fields if key not in declared), None):
         raise InputError(f"{name} has no field '{unknown}'.{did_you_mean(unknown, declared)}")
     said = {
@@ -162,7 +164,7 @@ def assert_passes(report: Report) -> None:
 def _fresh_runner(jobs: int | None = None) -> Runner:
     """Files and operators may have been edited since the last call."""
     kernel_for.cache_clear()
-    user_code.forget()
+    shipping.forget()
     return Runner(jobs=jobs)
 
 

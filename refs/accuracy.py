@@ -72,7 +72,8 @@ def _compare_integers(output: Array, expected: Expected, dtype: DType) -> Compar
     """Rounding to an integer moves a value by up to a half. With a bound of 0, a tie must go to the even neighbour."""
     # float64 holds only 53 bits of an i64. Linux's long double holds all 64.
     wide = np.longdouble if dtype.precision > F64.precision else np.float64
-    got, value = output.astype(wide), expected.value.astype(wide)
+    got: Array = output.astype(wide)
+    value: Array = expected.value.astype(wide)
     bound = np.broadcast_to(np.asarray(expected.bound), got.shape)
     value = np.where(bound == 0, np.rint(value), value)
     with np.errstate(all="ignore"):

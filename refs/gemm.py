@@ -1,11 +1,27 @@
 """D = alpha A B + beta C. docs/numerics.md derives the bound."""
 
+import itertools
+
 import numpy as np
 
 from .accuracy import Expected, exact_limit, quantum
+from .blocks import BLOCK_ELEMENTS, Block, split
 from .dtypes import F32, TF32, Array, DType, widen
 
 _SLICE_ELEMENTS = 2**19
+"""Of A or B, widened at one time."""
+_BLOCK_ROWS = 512
+_OPERAND_ELEMENTS = 2**23
+"""The most of A, and of B, that one block reads."""
+
+
+def blocks(batch: int, m: int, n: int, k: int) -> list[Block]:
+    """Returns blocks that cover D, each of which is cheap to hold with the parts of A and B that it needs."""
+    most_lines = max(_OPERAND_ELEMENTS // max(k, 1), 1)
+    rows = min(max(m, 1), _BLOCK_ROWS, most_lines)
+    columns = min(max(n, 1), BLOCK_ELEMENTS // rows, most_lines)
+    batches = BLOCK_ELEMENTS // max(rows * columns, rows * k, k * columns)
+    return list(itertools.product(split(batch, batches), split(m, rows), split(n, columns)))
 
 
 def reference(

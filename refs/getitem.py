@@ -1,11 +1,16 @@
 """The gradient of y = x[slices][..., i0, ..., i1, ...]: dy is added into dx where the indices point."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from .accuracy import Expected, exact_limit
+from .blocks import BLOCK_ELEMENTS, Block, split
 from .dtypes import F64, Array, DType, widen
+
+_MOST_INDEX_READS = 2**28
+"""Over all blocks, since each block passes once over all the indices."""
 
 
 def index_axis(dims: Sequence[int]) -> int:
@@ -53,6 +58,28 @@ def reference(
     # A term is rounded once on its way in and once in each addition; this reference rounds too, in f64.
     bound = (count + 1) * ((compute.roundoff + F64.roundoff) * magnitude + compute.tiny)
     return Expected(value, np.where(count > 0, bound, 0))
+
+
+def blocks(dx_shape: Sequence[int], rows: int) -> list[Block]:
+    """Returns blocks of dx's rows, for a problem whose one index tensor of `rows` values addresses those."""
+    row_elements = max(math.prod(dx_shape[1:]), 1)
+    step = max(BLOCK_ELEMENTS // row_elements, dx_shape[0] * rows // _MOST_INDEX_READS)
+    return [(part,) for part in split(dx_shape[0], step)]
+
+
+def target_rows(index: Array, dx_rows: int) -> Array:
+    """Returns the row of dx that each index names, or -1 where it is out of range."""
+    index = index.astype(np.int64)
+    return np.where(_in_range(index[None], [dx_rows])[0], index % max(dx_rows, 1), -1)
+
+
+def reference_of_rows(
+    dy: Array, targets: Array, dx: Array, rows: slice, compute: DType, *, integers: bool = False
+) -> Expected:
+    """Returns `reference` for one of `blocks`. `targets` comes from `target_rows`."""
+    first, end, _ = rows.indices(len(dx))
+    chosen = np.flatnonzero((targets >= first) & (targets < end))
+    return reference(dy[chosen], targets[None, chosen] - first, dx[rows], (0,), (), compute, integers=integers)
 
 
 def _in_range(index: Array, sizes: Sequence[int]) -> Array:

@@ -3,7 +3,18 @@
 import numpy as np
 
 from .accuracy import Expected, blend, exact_limit, quantum
+from .blocks import BLOCK_ELEMENTS, Block, split
 from .dtypes import Array, DType, widen
+
+_FEWEST_COLUMNS = 8
+"""Of `inner` in one block, so that reading it uses most of each cache line."""
+
+
+def blocks(outer: int, length: int, inner: int) -> list[Block]:
+    """Returns blocks that cover the output. Each holds whole rows along `length`."""
+    columns = min(max(inner, 1), max(BLOCK_ELEMENTS // max(length, 1), _FEWEST_COLUMNS))
+    rows = BLOCK_ELEMENTS // max(length * columns, 1)
+    return [(above, slice(None), beside) for above in split(outer, rows) for beside in split(inner, columns)]
 
 
 def forward(

@@ -3,11 +3,13 @@ import os
 
 import pytest
 from hipdriver.commands import main
+from hipdriver.core import registry
 from hipdriver.core.errors import UnavailableError
 from hipdriver.engine.binding import kernel_for
 from hipdriver.engine.runner import Runner
 from hipdriver.engine.targets import find_targets
 from hipdriver.ops import OPERATORS
+from hipdriver.plugins.loading import Loader
 from support import Bench, Outcome, words
 
 try:
@@ -44,8 +46,8 @@ def own_cache(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def own_operators(monkeypatch):
-    for name in ("_operators", "_origins", "_files"):
-        monkeypatch.setattr(OPERATORS, name, getattr(OPERATORS, name).copy())
+    monkeypatch.setattr(registry, "user_defined", dict(registry.user_defined))
+    monkeypatch.setattr(OPERATORS, "_loader", Loader())
     kernel_for.cache_clear()
 
 

@@ -12,7 +12,6 @@ import numpy as np
 import pytest
 from hipdriver.core.case import KernelFile
 from hipdriver.core.errors import InputError
-from hipdriver.core.fields import fields_of
 from hipdriver.core.target import cpu_target
 from hipdriver.engine.binding import Inapplicable, bind
 from hipdriver.engine.selection import Selection, complete
@@ -180,7 +179,7 @@ def test_result_files(tmp_path):
 @pytest.mark.parametrize("op", ["gemm", "transpose", "softmax", "getitem"])
 def test_a_problem_survives_its_flags_and_its_record(op):
     operator = OPERATORS[op]
-    by_flag = {field.flags[0]: (name, field) for name, field in fields_of(operator).items()}
+    by_flag = {field.flags[0]: (name, field) for name, field in operator.declared_fields.items()}
     for values in Selection(operator, [cpu_target()]).random({}, 0, 150):
         problem, said = operator.from_fields(values), {}
         flags = iter(shlex.split(shlex.join(problem.flags())))

@@ -6,7 +6,7 @@ import re
 from html.parser import HTMLParser
 
 import pytest
-from hipdriver.core.problem import Cost
+from hipdriver.core.operator import Cost
 from hipdriver.core.result import Timing
 from hipdriver.engine import timing
 from support import CORPUS, TESTS, edited, load

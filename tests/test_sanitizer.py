@@ -113,7 +113,7 @@ STORE = "halves[blockIdx.y * 32 + threadIdx.x] = sum;"
         ("gemm_last_block_sums", GEMM, ("__threadfence();", "")),
         ("gemm_last_block_sums", GEMM, ("__threadfence();", "__threadfence_block();")),
         ("gemm_last_block_sums", GEMM, (f"{STORE}\n    __threadfence();", f"__threadfence(); {STORE}")),
-        ("gemm_unset_discarded", Gemm(F16, m=9, n=5, k=11), ("min(8, k - step)", "8")),
+        ("gemm_unset_discarded", Gemm(dtype=F16, m=9, n=5, k=11), ("min(8, k - step)", "8")),
         ("getitem_half_swap", SCATTER, ("seen != expected", "false")),
         (
             "transpose_clamped",

@@ -8,7 +8,7 @@ from hipdriver.refs.dtypes import F16
 from hipdriver.sweeps.gathering import Gathering
 
 CLEAN = "op,dtype,m,alpha,trans_a,length\ngemm,f16,1024,0.5,T,\nsoftmax,,,,,7\n"
-PROBLEMS = [Gemm(F16, m=1024, alpha=0.5, trans_a=1), Softmax(length=7)]
+PROBLEMS = [Gemm(dtype=F16, m=1024, alpha=0.5, trans_a=1), Softmax(length=7)]
 
 
 @pytest.fixture
@@ -17,7 +17,7 @@ def read(write):
         complaints = []
         gathering = Gathering(complaints.append, lambda note: None)
         gathering.read(write(name, text))
-        return [each.operator.from_fields(each.said) for each in gathering], [each.reason for each in complaints]
+        return [each.operator.from_fields(each.given) for each in gathering], [each.reason for each in complaints]
 
     return read
 

@@ -9,8 +9,8 @@ from typing import Any
 import click
 
 from ..core.errors import Exit, InputError
-from ..core.fields import parse_dtype, parse_shape
 from ..core.not_run import Kind, NotRun
+from ..core.parsing import parse_dtype, parse_shape
 from ..core.result import Result
 from ..engine.chain import FILLS, Source, plan_chain, run_chain
 from ..ops import OPERATORS

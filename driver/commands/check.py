@@ -6,7 +6,7 @@ import click
 
 from ..core.case import KernelFile
 from ..core.errors import Exit, InputError, PluginError
-from ..core.fields import parse_data_sets, parse_dtype
+from ..core.parsing import parse_data_sets, parse_dtype
 from ..core.result import Result
 from ..engine.binding import kernel_for
 from ..engine.check import Checker

@@ -8,7 +8,7 @@ import click
 
 from ..core.case import Case, KernelFile
 from ..core.errors import Exit, UnavailableError
-from ..core.fields import parse_dtype
+from ..core.parsing import parse_dtype
 from ..core.target import Target, gpu_target
 from ..core.text import printable
 from ..engine.inspection import Inspected, cases_of, inspect, require_arch

@@ -6,57 +6,69 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import Any
 
 import click
 
 from .. import __version__
-from ..core.commands import MAIN_OPERATORS, SUMMARIES, split_type_suffix
+from ..core import registry
 from ..core.errors import Exit, did_you_mean
+from ..ops import OPERATORS
+from ..ops.catalog import BUILT_IN, split_type_suffix
 from .failures import show_failure
 from .streams import flush_output, prepare_streams
 
 _HELP_FLAGS = ["-h", "--help", "-?"]
-
-
-def _operators() -> Any:
-    """Returns the registry. Importing it brings in NumPy, which --help can do without."""
-    return import_module("..ops", __package__).OPERATORS
+_COMMANDS = {
+    "check": "Try to break a kernel with a battery of shapes and data.",
+    "sweep": "Run the problems in CSV files, or in other tools' logs.",
+    "chain": "Run operators in a row, and verify each step.",
+    "tune": "Find the fastest of a kernel's alternative constants.",
+    "inspect": "Show registers, spills and shared memory, with no GPU.",
+    "compare": "Compare two result files: newly wrong, slower or faster.",
+    "report": "Make one HTML page from result files.",
+    "devices": "List what can run here, and say why the rest cannot.",
+}
+"""Each is the module of its name. The summaries are here so that --help need import none of them."""
 
 
 def _load_plugins(ctx: click.Context, parameter: click.Parameter, paths: Sequence[Path]) -> None:
     for path in paths:
-        _operators().load_file(path)
+        OPERATORS.load_file(path)
     ctx.meta["plugins"] = paths
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self._summaries(ctx))
+        return list(_summaries())
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name in SUMMARIES and cmd_name not in MAIN_OPERATORS:
+        """A user's operator wins over a command that is newer than the first release."""
+        is_users = OPERATORS.user_defined(cmd_name) is not None
+        if cmd_name in _COMMANDS and not is_users:
             return import_module(f".{cmd_name}", __package__).command
         op, suffix = split_type_suffix(cmd_name)
-        if op not in _operators():
+        if op not in OPERATORS:
             return None
         return import_module(".operator", __package__).make_command(cmd_name, op, suffix)
-
-    def _summaries(self, ctx: click.Context) -> dict[str, str]:
-        added = _operators().values() if ctx.meta.get("plugins") else ()
-        return SUMMARIES | {operator.op: operator.summary for operator in added if operator.plugin}
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if not args[0].startswith("-") and not ctx.resilient_parsing and self.get_command(ctx, args[0]) is None:
-            hint = did_you_mean(args[0], [*SUMMARIES, *_operators()])
+            hint = did_you_mean(args[0], [*_COMMANDS, *OPERATORS])
             raise click.UsageError(f"there is no command '{args[0]}'.{hint}", ctx)
         return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
-            formatter.write_dl(list(self._summaries(ctx).items()))
+            formatter.write_dl(list(_summaries().items()))
+
+
+def _summaries() -> dict[str, str]:
+    """Returns the lines of --help: the main operators, the other commands, and the operators of --plugin."""
+    operators = {name: built_in.summary for name, built_in in BUILT_IN.items() if built_in.summary}
+    plugins = {name: operator.summary for name, operator in registry.user_defined.items() if operator.plugin}
+    return operators | _COMMANDS | plugins
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": _HELP_FLAGS, "max_content_width": 110})

@@ -7,8 +7,7 @@ from typing import Any
 import click
 
 from ..core.errors import Exit, InputError, PluginError, UnavailableError
-from ..core.fields import fields_of
-from ..core.problem import Problem
+from ..core.operator import Operator
 from ..core.request import Request
 from ..engine.selection import Selection
 from ..ops import OPERATORS
@@ -48,46 +47,47 @@ def make_command(name: str, op: str, suffix: str | None) -> click.Command:
     )
 
 
-def without_flags_taken_by(operator: type[Problem], options: list[click.Parameter]) -> list[click.Parameter]:
+def without_flags_taken_by(operator: type[Operator], options: list[click.Parameter]) -> list[click.Parameter]:
     """Returns the options without any newer flag that a plugin already uses, so that the plugin still works."""
-    own_flags = {flag for field in fields_of(operator).values() for flag in field.flags}
+    own_flags = {flag for field in operator.declared_fields.values() for flag in field.flags}
     taken = own_flags.intersection(_FLAGS_SINCE_FIRST_RELEASE)
     return [each for each in options if taken.isdisjoint(each.opts)]
 
 
-def field_options(operator: type[Problem], beside: list[click.Parameter]) -> Iterator[click.Parameter]:
+def field_options(operator: type[Operator], beside: list[click.Parameter]) -> Iterator[click.Parameter]:
     """Yields an option for each of the operator's fields."""
     taken = {"--help", *(flag for parameter in beside for flag in parameter.opts)}
-    for member, field in fields_of(operator).items():
+    for member, field in operator.declared_fields.items():
         if clash := taken.intersection(field.flags):
             raise PluginError(f"{operator.op}'s '{member}' needs another name: hipdriver has a flag {clash.pop()}")
         flags = " ".join([*field.flags, f"field_{member}"])
-        default = getattr(operator, member)
         if field.is_switch:
             yield option(flags, field.help, is_flag=True)
         else:
-            help = field.help if default in (None, ()) else f"{field.help} [default: {field.show(default)}]"
+            help = field.help
+            if field.default not in (None, ()):
+                help += f" [default: {field.show(field.default)}]"
             parse = partial(parse_values, field=field, operator=operator)
             yield option(flags, help, type=Parsed(field.metavar, parse), metavar=field.metavar)
 
 
-def given_fields(operator: type[Problem], flags: Mapping[str, Any]) -> dict[str, Values]:
+def given_fields(operator: type[Operator], flags: Mapping[str, Any]) -> dict[str, Values]:
     """Returns the values of the fields that the command line gives."""
     given: dict[str, Values] = {}
-    for name, field in fields_of(operator).items():
+    for name, field in operator.declared_fields.items():
         if value := flags[f"field_{name}"]:
             given[name] = [[True]] if field.is_switch else value
     return given
 
 
-def _run(operator: type[Problem], suffix: str | None, flags: Mapping[str, Any]) -> Exit:
+def _run(operator: type[Operator], suffix: str | None, flags: Mapping[str, Any]) -> Exit:
     with reporting(flags, Context(operator.record_keys(), wall=bool(flags["wall"]))) as reporter:
         grid = Grid(operator, _given(operator, suffix, flags))
         total = grid.size * (flags["random"] or 1)
         if total > 1 or flags["dry_run"]:
             reporter.expect_many()
 
-        def requests(selection: Callable[[type[Problem]], Selection]) -> Iterator[Request]:
+        def requests(selection: Callable[[type[Operator]], Selection]) -> Iterator[Request]:
             for given in grid:
                 if flags["random"]:
                     for drawn in selection(operator).random(given, flags["seed"], flags["random"]):
@@ -99,7 +99,7 @@ def _run(operator: type[Problem], suffix: str | None, flags: Mapping[str, Any]) 
     return reporter.exit
 
 
-def _given(operator: type[Problem], suffix: str | None, flags: Mapping[str, Any]) -> dict[str, Values]:
+def _given(operator: type[Operator], suffix: str | None, flags: Mapping[str, Any]) -> dict[str, Values]:
     """Returns the fields that the command line gives, also through the command's name and through -F."""
     given = given_fields(operator, flags)
     if suffix:

@@ -10,7 +10,7 @@ import click
 
 from ..core.case import PAGE_ALIGNMENTS, Options
 from ..core.errors import InputError
-from ..core.fields import parse_data_sets, parse_number, parse_seconds, parse_size
+from ..core.parsing import parse_data_sets, parse_number, parse_seconds, parse_size
 from ..engine.folders import included_files
 from ..engine.selection import kernel_file
 from ..output import SUFFIXES, WRITERS

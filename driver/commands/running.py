@@ -10,7 +10,7 @@ from typing import Any
 from ..core.case import Case, Options
 from ..core.errors import InputError
 from ..core.not_run import Kind, NotRun
-from ..core.problem import Problem
+from ..core.operator import Operator
 from ..core.request import Request
 from ..core.result import Result
 from ..core.target import Target
@@ -29,7 +29,7 @@ from .kernels import expected_kernels
 from .options import run_options
 from .reporting import Reporter
 
-Requests = Callable[[Callable[[type[Problem]], Selection]], Iterable[Request | NotRun]]
+Requests = Callable[[Callable[[type[Operator]], Selection]], Iterable[Request | NotRun]]
 """Makes the requests, given a way to learn which kernels are chosen for an operator."""
 
 
@@ -42,7 +42,7 @@ def one_device(reporter: Reporter, options: Options) -> Iterator[tuple[Runner, l
         yield runner, targets
 
 
-def run_requests(reporter: Reporter, requests: Requests, total: int, operator: type[Problem] | None) -> None:
+def run_requests(reporter: Reporter, requests: Requests, total: int, operator: type[Operator] | None) -> None:
     """Runs and reports the requests. `operator` is None if they may be for several."""
     flags = reporter.flags
     options = _options(flags, operator.data_sets if operator else OPERATORS.data_sets())
@@ -151,7 +151,7 @@ class _Planner:
             if isinstance(request, NotRun):
                 yield request
                 continue
-            for selection, said in self.selection(request.operator, device).each_direction(request.said):
+            for selection, said in self.selection(request.operator, device).each_direction(request.given):
                 try:
                     yield self._cases(selection, said, request.calls)
                 except InputError as error:  # One point of a grid can be impossible while the rest are not.

@@ -1,7 +1,7 @@
 """The facts of each GPU architecture, in one table.
 
 AMD's come from LLVM's AMDGPU back end, comgr's list of instruction sets and ROCm's GPU specifications. NVIDIA's come
-from the architecture traits of libcu++.
+from the architecture interface of libcu++.
 """
 
 import re

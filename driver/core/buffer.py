@@ -1,4 +1,4 @@
-"""A kernel's view of one array in device memory."""
+"""One array of a problem, as it lies in device memory."""
 
 import math
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ class Role(Enum):
     INPUT = "input"
     OUTPUT = "output"
     SCRATCH = "scratch"
-    """May be written, and is not judged."""
+    """A scratch buffer may be written, and is not judged."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Buffer:
 
     @cached_property
     def span(self) -> int:
-        """Elements from the first to the last, gaps included."""
+        """The number of elements from the first to the last, gaps included."""
         if not self.count:
             return 0
         return 1 + sum((size - 1) * stride for size, stride in zip(self.shape, self.strides, strict=True))
@@ -52,7 +52,7 @@ class Buffer:
 
     @cached_property
     def may_overlap(self) -> bool:
-        """False if each stride steps over all that the smaller ones cover."""
+        """Whether two elements may share a place. None do if each stride steps over all that the smaller ones cover."""
         covered = 1
         for stride, size in sorted(zip(self.strides, self.shape, strict=True)):
             if size > 1 and stride < covered:
@@ -65,26 +65,24 @@ class Buffer:
         return self.count == self.span and not self.may_overlap
 
     def offsets(self) -> Array:
-        """Each element's distance from the first, in elements."""
+        """Returns each element's distance from the first, in elements."""
         steps = np.ix_(*(np.arange(size) * stride for size, stride in zip(self.shape, self.strides, strict=True)))
         return sum(steps, np.zeros((), np.int64))
 
     def within(self, memory: Array) -> Array:
-        """The elements, as a view of the flat array that starts at the first."""
-        strides = [
-            stride * memory.itemsize if size > 1 else 0 for size, stride in zip(self.shape, self.strides, strict=True)
-        ]
-        return (
-            np.ndarray(self.shape, memory.dtype, memory, strides=strides)
-            if self.count
-            else memory[:0].reshape(self.shape)
-        )
+        """Returns the elements, as a view of a flat array that starts at the first of them."""
+        if not self.count:
+            return memory[:0].reshape(self.shape)
+        axes = zip(self.shape, self.strides, strict=True)
+        byte_strides = [stride * memory.itemsize if size > 1 else 0 for size, stride in axes]
+        return np.ndarray(self.shape, memory.dtype, memory, strides=byte_strides)
 
-    def settle(self, values: Array) -> Array:
-        """What `values` become when they are stored here, where some may share a place."""
+    def as_stored(self, values: Array) -> Array:
+        """Returns what the buffer holds once `values` are stored in it. Elements that share a place become equal."""
         if not self.may_overlap:
             return values
-        if self.span > 4 * self.count:
+        is_mostly_gaps = self.span > 4 * self.count
+        if is_mostly_gaps:
             _, first, place = np.unique(self.offsets(), return_index=True, return_inverse=True)
             return values.ravel()[first][place].reshape(self.shape)
         stored = self.within(np.zeros(self.span, values.dtype))
@@ -93,4 +91,12 @@ class Buffer:
 
 
 def packed_strides(shape: tuple[int, ...]) -> tuple[int, ...]:
+    """Returns the strides of an array with no gaps, whose last axis is the fastest."""
     return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+
+
+def default_axis_names(shape: tuple[int, ...]) -> tuple[str, ...]:
+    """Returns what reports call the axes of a buffer whose operator has no names for them."""
+    if len(shape) <= 2:
+        return ("row", "column")[: len(shape)]
+    return tuple(f"axis {axis} place" for axis in range(len(shape)))

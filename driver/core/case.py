@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from .operator import Operator
 from .plan import Plan
-from .problem import Problem
 from .target import Target
 
 PAGE_ALIGNMENTS = ("both", "end", "front", "none")
@@ -72,7 +72,7 @@ class Options:
 
 @dataclass(frozen=True)
 class Case:
-    problem: Problem
+    problem: Operator
     kernel: KernelFile | None
     """None for a host function or a view, and if no built-in solution applies."""
     target: Target
@@ -94,7 +94,7 @@ class Case:
     def kernel_name(self) -> str:
         if self.kernel and self.kernel.variant:
             return f"{self.kernel} [{self.kernel.variant}]"
-        return str(self.kernel or (self.problem.runs_as if self.plan else "none"))
+        return str(self.kernel or (("view" if self.problem.view else "host") if self.plan else "none"))
 
     @property
     def id(self) -> str:

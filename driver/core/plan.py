@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from .problem import Number
+from .interface import Number
 from .trial import Contract
 
 Dim3: TypeAlias = tuple[int, int, int]

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from .problem import Problem
+from .operator import Operator
 
 RESULT_COLUMNS = (
     *("id", "op", "kernel", "device", "verdict", "reason"),
@@ -17,8 +17,8 @@ NOT_CHECKED_COLUMN = "not_checked"
 
 @dataclass(frozen=True, slots=True)
 class Request:
-    operator: type[Problem]
-    said: Mapping[str, Any]
+    operator: type[Operator]
+    given: Mapping[str, Any]
     """The values of the fields that were given. A user's kernel may settle the others."""
     calls: int = 1
     note: str = ""

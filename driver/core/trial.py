@@ -2,12 +2,10 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 from ..refs.accuracy import Expected
+from ..refs.blocks import Block
 from ..refs.dtypes import Array, DType
-
-Block: TypeAlias = tuple[slice, ...]
 
 
 @dataclass(frozen=True)
@@ -27,14 +25,20 @@ class Reference:
     blocks: Sequence[Block] = ((),)
     """Together they cover the output."""
 
-    def remembering(self) -> "Reference":
-        """The same, but each block is worked out only once."""
+    @classmethod
+    def of(cls, expected: Expected) -> "Reference":
+        """Returns a reference of one block, which is already worked out."""
+        return cls(lambda block: expected)
+
+    def cached(self) -> "Reference":
+        """Returns the same reference, but one that works each block out only once."""
         known: dict[str, Expected] = {}
 
         def expect(block: Block) -> Expected:
-            if repr(block) not in known:
-                known[repr(block)] = self.expect(block)
-            return known[repr(block)]
+            key = repr(block)  # A slice cannot be hashed before Python 3.12.
+            if key not in known:
+                known[key] = self.expect(block)
+            return known[key]
 
         return Reference(expect, self.blocks)
 
@@ -44,8 +48,3 @@ class Trial:
     inputs: Mapping[str, Array]
     """What each buffer holds at first, in the buffer's shape. A buffer that is left out holds poison."""
     outputs: Mapping[str, Reference]
-
-
-def split(size: int, step: int) -> list[slice]:
-    step = max(step, 1)
-    return [slice(start, start + step) for start in range(0, size, step)]

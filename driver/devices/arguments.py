@@ -8,8 +8,8 @@ from functools import lru_cache
 import numpy as np
 
 from ..core.errors import DriverError, InputError, UnsupportedError
+from ..core.interface import Number
 from ..core.plan import Argument, Program
-from ..core.problem import Number
 from ..core.target import Target
 from ..refs import dtypes
 from ..refs.dtypes import DType

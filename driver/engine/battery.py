@@ -8,7 +8,8 @@ from functools import cached_property
 
 import numpy as np
 
-from ..core.problem import Problem, Wish
+from ..core.operator import Operator
+from ..core.probe import Probe
 from ..source.kernel import Kernel
 from .binding import count_blocks
 from .fitting import changed, fit
@@ -32,13 +33,13 @@ _SERIAL_TILE = 32
 class Entry:
     group: str
     """sizes, edges, aimed, random or long. Each has its own share of the time."""
-    wish: Wish
+    wish: Probe
     keep: str = ""
     """The size that it is about."""
     promise: str = ""
     """What the report lists as not checked if this cannot run. Such an entry may cost far more than the others."""
 
-    def cheaper(self, operator: type[Problem]) -> "Entry":
+    def cheaper(self, operator: type[Operator]) -> "Entry":
         """For a costly kernel: the size that it is about, with next to nothing along the others."""
         least = 1 if self.promise else 2
         others = {name: 1 if name == operator.optional_size else least for name in operator.size_names}
@@ -49,7 +50,7 @@ class Entry:
 @dataclass(frozen=True)
 class Battery:
     kernel: Kernel
-    base: Problem
+    base: Operator
     """The smallest ordinary problem that the kernel takes."""
     seed: int
 
@@ -76,53 +77,53 @@ class Battery:
             for size in _EDGES:
                 yield Entry("edges", self._varied(rng, name, size), name)
             two_tiles = 2 * self.tiles[name] + 1
-            yield Entry("edges", Wish(small | {name: two_tiles}), name, f"more than two tiles along {name}")
+            yield Entry("edges", Probe(small | {name: two_tiles}), name, f"more than two tiles along {name}")
             for size in _LONG:
                 others = small if size < 20_000 else dict.fromkeys(main, 2)
-                wish = self._varied(rng, name, size) if size < 5000 else Wish({**small, **others, name: size})
+                wish = self._varied(rng, name, size) if size < 5000 else Probe({**small, **others, name: size})
                 yield Entry("long", wish, name)
             for size in _ALWAYS:
                 yield Entry(
                     "long",
-                    Wish({**small, **dict.fromkeys(main, 3), name: size}),
+                    Probe({**small, **dict.fromkeys(main, 3), name: size}),
                     name,
                     f"{name} past {size // 1000},000",
                 )
             if size := self._past_largest_grid(name):
                 yield Entry(
-                    "long", Wish(small | {name: size}), name, f"{name} past the point where the grid stops growing"
+                    "long", Probe(small | {name: size}), name, f"{name} past the point where the grid stops growing"
                 )
             if strict and self._blocks(name, 2**16) > self._blocks(name, 1):
-                wish = Wish({**dict.fromkeys(small, 1), name: 65536 * self.tiles[name] + 1})
+                wish = Probe({**dict.fromkeys(small, 1), name: 65536 * self.tiles[name] + 1})
                 yield Entry("long", wish, name, f"more than 65,535 tiles along {name}")
-        for wish in operator.wishes({name: min(tile, 256) for name, tile in self.tiles.items()}, strict):
+        for wish in operator.aimed_probes({name: min(tile, 256) for name, tile in self.tiles.items()}, strict):
             yield Entry("aimed", wish, promise=wish.purpose)
         for pair in itertools.combinations(main, 2):  # Some paths open only when two sizes are large together.
             for first, second in ((264, 520), (1030, 263), (520, 2056), (2051, 1100)):
-                yield Entry("long", Wish(small | dict(zip(pair, (first, second), strict=True))))
+                yield Entry("long", Probe(small | dict(zip(pair, (first, second), strict=True))))
         for wish in itertools.islice(random_wishes(operator, rng), _RANDOM_PROBLEMS):
             yield Entry("random", wish)
         if huge:
             yield Entry(
                 "huge",
-                Wish(dict.fromkeys(small, 1) | dict.fromkeys(main[:2], 46_400)),
+                Probe(dict.fromkeys(small, 1) | dict.fromkeys(main[:2], 46_400)),
                 promise="offsets past 2^31 in packed buffers",
             )
 
-    def problem(self, entry: Entry) -> Problem | None:
+    def problem(self, entry: Entry) -> Operator | None:
         return fit(self.kernel, self.base, entry.wish, entry.keep)
 
-    def _varied(self, rng: np.random.Generator, name: str, size: int) -> Wish:
+    def _varied(self, rng: np.random.Generator, name: str, size: int) -> Probe:
         """The other sizes are small and odd, or whole vectors, since a tail can hide behind a fast path for those."""
         operator = type(self.base)
         others = operator.small_sizes()
         if rng.random() < 0.4:
             others |= {other: int(rng.choice((8, 16, 32))) for other in others if other != operator.optional_size}
         if rng.random() < 0.5:
-            return Wish(others | {name: size})
+            return Probe(others | {name: size})
         if operator.optional_size:
             others[operator.optional_size] = int(rng.choice((1, 1, 2, 3)))
-        return operator.draw(rng, others | {name: size})
+        return Probe(others | {name: size}, operator.random_changes(rng, others | {name: size}))
 
     def _blocks(self, name: str, size: int) -> int:
         problem = changed(self.base, **{name: size})
@@ -140,7 +141,7 @@ class Battery:
         return high + high // 16 + 2 * self.tiles[name] + 1
 
 
-def random_wishes(operator: type[Problem], rng: np.random.Generator, largest: int = 200) -> Iterator[Wish]:
+def random_wishes(operator: type[Operator], rng: np.random.Generator, largest: int = 200) -> Iterator[Probe]:
     """Without end. Small sizes are as likely as large ones, and often all are whole vectors."""
     while True:
         unit = int(rng.choice((1, 1, 4, 8, 32)))
@@ -148,4 +149,4 @@ def random_wishes(operator: type[Problem], rng: np.random.Generator, largest: in
         sizes = {name: size + -size % unit for name, size in sizes.items()}
         if operator.optional_size:
             sizes[operator.optional_size] = int(rng.choice((1, 1, 2, 3, 4)))
-        yield operator.draw(rng, sizes)
+        yield Probe(sizes, operator.random_changes(rng, sizes))

@@ -9,8 +9,9 @@ from typing import Any
 
 from ..core.case import Case, KernelFile, Options
 from ..core.errors import InputError
+from ..core.interface import Arguments, Interface
+from ..core.operator import Operator
 from ..core.plan import Argument, Dim3, Launch, Plan, Program
-from ..core.problem import Call, Problem, Traits
 from ..core.target import Target
 from ..ops import OPERATORS
 from ..refs.dtypes import natural_compute
@@ -45,7 +46,7 @@ def kernel_for(file: KernelFile, target: Target) -> Kernel:
     return load_kernel(file, target, OPERATORS)
 
 
-def make_case(kernel: Kernel, problem: Problem, options: Options) -> Case:
+def make_case(kernel: Kernel, problem: Operator, options: Options) -> Case:
     """With a plan, or with the reason why there is none."""
     case = Case(
         problem, kernel.file, kernel.target, options, kernel_hash=kernel.hash, other_code=kernel.code.arch_condition
@@ -56,7 +57,7 @@ def make_case(kernel: Kernel, problem: Problem, options: Options) -> Case:
         return replace(case, refusal=refused.refusal.text)
 
 
-def refusals(kernel: Kernel, problem: Problem) -> list[Refusal]:
+def refusals(kernel: Kernel, problem: Operator) -> list[Refusal]:
     """All that the header and the signature have against the problem. Launch limits are left to `bind`."""
     try:
         return list(_Match(kernel, problem).objections())
@@ -64,7 +65,7 @@ def refusals(kernel: Kernel, problem: Problem) -> list[Refusal]:
         return [refused.refusal]
 
 
-def bind(kernel: Kernel, problem: Problem) -> Plan:
+def bind(kernel: Kernel, problem: Operator) -> Plan:
     """Raises Inapplicable."""
     match = _Match(kernel, problem)
     if objection := next(match.objections(), None):
@@ -74,7 +75,7 @@ def bind(kernel: Kernel, problem: Problem) -> Plan:
     return match.plan()
 
 
-def count_blocks(kernel: Kernel, problem: Problem) -> int:
+def count_blocks(kernel: Kernel, problem: Operator) -> int:
     """In the largest launch, whether or not the kernel takes the problem; 0 if that cannot be worked out."""
     try:
         match = _Match(kernel, problem)
@@ -84,9 +85,9 @@ def count_blocks(kernel: Kernel, problem: Problem) -> int:
 
 
 class _Match:
-    def __init__(self, kernel: Kernel, problem: Problem) -> None:
+    def __init__(self, kernel: Kernel, problem: Operator) -> None:
         self.kernel, self.problem = kernel, problem
-        self.traits, self.call = self._variant()
+        self.interface, self.call = self._variant()
         dtype, out_dtype = problem.dtype, problem.output_type
         self.values = {**target_values(kernel.target), "step": 0}
         self.values |= {
@@ -97,18 +98,18 @@ class _Match:
         }
         self.values |= self.call.scalars  # An operator's own names win over ours.
 
-    def _variant(self) -> tuple[Traits, Call]:
+    def _variant(self) -> tuple[Interface, Arguments]:
         problem, variants = self.problem, self.kernel.variants
         if not isinstance(problem, self.kernel.operator):
             raise Inapplicable(Refusal(f"it is a {self.kernel.operator.op} kernel"))
         refusal = ""
-        for traits in variants:
-            if (traits.dtype, traits.out_dtype) == (problem.dtype, problem.output_type):
-                call = problem.call(traits)
+        for interface in variants:
+            if (interface.dtype, interface.out_dtype) == (problem.dtype, problem.output_type):
+                call = problem.arguments_for(interface)
                 if not call.refusal:
-                    return traits, call
+                    return interface, call
                 refusal = call.refusal
-        types = " ".join(dict.fromkeys(_pair(traits.dtype, traits.out_dtype) for traits in variants))
+        types = " ".join(dict.fromkeys(_pair(interface.dtype, interface.out_dtype) for interface in variants))
         raise Inapplicable(
             Refusal(refusal or f"the type is {_pair(problem.dtype, problem.output_type)}, and it has 'types: {types}'")
         )
@@ -216,7 +217,7 @@ class _Match:
         dtype = self.problem.dtype
         if argument.kind == "scalar":
             return CPP_TYPES[dtype if dtype.kind == "complex" else natural_compute(dtype)]
-        return CPP_TYPES[self.traits.type_of(argument.kind)]
+        return CPP_TYPES[self.interface.type_of(argument.kind)]
 
 
 def _pair(dtype: object, out_dtype: object) -> str:

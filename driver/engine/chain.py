@@ -10,15 +10,14 @@ import numpy as np
 from ..core.buffer import Role
 from ..core.case import Case, Options
 from ..core.errors import InputError, did_you_mean
-from ..core.fields import fields_of
-from ..core.problem import Problem
+from ..core.operator import Operator
 from ..core.result import Accuracy, Result, Values, Verdict
 from ..core.target import Target
 from ..core.tensor import Tensor
 from ..core.text import count
+from ..data.generators import integers, uniform
 from ..devices.base import KernelFailure
 from ..ops import OPERATORS
-from ..ops.data import uniform, whole
 from ..refs.dtypes import ELEMENTS, Array, DType, widen
 from .aftermath import Aftermath, examine
 from .launcher import SCRATCH_POISONS, Launcher, device_for
@@ -58,7 +57,7 @@ class Source:
         elif self.fill in ("iota", "ones"):
             values = np.arange(Tensor(self.shape).count) if self.fill == "iota" else np.ones(self.shape)
         elif self.fill == "integers" or self.dtype.kind == "int":
-            values = whole(rng, self.shape, self.dtype, 7, signed=not self.dtype.storage.startswith("u"))
+            values = integers(rng, self.shape, self.dtype, 7, signed=not self.dtype.storage.startswith("u"))
         else:
             values = uniform(rng, self.shape, self.dtype)
         with np.errstate(all="ignore"):
@@ -117,18 +116,18 @@ def plan_chain(
     return steps
 
 
-def _read_step(text: str, dtype: DType) -> tuple[type[Problem], dict[str, Any]]:
+def _read_step(text: str, dtype: DType) -> tuple[type[Operator], dict[str, Any]]:
     """NAME, NAME:VALUE or NAME:SETTING=VALUE, with more after further colons."""
     name, *parts = text.split(":")
     if (operator := OPERATORS.get(name)) is None or not operator.step_inputs():
         known = [name for name, operator in OPERATORS.items() if operator.step_inputs()]
         raise InputError(f"there is no such step.{did_you_mean(name, known)} The steps are {', '.join(known)}")
-    declared, settings = fields_of(operator), {"dtype": dtype.name}
+    declared, settings = operator.declared_fields, {"dtype": dtype.name}
     for position, part in enumerate(parts):
         key, _, value = part.rpartition("=")
-        key = key or "".join(operator.step_settings[position : position + 1])
-        if key not in operator.step_settings:
-            raise InputError(f"'{part}' sets nothing; {name} has {', '.join(operator.step_settings) or 'no settings'}")
+        key = key or "".join(operator.settings[position : position + 1])
+        if key not in operator.settings:
+            raise InputError(f"'{part}' sets nothing; {name} has {', '.join(operator.settings) or 'no settings'}")
         settings[key] = value
     return operator, {key: declared[key].parse(value) for key, value in settings.items()}
 
@@ -173,7 +172,7 @@ def _execute_step(step: Step) -> Result:
                 f"its input is a view that is not aligned to {launcher.plan.align} bytes; put 'contiguous' before it"
             )
             return Result(case, Verdict.UNSUPPORTED, reason)
-    trial = launcher.problem.trial_on(inputs, launcher.contract)
+    trial = launcher.problem.make_trial(inputs, launcher.contract)
     placed = launcher.place(trial, side, SCRATCH_POISONS[0], align=256, resident=resident)
     try:
         launcher.launch(placed, SCRATCH_POISONS[0])

@@ -11,7 +11,8 @@ import numpy as np
 
 from ..core.case import Case, KernelFile, Options
 from ..core.errors import CompileError, NoMemoryError, UnavailableError
-from ..core.problem import Problem, Wish
+from ..core.operator import Operator
+from ..core.probe import Probe
 from ..core.result import Coverage, Result, Verdict
 from ..core.target import Target
 from ..source.kernel import Kernel
@@ -67,7 +68,7 @@ class Checker:
         return chosen or [{name: value for name, value in every[0].items() if name != "out_dtype"} | dict(said)]
 
 
-def smallest_problem(kernel: Kernel, form: Mapping[str, Any]) -> Problem:
+def smallest_problem(kernel: Kernel, form: Mapping[str, Any]) -> Operator:
     """The small problem that a battery starts from: one that the kernel takes, if there is any."""
     start = kernel.operator.from_fields(form).with_scalars(**kernel.operator.small_sizes())
     return repair(kernel, start, adjustable(start)) or start
@@ -119,7 +120,7 @@ class _FormCheck:
         coverage = self._coverage(tuple(dict.fromkeys(self.notes)))
         return Result(case, Verdict.PASS, accuracy=accuracy, coverage=coverage, command=self._command(base))
 
-    def _command(self, base: Problem) -> str:
+    def _command(self, base: Operator) -> str:
         (first, *others), kernel = self.checker.targets, self.file.flags()
         device = ["--device", first.name] if others else first.flags()
         words = ["check", *kernel[not self.file.builtin :], "--dtype", base.dtype.name, *device]
@@ -231,7 +232,7 @@ class _FormCheck:
 
     def _probe(self, model: CostModel, battery: Battery, name: str) -> None:
         for size in (17, 67, 259, 1027):
-            problem = fit(battery.kernel, battery.base, Wish({name: size}), name)
+            problem = fit(battery.kernel, battery.base, Probe({name: size}), name)
             case = problem and self._case(battery, problem, sanitize=True)
             if not case or not case.plan or problem == battery.base:
                 continue
@@ -243,7 +244,7 @@ class _FormCheck:
             if seconds(result.work, instrumented=True) > _PROBE_SECONDS and size > battery.tiles[name]:
                 return
 
-    def _case(self, battery: Battery, problem: Problem, *, sanitize: bool) -> Case:
+    def _case(self, battery: Battery, problem: Operator, *, sanitize: bool) -> Case:
         data = problem.default_data()[:1] if sanitize else self.options.data or ("all",)
         return make_case(battery.kernel, problem, replace(self.options, sanitize=sanitize, data=data))
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..core.case import Case
-from ..core.problem import Problem
+from ..core.operator import Operator
 from ..core.result import Result, Work
 
 COMPILE_SECONDS = 0.6
@@ -26,7 +26,7 @@ def seconds(work: Work, instrumented: bool) -> float:
 class CostModel:
     """Learns from sanitized runs how a kernel's work grows with each size alone, and multiplies those growths."""
 
-    base: Problem
+    base: Operator
     base_work: Work | None = None
     curves: dict[str, dict[int, Work]] = field(default_factory=lambda: defaultdict(dict))
 
@@ -49,7 +49,7 @@ class CostModel:
         device = max(seconds(least, instrumented), self._learned(problem, instrumented))
         return host + (device / 300 if case.target.is_gpu else device)
 
-    def _learned(self, problem: Problem, instrumented: bool) -> float:
+    def _learned(self, problem: Operator, instrumented: bool) -> float:
         if self.base_work is None or not (base := seconds(self.base_work, instrumented)):
             return 0.0
         estimate, base_sizes = base, _sizes(self.base)
@@ -63,6 +63,6 @@ class CostModel:
         return estimate
 
 
-def _sizes(problem: Problem) -> dict[str, int]:
+def _sizes(problem: Operator) -> dict[str, int]:
     scalars = problem.scalars()
     return {name: int(scalars[name].real) for name in problem.size_names}

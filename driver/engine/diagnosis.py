@@ -11,7 +11,8 @@ import numpy as np
 
 from ..core.case import Case, Options
 from ..core.errors import InputError
-from ..core.problem import Problem, Wish
+from ..core.operator import Operator
+from ..core.probe import Probe
 from ..core.result import Result, Verdict
 from ..core.target import Target
 from ..refs.dtypes import F32, F64, TF32
@@ -72,7 +73,7 @@ class Diagnosis:
                 break
         return best
 
-    def _smaller(self, problem: Problem, name: str) -> Iterator[Problem]:
+    def _smaller(self, problem: Operator, name: str) -> Iterator[Operator]:
         """Faults begin at small sizes, at a power of two, or just past one."""
         current = int(problem.scalars()[name].real)
         seen = {problem}
@@ -83,7 +84,7 @@ class Diagnosis:
                 seen.add(candidate)
                 yield candidate
 
-    def _first_failing(self, problems: Iterator[Problem]) -> Result | None:
+    def _first_failing(self, problems: Iterator[Operator]) -> Result | None:
         for problem in problems:
             if not self._may_go_on():
                 break
@@ -125,7 +126,7 @@ class Diagnosis:
             return replace(result, reason=f"{result.reason}. {advice}")
         return result
 
-    def _declaration(self, small: Problem) -> str:
+    def _declaration(self, small: Operator) -> str:
         """Each is tried, not guessed: on the failures, and on a sample of the battery."""
         mends = functools.partial(self._mends, small=small)
         lines = filter(mends, self._terms()), self._multiples(small), filter(mends, self._limits(small))
@@ -151,7 +152,7 @@ class Diagnosis:
         if "misaligned" in self.failure.reason:
             yield "align: 256"
 
-    def _multiples(self, small: Problem) -> Iterator[str]:
+    def _multiples(self, small: Operator) -> Iterator[str]:
         """A kernel written for whole tiles often reads C at beta 0 too, and then neither line is enough alone."""
         sizes = _main_sizes(small)
         groups = [*([name] for name in sizes), *itertools.combinations(sizes, 2), *[sizes] * (len(sizes) > 2)]
@@ -166,21 +167,21 @@ class Diagnosis:
                 if unit and self._recurs(small, names, unit):
                     yield lines[unit]
 
-    def _recurs(self, small: Problem, names: Sequence[str], unit: int) -> bool:
+    def _recurs(self, small: Operator, names: Sequence[str], unit: int) -> bool:
         """A fault in the rest shows again two tiles on. One that does not has another cause, not to be hidden."""
         larger = changed(small, **{name: int(small.scalars()[name].real) + 2 * unit for name in names})
         larger = larger and repair(self.kernel, larger, adjustable(larger))
         options = replace(self.options, data=("all",), page_align="both")
         return larger is None or self._run(make_case(self.kernel, larger, options)).verdict is not Verdict.PASS
 
-    def _limits(self, small: Problem) -> Iterator[str]:
+    def _limits(self, small: Operator) -> Iterator[str]:
         sizes = _main_sizes(small)
         limits = {name: 2 ** (int(small.scalars()[name].real) - 1).bit_length() // 2 for name in sizes}
         yield from (f"requires: {name} <= {limit}" for name, limit in limits.items() if limit >= 32)
         if small.op == "transpose":
             yield "requires: rows == cols"
 
-    def _mends(self, line: str, small: Problem, *, quickly: bool = False) -> bool:
+    def _mends(self, line: str, small: Operator, *, quickly: bool = False) -> bool:
         target = _other_wave(self.kernel.target) if line.startswith("requires: wave") else self.kernel.target
         try:
             kernel = kernel_for(replace(self.file, header=(*self.file.header, line)), target)
@@ -196,18 +197,18 @@ class Diagnosis:
         again = [(problem, everything) for problem in known]
         return self._all_pass(kernel, again) and self._all_pass(kernel, self._sample(kernel, known[0], everything))
 
-    def _sample(self, kernel: Kernel, base: Problem, options: Options) -> Iterator[tuple[Problem, Options]]:
+    def _sample(self, kernel: Kernel, base: Operator, options: Options) -> Iterator[tuple[Operator, Options]]:
         """Multiples of the base come first, since a large tile would bend every random problem to the same one."""
         rng, scalars = np.random.default_rng(options.seed), base.scalars()
-        multiples = [Wish({name: int(scalars[name].real) * factor}) for factor in (2, 3) for name in base.size_names]
+        multiples = [Probe({name: int(scalars[name].real) * factor}) for factor in (2, 3) for name in base.size_names]
         drawn = itertools.islice(random_wishes(kernel.operator, rng, 100), _CONFIRMING_CASES)
-        for wish in (*multiples, *(wish if rng.random() < 0.5 else Wish(wish.sizes) for wish in drawn)):
+        for wish in (*multiples, *(wish if rng.random() < 0.5 else Probe(wish.sizes) for wish in drawn)):
             if problem := fit(kernel, base, wish):
                 is_cheap = problem.cost().flops < 10**5
                 sanitize = options.sanitize and is_cheap and self.failure.verdict is not Verdict.WRONG
                 yield problem, replace(options, sanitize=sanitize, data=options.data if is_cheap else ())
 
-    def _all_pass(self, kernel: Kernel, runs: Iterable[tuple[Problem, Options]]) -> bool:
+    def _all_pass(self, kernel: Kernel, runs: Iterable[tuple[Operator, Options]]) -> bool:
         passed = 0
         for problem, options in runs:
             case = make_case(kernel, problem, options)
@@ -224,14 +225,14 @@ class Diagnosis:
         return passed > 0
 
 
-def _restated(kernel: Kernel, problem: Problem) -> Problem | None:
+def _restated(kernel: Kernel, problem: Operator) -> Operator | None:
     """The nearest problem that the kernel takes under its new header."""
     form = next((form for form in forms(kernel) if form["dtype"] == problem.dtype), {})
     start = changed(problem, **{name: value for name, value in form.items() if name == "algorithm"})
     return start and repair(kernel, start, adjustable(start))
 
 
-def _main_sizes(problem: Problem) -> list[str]:
+def _main_sizes(problem: Operator) -> list[str]:
     return [name for name in problem.size_names if name != problem.optional_size]
 
 
@@ -239,5 +240,5 @@ def _other_wave(target: Target) -> Target:
     return replace(target, wave=32 if target.wave == 64 else 64)
 
 
-def _volume(problem: Problem) -> int:
+def _volume(problem: Operator) -> int:
     return sum(int(problem.scalars()[name].real) for name in problem.size_names)

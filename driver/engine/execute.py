@@ -10,7 +10,7 @@ import numpy as np
 from ..core.buffer import Role
 from ..core.case import Case
 from ..core.errors import Exit, UnsupportedError
-from ..core.problem import Problem
+from ..core.operator import Operator
 from ..core.result import NO_WORK, Accuracy, Result, Timing, Verdict
 from ..core.trial import Contract, Trial
 from ..devices.base import KernelFailure, Module
@@ -24,7 +24,7 @@ from .status import Status, announce
 from .turns import turn
 from .undefined import blame_undefined_values
 
-_shared_trials: dict[tuple[Problem, Contract, int], dict[str, Trial]] = {}
+_shared_trials: dict[tuple[Operator, Contract, int], dict[str, Trial]] = {}
 
 
 def execute(case: Case) -> Result:
@@ -95,10 +95,10 @@ class _Run(Launcher):
             start = time.perf_counter()
             sizes = [buffer.count for buffer in self.buffers if buffer.role is not Role.SCRATCH]
             rng = np.random.default_rng([self.options.seed, zlib.crc32(data.encode()), *sizes])
-            trial = self.problem.trial(data, rng, self.contract)
+            trial = self.problem.make_trial(self.problem.make_inputs(data, rng, self.contract), self.contract, data)
             self.host_seconds += time.perf_counter() - start
             if self.options.share_reference:
-                trial = Trial(trial.inputs, {name: each.remembering() for name, each in trial.outputs.items()})
+                trial = Trial(trial.inputs, {name: each.cached() for name, each in trial.outputs.items()})
                 _shared_trials.setdefault(key, {})[data] = trial
         self.last = data, trial
         return trial

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from ..core.errors import InputError
-from ..core.fields import fields_of
-from ..core.problem import Problem, Wish
+from ..core.operator import Operator
+from ..core.probe import Probe
 from ..source.expression import Expression
 from ..source.kernel import Kernel
 from .binding import Refusal, refusals
@@ -15,21 +15,21 @@ _MAX_STEPS = 12
 _MAX_CANDIDATES = 150
 
 
-def changed(problem: Problem, **values: Any) -> Problem | None:
+def changed(problem: Operator, **values: Any) -> Operator | None:
     try:
         return problem.with_scalars(**values)
     except InputError:
         return None
 
 
-def adjustable(problem: Problem) -> list[str]:
+def adjustable(problem: Operator) -> list[str]:
     """The scalars that can be set, sizes first."""
-    fields = fields_of(type(problem))
+    fields = type(problem).declared_fields
     others = [name for name in problem.scalars() if name in fields and not isinstance(getattr(problem, name), str)]
     return list(dict.fromkeys([*problem.size_names, *others]))
 
 
-def repair(kernel: Kernel | None, problem: Problem, free: Collection[str], keep: str = "") -> Problem | None:
+def repair(kernel: Kernel | None, problem: Operator, free: Collection[str], keep: str = "") -> Operator | None:
     """The problem itself if the kernel takes it. Only `free` scalars change, and `keep` only if nothing else helps.
 
     Each step mends the first objection, by the smallest change that leaves the fewest others.
@@ -57,7 +57,7 @@ def repair(kernel: Kernel | None, problem: Problem, free: Collection[str], keep:
     return None if objections else problem
 
 
-def fit(kernel: Kernel | None, base: Problem, wish: Wish, keep: str = "") -> Problem | None:
+def fit(kernel: Kernel | None, base: Operator, wish: Probe, keep: str = "") -> Operator | None:
     """`base` is a problem that the kernel takes; it gives the types and all that the wish leaves open."""
     start = changed(base, **wish.sizes)
     free = adjustable(base)
@@ -65,7 +65,7 @@ def fit(kernel: Kernel | None, base: Problem, wish: Wish, keep: str = "") -> Pro
     for change in wish.changes if problem else ():
         assert problem
         try:
-            candidate = change(problem)
+            candidate = problem.changed(change)
         except InputError:
             continue
         if candidate != problem:
@@ -77,7 +77,7 @@ def fit(kernel: Kernel | None, base: Problem, wish: Wish, keep: str = "") -> Pro
     return problem
 
 
-def _mends(problem: Problem, objection: Refusal, free: Collection[str]) -> Iterator[tuple[str, float, Problem]]:
+def _mends(problem: Operator, objection: Refusal, free: Collection[str]) -> Iterator[tuple[str, float, Operator]]:
     """Changes of one scalar that may meet the objection, each with how far it goes."""
     scalars = problem.scalars()
     is_optional = objection.missing == problem.optional_size != "" and objection.missing in free
@@ -102,7 +102,7 @@ def _mends(problem: Problem, objection: Refusal, free: Collection[str]) -> Itera
                         yield name, _distance(current, value), candidate
 
 
-def _joint_mends(problem: Problem, objection: Refusal, free: Collection[str]) -> Iterator[tuple[str, float, Problem]]:
+def _joint_mends(problem: Operator, objection: Refusal, free: Collection[str]) -> Iterator[tuple[str, float, Operator]]:
     """For a clause that no one size can meet, as in `max(m, n) <= 64` or `m == 8 and n == 4 or m == 4 and n == 8`."""
     clause, values = objection.clause, objection.values
     if clause is None:

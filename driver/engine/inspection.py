@@ -8,8 +8,8 @@ from typing import Any
 
 from ..core.case import Case, KernelFile, Options
 from ..core.errors import CompileError, InputError, UnavailableError, UnsupportedError
+from ..core.operator import Operator
 from ..core.plan import Program
-from ..core.problem import Problem
 from ..core.target import Target, gpu_target
 from ..devices import inspect_program, with_installed_compiler
 from ..devices.gpu import Resources, UnknownArchitectureError
@@ -50,7 +50,7 @@ def compilable_target(runner: Runner, target: Target) -> Target:
     return target
 
 
-def compile_for_arch(runner: Runner, file: KernelFile, problem: Problem, arch: str) -> None:
+def compile_for_arch(runner: Runner, file: KernelFile, problem: Operator, arch: str) -> None:
     """Compiles the kernel, as it would run this problem, with the vendor's real compiler for `arch`.
 
     Raises CompileError if that compiler refuses the kernel. Raises UnavailableError, with the reason, if the compiler

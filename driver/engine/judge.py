@@ -9,8 +9,9 @@ import numpy as np
 
 from ..core.buffer import Buffer
 from ..core.errors import DriverError, UnavailableError
-from ..core.trial import Block, Reference
+from ..core.trial import Reference
 from ..refs.accuracy import Comparison, compare, surely_wrong
+from ..refs.blocks import Block
 from ..refs.dtypes import Array
 
 _ALL_RIGHT = np.ones((), bool)

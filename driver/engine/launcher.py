@@ -8,8 +8,8 @@ from functools import cache, cached_property, lru_cache
 
 from ..core.buffer import Buffer, Role
 from ..core.case import Case
+from ..core.operator import Operator
 from ..core.plan import Argument, Plan, Program
-from ..core.problem import Problem
 from ..core.target import Target
 from ..core.trial import Trial
 from ..devices import arguments, open_device
@@ -29,7 +29,7 @@ def all_threads() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def all_buffers(problem: Problem, plan: Plan) -> tuple[Buffer, ...]:
+def all_buffers(problem: Operator, plan: Plan) -> tuple[Buffer, ...]:
     workspace = Buffer.packed("workspace", U8, Role.SCRATCH, (plan.workspace,), ("byte",))
     is_used = any(argument.buffer == "workspace" for launch in plan.launches for argument in launch.arguments)
     return (*problem.buffers(), *[workspace] * is_used)
@@ -82,10 +82,12 @@ class Launcher:
     def launch(self, placed: Sequence[Placed], scratch: int) -> Observation:
         """Raises KernelFailure."""
         if self.case.kernel is None:
-            if self.problem.runs_as == "host":
+            if self.problem.host:
                 inputs = {each.buffer.name: each.elements(each.read_back()) for each in placed}
                 output = next(each for each in placed if each.buffer.role is Role.OUTPUT)
-                output.overwrite(self.problem.on_host(inputs))
+                host = self.problem.user_method("host")
+                returned = host(*(inputs[name].copy() for name in self.problem.input_axes))
+                output.overwrite(host.checked_array(returned, output.buffer.shape))
             return Observation()
         job = self.job(placed, scratch)
         self.announce_launch(job)
@@ -119,7 +121,7 @@ class Launcher:
         else:
             announce(Status(phase), optional=True)
 
-    def _as_received(self) -> Problem:
+    def _as_received(self) -> Operator:
         """A kernel that takes alpha as a float is not wrong for what that conversion loses."""
         problem, received = self.case.problem, {}
         for launch in self.plan.launches:

@@ -7,10 +7,11 @@ import numpy as np
 from ..core.buffer import Buffer, Role
 from ..core.result import Finding, Verdict
 from ..core.text import count
-from ..core.trial import Block, Reference
+from ..core.trial import Reference
 from ..devices.base import Extent
 from ..devices.diagnostics import describe_address
 from ..refs.accuracy import Expected, same_bits
+from ..refs.blocks import Block
 from ..refs.dtypes import F16, F32, Array, DType, widen
 
 MAP_ROWS = 10

@@ -10,10 +10,9 @@ import numpy as np
 
 from ..core.case import Case, KernelFile, Options
 from ..core.errors import InputError, did_you_mean
-from ..core.fields import fields_of
+from ..core.operator import Operator
 from ..core.paths import KERNELS
 from ..core.plan import Plan, Program
-from ..core.problem import Problem
 from ..core.target import Target
 from ..core.trial import Contract
 from ..ops import OPERATORS
@@ -27,16 +26,16 @@ _MOST_MISSES = 200
 
 
 @cache
-def solutions(operator: type[Problem]) -> dict[str, KernelFile]:
+def solutions(operator: type[Operator]) -> dict[str, KernelFile]:
     """The operator's own kernels, in the order in which `best` tries them."""
-    return {path.stem: KernelFile(path, builtin=True) for path in operator.solution_paths()}
+    return {path.stem: KernelFile(path, builtin=True) for path in operator.kernel_paths}
 
 
-def all_solutions() -> dict[str, type[Problem]]:
+def all_solutions() -> dict[str, type[Operator]]:
     return {name: operator for operator in OPERATORS.values() for name in solutions(operator)}
 
 
-def solution(operator: type[Problem], name: str, header: Sequence[str] = ()) -> KernelFile:
+def solution(operator: type[Operator], name: str, header: Sequence[str] = ()) -> KernelFile:
     known = solutions(operator)
     if name not in known:
         raise InputError(
@@ -69,7 +68,7 @@ class Choice:
     include_dirs: Sequence[Path] = ()
     explain: bool = False
 
-    def selection(self, operator: type[Problem], targets: Sequence[Target], *, mixed: bool = False) -> "Selection":
+    def selection(self, operator: type[Operator], targets: Sequence[Target], *, mixed: bool = False) -> "Selection":
         """With `mixed`, other operators run too, and the kernels named for those are simply left out."""
         named, optional = list[KernelFile](), list[KernelFile]()
         for text in self.kernels:
@@ -100,7 +99,7 @@ class Choice:
 class Selection:
     """The kernels to run on each problem."""
 
-    operator: type[Problem]
+    operator: type[Operator]
     targets: Sequence[Target]
     """A kernel gets the first on which it takes the problem. There are two where the CPU's wave size is left open."""
     named: Sequence[KernelFile] = ()
@@ -132,7 +131,7 @@ class Selection:
                 if file not in self.named and (is_wanted or not case.plan):
                     (chosen if case.plan else refused).append(case)
                 is_wanted &= not (case.plan and self.builtin == "best")
-        if self.builtin and self.operator.runs_as != "kernel":
+        if self.builtin and (self.operator.host or self.operator.view):
             chosen.append(Case(problem, None, self.targets[0], options, Plan(Program("", "", ()), (), Contract())))
         if not chosen:
             reason = f"there is no kernel for {problem.op}; name one with --kernel"
@@ -142,7 +141,7 @@ class Selection:
         shared = replace(options, share_reference=True)
         return [*(replace(case, options=shared) for case in chosen[:-1]), chosen[-1]], refused
 
-    def _worth_reading(self, problem: Problem) -> Iterator[KernelFile]:
+    def _worth_reading(self, problem: Operator) -> Iterator[KernelFile]:
         """The operator's own solutions. The last always comes, so that there is a refusal to show if none applies.
 
         Only our own files are screened, since a plugin's may have mistakes that only a full reading names.
@@ -157,12 +156,14 @@ class Selection:
         """Field values for `number` problems that differ in all that was not said, and suit the first named kernel."""
         rng = np.random.default_rng([seed, 4])
         kernel = kernel_for(self.named[0], self.targets[0]) if self.named else None
-        form = {name: value for name, value in said.items() if fields_of(self.operator)[name].is_choice}
+        form = {name: value for name, value in said.items() if self.operator.declared_fields[name].is_choice}
         wishes, misses = random_wishes(self.operator, rng), 0
         while number:
             try:
                 base = (
-                    complete(kernel, form) if kernel else self.operator.from_fields(self.operator.draw_form(rng) | form)
+                    complete(kernel, form)
+                    if kernel
+                    else self.operator.from_fields(self.operator.random_form(rng) | form)
                 )
                 problem = fit(kernel, base, next(wishes)) or base
                 problem = problem.with_scalars(**{name: value for name, value in said.items() if name not in form})
@@ -189,12 +190,12 @@ class Selection:
     def _takes(self, file: KernelFile, direction: str) -> bool:
         return any(form["direction"] == direction for form in forms(kernel_for(file, self.targets[0])))
 
-    def _first_plan(self, file: KernelFile, options: Options, problem: Problem | Mapping[str, Any]) -> Case:
+    def _first_plan(self, file: KernelFile, options: Options, problem: Operator | Mapping[str, Any]) -> Case:
         cases = []
         for target in self.targets:
             kernel = kernel_for(file, target)
             cases.append(
-                make_case(kernel, problem if isinstance(problem, Problem) else complete(kernel, problem), options)
+                make_case(kernel, problem if isinstance(problem, Operator) else complete(kernel, problem), options)
             )
             if cases[-1].plan:
                 return cases[-1]
@@ -203,33 +204,33 @@ class Selection:
 
 def forms(kernel: Kernel) -> list[dict[str, Any]]:
     """Field values for each type, direction and algorithm that the kernel takes."""
-    return [form for traits in kernel.variants for form in kernel.operator.unsaid(traits)]
+    return [form for interface in kernel.variants for form in kernel.operator.forms_for(interface)]
 
 
-def complete(kernel: Kernel, said: Mapping[str, Any]) -> Problem:
+def complete(kernel: Kernel, said: Mapping[str, Any]) -> Operator:
     """What the user said, with the rest from the kernel: its types and so on, and a shape that it accepts."""
     operator = kernel.operator
     first = None
     for problem in _completions(kernel, said):
-        free = [name for name in adjustable(problem) if operator.spelling(name).isdisjoint(said)]
+        free = [name for name in adjustable(problem) if operator.fields_that_fix(name).isdisjoint(said)]
         first = first or problem
         if accepted := repair(kernel, problem, free):
             return _launchable(kernel, accepted, free)
     return first or operator.from_fields(said)
 
 
-def _completions(kernel: Kernel, said: Mapping[str, Any]) -> Iterator[Problem]:
+def _completions(kernel: Kernel, said: Mapping[str, Any]) -> Iterator[Operator]:
     """A built-in kernel settles only what `repro` always names, so that it gets the same problem as under `best`."""
-    declared = fields_of(kernel.operator)
+    declared = kernel.operator.declared_fields
     for form in forms(kernel):
         if all(said.get(name) in (None, form[name]) for name in form if name.endswith("dtype")):
             own = {name: form[name] for name in form if declared[name].always_shown or not kernel.file.builtin}
             yield kernel.operator.from_fields({**own, **said})
 
 
-def _launchable(kernel: Kernel, problem: Problem, free: Sequence[str]) -> Problem:
+def _launchable(kernel: Kernel, problem: Operator, free: Sequence[str]) -> Operator:
     """A default size can be more than a block holds, or than a parameter's type does."""
-    smaller: Problem | None = problem
+    smaller: Operator | None = problem
     for _ in range(12):
         if smaller is None or make_case(kernel, smaller, Options()).plan:
             break

@@ -9,8 +9,8 @@ import numpy as np
 
 from ..core.case import KernelFile, Options
 from ..core.errors import DriverError, Exit
+from ..core.operator import Operator
 from ..core.paths import KERNELS
-from ..core.problem import Problem
 from ..core.result import Result, Verdict
 from ..core.target import Target
 from ..ops.gemm import Gemm
@@ -26,7 +26,7 @@ from .worker import WorkerLost
 _SMALL = Transpose(rows=8, cols=12)
 _PROBLEMS = (
     Gemm(m=70, n=90, k=50),
-    Gemm(F16, m=136, n=200, k=72),
+    Gemm(dtype=F16, m=136, n=200, k=72),
     Transpose(n=2, c=70, h=9, w=14),
     Softmax(outer=30, length=1000),
     Softmax(direction="backward", n=2, c=19, h=5, w=8),
@@ -89,7 +89,7 @@ def self_test(runner: Runner, target: Target) -> Iterator[Outcome]:
         yield replace(outcome, seconds=time.monotonic() - start)
 
 
-def _verifies(runner: Runner, target: Target, problem: Problem) -> tuple[bool, str]:
+def _verifies(runner: Runner, target: Target, problem: Operator) -> tuple[bool, str]:
     return _passes(_run(runner, target, problem, Options(time=False)))
 
 
@@ -97,7 +97,7 @@ def _passes(result: Result) -> tuple[bool, str]:
     return result.verdict is Verdict.PASS, ": ".join(filter(None, [result.case.kernel_name, result.reason]))
 
 
-def _run(runner: Runner, target: Target, problem: Problem, options: Options, file: KernelFile | None = None) -> Result:
+def _run(runner: Runner, target: Target, problem: Operator, options: Options, file: KernelFile | None = None) -> Result:
     selection = Selection(type(problem), [target], [file] if file else [], builtin="" if file else "best")
     (case,), _ = selection.cases(problem.fields(), options)
     return runner.run(case)

@@ -5,7 +5,7 @@ import statistics
 import time
 from collections.abc import Callable, Sequence
 
-from ..core.problem import Cost
+from ..core.operator import Cost
 from ..core.result import Timing
 
 FEWEST_SAMPLES = 10

@@ -1,13 +1,5 @@
-"""One module for each operator: its fields, buffers, kernel arguments, battery and cost; and one for its data."""
+"""The built-in operators: a file for each, or a folder where it has data sets and probes of its own."""
 
-from . import steps
-from .gemm import Gemm
-from .getitem import Getitem
-from .registry import OPERATORS
-from .softmax import Softmax
-from .transpose import Transpose
+from .catalog import OPERATORS
 
-for _operator in (Gemm, Transpose, Softmax, Getitem):
-    OPERATORS.add(_operator)
-
-__all__ = ["OPERATORS", "steps"]
+__all__ = ["OPERATORS"]

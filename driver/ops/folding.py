@@ -1,30 +1,30 @@
 """For operators that take either a tensor's real axes, or the three sizes that those fold into."""
 
-from dataclasses import dataclass, replace
+from abc import abstractmethod
 from typing import Any, ClassVar, Self
 
 from ..core.errors import InputError
-from ..core.problem import Problem
+from ..core.operator import Operator
 
 
-@dataclass(frozen=True)
-class FoldedProblem(Problem):
-    """Exactly one of the two sets of fields is filled in; the other is all None."""
+class FoldedOperator(Operator):
+    """Exactly one of the two sets of fields is filled in. The other is all None."""
 
     tensor_defaults: ClassVar[dict[str, Any]]
     folded_defaults: ClassVar[dict[str, int]]
 
+    @abstractmethod
     def fold(self) -> tuple[int, int, int]:
-        """The three sizes, from the tensor's fields."""
-        raise NotImplementedError
+        """Returns the three sizes, from the tensor's fields."""
 
     def __post_init__(self) -> None:
-        folded = {name: getattr(self, name) for name in self.size_names if getattr(self, name) is not None}
-        if folded and all(getattr(self, name) is None for name in self.tensor_defaults):
-            self._set(**self.folded_defaults | folded)
+        given = {name: value for name, value in self.fields().items() if value is not None}
+        folded = {name: given[name] for name in self.size_names if name in given}
+        if folded and given.keys().isdisjoint(self.tensor_defaults):
+            self._normalise(**(self.folded_defaults | folded))
             return
-        self._set(**{name: value for name, value in self.tensor_defaults.items() if getattr(self, name) is None})
-        self._set(**dict.fromkeys(self.size_names))
+        self._normalise(**{name: value for name, value in self.tensor_defaults.items() if name not in given})
+        self._normalise(**dict.fromkeys(self.size_names))
         for name, size in zip(self.size_names, self.fold(), strict=True):
             if folded.get(name, size) != size:
                 raise InputError(
@@ -36,15 +36,21 @@ class FoldedProblem(Problem):
         return getattr(self, self.size_names[0]) is not None
 
     def sizes(self) -> dict[str, int]:
-        values = [getattr(self, name) for name in self.size_names] if self.is_folded else self.fold()
-        return dict(zip(self.size_names, values, strict=True))
+        if self.is_folded:
+            return {name: getattr(self, name) for name in self.size_names}
+        return dict(zip(self.size_names, self.fold(), strict=True))
+
+    def folded_text(self) -> str:
+        """Returns the three sizes in words, without the optional one where it is 1."""
+        shown = {name: size for name, size in self.sizes().items() if name != self.optional_size or size != 1}
+        return " ".join(f"{name}={size}" for name, size in shown.items())
 
     def with_scalars(self, **values: Any) -> Self:
+        """A change of one of the three sizes gives a folded problem."""
         if values.keys().isdisjoint(self.size_names):
-            return replace(self, **values)
-        folded: dict[str, Any] = {**dict.fromkeys(self.tensor_defaults), **self.sizes(), **values}
-        return replace(self, **folded)
+            return self.with_fields(**values)
+        return self.with_fields(**{**dict.fromkeys(self.tensor_defaults), **self.sizes(), **values})
 
     @classmethod
-    def spelling(cls, name: str) -> frozenset[str]:
-        return frozenset({name, *cls.tensor_defaults} if name in cls.size_names else {name})
+    def fields_that_fix(cls, scalar: str) -> frozenset[str]:
+        return frozenset({scalar, *cls.tensor_defaults} if scalar in cls.size_names else {scalar})

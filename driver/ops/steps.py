@@ -5,12 +5,13 @@ from typing import ClassVar
 
 import numpy as np
 
-from ..core.fields import Field, declare, parse_sizes, show_sizes
+from ..core.fields import field
+from ..core.operator import Operator
+from ..core.parsing import parse_sizes, show_sizes
 from ..core.tensor import Tensor
+from ..core.user_code import Refused
 from ..refs.declared import EXACT
 from ..refs.dtypes import ELEMENTS, Array
-from .custom import Operator
-from .user_code import Refused
 
 
 class _Elementwise(Operator):
@@ -65,11 +66,8 @@ class Permute(Operator, name="permute"):
 
     types = Contiguous.types
     view = True
-    order: tuple[int, ...] = declare(
-        (),
-        Field(
-            ("--order",), "The input's axis for each of the view's. [default: reversed]", "N,N", parse_sizes, show_sizes
-        ),
+    order: tuple[int, ...] = field(
+        (), "The input's axis for each of the view's. [default: reversed]", "", "N,N", parse_sizes, show=show_sizes
     )
 
     def output(self, x: Tensor) -> Tensor:

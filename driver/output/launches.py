@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from ..core.case import Case
-from ..core.fields import show_number
+from ..core.parsing import show_number
 
 
 def describe_launches(case: Case) -> Iterator[str]:

@@ -9,10 +9,11 @@ from typing import Any, TypeAlias
 from .. import __version__
 from ..core.case import Case, Options
 from ..core.errors import Exit
-from ..core.fields import show_number
 from ..core.not_run import NotRun
+from ..core.parsing import show_number
 from ..core.result import Accuracy, Result, Timing, Verdict
 from ..core.target import Target
+from ..plugins.files import source_hash
 
 SCHEMA = 1
 
@@ -47,7 +48,7 @@ def record(result: Result) -> Record:
         "reference_seconds": round(result.reference_seconds, 6),
         "workspace_bytes": 0,
         "repro": result.repro,
-        "definition_hash": case.problem.definition_hash(),
+        "definition_hash": source_hash(type(case.problem)),
     }
     if plan := case.plan:
         fields["assume"] = sorted(plan.contract.assume)

@@ -13,6 +13,7 @@ from ..core.case import Case
 from ..core.errors import InputError
 from ..core.not_run import NotRun
 from ..core.result import Result, Verdict
+from ..plugins.files import source_hash
 from .reading import LONGEST_RECORD, described, has_run, is_case, parse_records
 from .records import Record, options_text, restore
 
@@ -119,7 +120,7 @@ def _must_run_again(saved: Record, case: Case) -> bool:
     if saved["verdict"] == Verdict.HANG and _timeout_of(saved) != _timeout_in(case.options.flags()):
         return True
     # The first release did not record a plugin's source, so its reference may have been edited since.
-    return "definition_hash" not in saved and bool(case.problem.definition_hash())
+    return "definition_hash" not in saved and bool(source_hash(type(case.problem)))
 
 
 def _timeout_of(saved: Record) -> str | None:
@@ -139,7 +140,7 @@ def _changes(saved: Record, case: Case) -> list[str]:
     options = case.options
     now = {"kernel_hash": case.kernel_hash, "arch": case.target.arch, "wave": case.target.wave, "seed": options.seed}
     changes = [f"another {key.replace('_', ' ')}" for key, value in now.items() if saved.get(key) != value]
-    if saved.get("definition_hash", "") != case.problem.definition_hash():
+    if saved.get("definition_hash", "") != source_hash(type(case.problem)):
         changes.append("another definition of the operator")
     if changes:
         return changes

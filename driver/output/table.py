@@ -6,8 +6,8 @@ from typing import Any, TextIO
 
 import click
 
-from ..core.fields import show_shape
 from ..core.not_run import Kind, NotRun
+from ..core.parsing import show_shape
 from ..core.result import Accuracy, Coverage, Result, Timing, Verdict
 from ..core.target import Target
 from ..core.text import bytes_text, count, printable

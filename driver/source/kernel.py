@@ -8,8 +8,9 @@ from functools import cached_property, lru_cache
 
 from ..core.case import KernelFile
 from ..core.errors import InputError, did_you_mean
-from ..core.fields import parse_dtype
-from ..core.problem import Problem, Traits
+from ..core.interface import Interface
+from ..core.operator import Operator
+from ..core.parsing import parse_dtype
 from ..core.target import Target
 from ..core.text import read_text
 from ..core.trial import Contract
@@ -48,11 +49,11 @@ class Stage:
 class Kernel:
     file: KernelFile
     target: Target
-    operator: type[Problem]
+    operator: type[Operator]
     code: Code
     stages: tuple[Stage, ...]
     macros: Mapping[str, Expression | Verbatim]
-    variants: tuple[Traits, ...]
+    variants: tuple[Interface, ...]
     """One for each combination of types that the kernel takes."""
     requires: tuple[Expression, ...]
     contract: Contract
@@ -97,7 +98,7 @@ def read_file_header(file: KernelFile) -> Header:
 
 
 @lru_cache(1024)
-def may_take(file: KernelFile, target: Target, operator: type[Problem], dtype: DType) -> bool:
+def may_take(file: KernelFile, target: Target, operator: type[Operator], dtype: DType) -> bool:
     """Returns False if the header alone rules out the target or the type. Reading the code takes far longer."""
     header = read_file_header(file)
     types = header.single.get("types")
@@ -108,7 +109,7 @@ def may_take(file: KernelFile, target: Target, operator: type[Problem], dtype: D
     return all(clause.evaluate(names.device_values) for clause in about_device)
 
 
-def load_kernel(file: KernelFile, target: Target, operators: Mapping[str, type[Problem]]) -> Kernel:
+def load_kernel(file: KernelFile, target: Target, operators: Mapping[str, type[Operator]]) -> Kernel:
     header = read_file_header(file)
     operator = _operator(header.single["op"], operators)
     names = Names(header, operator, target)
@@ -156,7 +157,7 @@ def cpp_value(value: object) -> str:
     return str(value)
 
 
-def _operator(line: Line, operators: Mapping[str, type[Problem]]) -> type[Problem]:
+def _operator(line: Line, operators: Mapping[str, type[Operator]]) -> type[Operator]:
     operator = operators.get(line.value.lower())
     if operator is None:
         raise line.error(f"'{line.value}' is not one of {', '.join(operators)}.{did_you_mean(line.value, operators)}")
@@ -235,7 +236,9 @@ def _macro_text(name: str, value: Expression | Verbatim, names: Names) -> str:
 # The header's other lines
 
 
-def _stage(lines: Mapping[str, Line], signature: Signature, entry: str, names: Names, operator: type[Problem]) -> Stage:
+def _stage(
+    lines: Mapping[str, Line], signature: Signature, entry: str, names: Names, operator: type[Operator]
+) -> Stage:
     def dimensions(key: str) -> tuple[Expression, ...]:
         if key not in lines:
             raise InputError(f"the header has no '{key}' for {signature.name}")
@@ -316,8 +319,8 @@ def _alignment(header: Header) -> int:
 
 
 def _variants(
-    header: Header, stages: Sequence[Stage], operator: type[Problem], contract: Contract
-) -> tuple[Traits, ...]:
+    header: Header, stages: Sequence[Stage], operator: type[Operator], contract: Contract
+) -> tuple[Interface, ...]:
     declared = _declared_types(stages, operator)
     types_line = header.single.get("types")
     type_pairs = list(_listed_types(types_line)) if types_line else [_types_from_pointers(declared, operator)]
@@ -335,15 +338,15 @@ def _variants(
     layout = _choices(header.single.get("layout"), ("row", "col"))[0]
     algorithms = tuple(_choices(header.single.get("algorithm"), operator.algorithms))
     variants = [
-        Traits(buffers, input_type, output_type, index_type, layout, algorithms, contract.assume)
+        Interface(buffers, input_type, output_type, index_type, layout, algorithms, contract.assume)
         for input_type, output_type in type_pairs
         for index_type in index_types
     ]
-    for traits in variants:
-        if operator.from_fields(operator.unsaid(traits)[0]).output_type != traits.out_dtype:
-            raise InputError(f"{operator.op} cannot turn {traits.dtype} into {traits.out_dtype}")
-        if contract.compute and (contract.compute.kind == "int") != (traits.dtype.kind == "int"):
-            raise header.single["compute"].error(f"{traits.dtype} cannot be summed in {contract.compute}")
+    for interface in variants:
+        if operator.from_fields(operator.forms_for(interface)[0]).output_type != interface.out_dtype:
+            raise InputError(f"{operator.op} cannot turn {interface.dtype} into {interface.out_dtype}")
+        if contract.compute and (contract.compute.kind == "int") != (interface.dtype.kind == "int"):
+            raise header.single["compute"].error(f"{interface.dtype} cannot be summed in {contract.compute}")
     return tuple(dict.fromkeys(variants))
 
 
@@ -354,7 +357,7 @@ def _listed_types(line: Line) -> Iterator[tuple[DType, DType]]:
         yield types[0], types[-1]
 
 
-def _declared_types(stages: Sequence[Stage], operator: type[Problem]) -> dict[str, dict[DType, str]]:
+def _declared_types(stages: Sequence[Stage], operator: type[Operator]) -> dict[str, dict[DType, str]]:
     """Returns, for each kind of buffer, the element types that its pointers have, each with one such parameter."""
     declared: dict[str, dict[DType, str]] = {"dtype": {}, "out_dtype": {}, "index_dtype": {}}
     for stage in stages:
@@ -371,7 +374,7 @@ def _declared_types(stages: Sequence[Stage], operator: type[Problem]) -> dict[st
     return declared
 
 
-def _types_from_pointers(declared: Mapping[str, Mapping[DType, str]], operator: type[Problem]) -> tuple[DType, DType]:
+def _types_from_pointers(declared: Mapping[str, Mapping[DType, str]], operator: type[Operator]) -> tuple[DType, DType]:
     """Returns the input type and the output type of a kernel that has no `types` line."""
     for found in declared.values():
         if len(found) > 1:
@@ -409,9 +412,9 @@ def _check_required_names(kernel: Kernel) -> None:
 
 def _remedy_for_size(kernel: Kernel, name: str) -> str:
     """Returns advice for a kernel that does not know one of the operator's sizes."""
-    traits = kernel.variants[0]
+    interface = kernel.variants[0]
     for assumption in kernel.operator.assumptions:
-        if name not in kernel.operator.required_names(replace(traits, assume=traits.assume | {assumption})):
+        if name not in kernel.operator.required_names(replace(interface, assume=interface.assume | {assumption})):
             return (
                 f"Pass it as a parameter. Or add 'assume: {assumption}', if its callers guarantee that: the kernel "
                 f"then needs no {name}, and is not tried on inputs that break the assumption."

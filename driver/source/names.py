@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ..core.errors import InputError, did_you_mean
-from ..core.problem import Problem
+from ..core.operator import Operator
 from ..core.target import Target
 from ..refs import dtypes
 from . import expression
@@ -78,7 +78,7 @@ class Names:
     Where an operator has a scalar with the name of one of our variables, the name means the operator's scalar.
     """
 
-    def __init__(self, header: Header, operator: type[Problem], target: Target) -> None:
+    def __init__(self, header: Header, operator: type[Operator], target: Target) -> None:
         defaults = operator.from_fields({}).scalars()
         self.scalars = tuple(defaults)
         self.real_scalars = frozenset(name for name, value in defaults.items() if not isinstance(value, int))

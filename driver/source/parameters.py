@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from ..core.errors import InputError
-from ..core.problem import Problem
+from ..core.operator import Operator
 from . import expression
 from .expression import Expression
 from .header import Line
@@ -32,14 +32,14 @@ class TypeOf:
     """A template argument that is a type and follows the problem."""
 
     kind: str
-    """A value of `Problem.buffer_types`, or "scalar" for the type in which the problem's real numbers are passed."""
+    """A value of `Operator.buffer_types`, or "scalar" for the type in which the problem's real numbers are passed."""
 
 
 TemplateArgument = Expression | Verbatim | TypeOf | Sequence[Token]
 """Tokens are the parameter's own default."""
 
 
-def bind_parameters(signature: Signature, names: Names, operator: type[Problem]) -> tuple[Binding, ...]:
+def bind_parameters(signature: Signature, names: Names, operator: type[Operator]) -> tuple[Binding, ...]:
     """Returns a binding for each parameter, or raises an error that suggests a `bind` line for the unbound ones."""
     bindings = []
     unbound = []
@@ -121,7 +121,7 @@ def _guess(name: str, candidates: Sequence[str], synonyms: Mapping[str, str]) ->
 
 
 def template_arguments(
-    signature: Signature, bindings: Sequence[Binding], names: Names, operator: type[Problem], given: Sequence[str]
+    signature: Signature, bindings: Sequence[Binding], names: Names, operator: type[Operator], given: Sequence[str]
 ) -> dict[str, TemplateArgument]:
     """Returns each template parameter's argument. `given` are the leading ones, from a kernel named as NAME<...>."""
     if len(given) > len(signature.template):

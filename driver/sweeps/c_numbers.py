@@ -3,7 +3,7 @@
 import re
 
 from ..core.errors import InputError
-from ..core.fields import parse_integer
+from ..core.parsing import parse_integer
 
 
 def integer(name: str, text: str) -> int:

@@ -6,7 +6,7 @@ from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 from ..core.errors import InputError
 from ..core.not_run import NotRun
-from ..core.problem import Problem
+from ..core.operator import Operator
 from ..core.request import Request
 
 MAX_PROBLEMS = 1_000_000
@@ -20,13 +20,13 @@ class Found:
     """A problem that can be run."""
 
     request: Request
-    problem: Problem
+    problem: Operator
     """With every default filled in, so that equal problems are equal however they were written."""
 
     @classmethod
     def of(cls, request: Request) -> "Found":
         """Raises InputError if there is no such problem."""
-        return cls(request, request.operator.from_fields(request.said))
+        return cls(request, request.operator.from_fields(request.given))
 
 
 @dataclass(frozen=True)

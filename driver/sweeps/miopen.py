@@ -6,11 +6,12 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..core.commands import split_type_suffix
 from ..core.errors import InputError
-from ..core.fields import fields_of, parse_dtype
+from ..core.operator import Operator
+from ..core.parsing import parse_dtype
 from ..core.request import Request
 from ..ops import OPERATORS
+from ..ops.catalog import split_type_suffix
 from ..ops.gemm import Gemm
 from ..ops.getitem import Getitem
 from ..ops.softmax import Softmax
@@ -164,11 +165,11 @@ def _getitem(values: Mapping[str, str], given: dict[str, Any]) -> Command:
     return unsupported("getitem", needs, {"dtype": given["dtype"].name, **fields})
 
 
-def _parsed(operator: type, texts: Mapping[str, str]) -> dict[str, Any]:
+def _parsed(operator: type[Operator], texts: Mapping[str, str]) -> dict[str, Any]:
     given = {}
     for name, text in texts.items():
         try:
-            given[name] = fields_of(operator)[name].parse(text)
+            given[name] = operator.declared_fields[name].parse(text)
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
     return given

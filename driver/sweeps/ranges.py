@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..core.errors import InputError
-from ..core.fields import Field, fields_of, parse_size
-from ..core.problem import Problem
+from ..core.fields import Field
+from ..core.operator import Operator
+from ..core.parsing import parse_size
 
 MAX_CASES = 10**9
 
@@ -23,11 +24,11 @@ Values = Sequence[Sequence[Any]] | Tie
 """The parts between commas. Ranges stay ranges, so they take no memory."""
 
 
-def parse_values(text: str, field: Field, operator: type[Problem]) -> Values:
+def parse_values(text: str, field: Field, operator: type[Operator]) -> Values:
     if not field.is_size:
         parts = text.split(",") if field.is_choice else [text]
         return [[field.parse(part)] for part in parts]
-    for name, other in fields_of(operator).items():
+    for name, other in operator.declared_fields.items():
         if other.is_size and text.strip() in (name, *(flag.lstrip("-") for flag in other.flags)):
             return Tie(name)
     return [parse_range(part) for part in text.split(",")]
@@ -59,7 +60,7 @@ def parse_range(text: str) -> Sequence[int]:
 class Grid:
     """Every combination of the given values, made one at a time. The last field changes fastest."""
 
-    def __init__(self, operator: type[Problem], given: Mapping[str, Values]) -> None:
+    def __init__(self, operator: type[Operator], given: Mapping[str, Values]) -> None:
         self._axes = {name: values for name, values in given.items() if not isinstance(values, Tie)}
         self._ties: dict[str, str] = {}
         for name in given.keys() - self._axes.keys():

@@ -11,13 +11,14 @@ from decimal import Decimal
 from functools import cache, lru_cache
 from typing import Any
 
-from ..core.commands import split_type_suffix
 from ..core.errors import InputError, did_you_mean
-from ..core.fields import Field, fields_of, parse_number, parse_size
+from ..core.fields import Field
 from ..core.not_run import ID_PREFIX, NotRun
-from ..core.problem import Problem
+from ..core.operator import Operator
+from ..core.parsing import parse_number, parse_size
 from ..core.request import NOT_CHECKED_COLUMN, RESULT_COLUMNS, Request
 from ..ops import OPERATORS
+from ..ops.catalog import split_type_suffix
 from .found import DistinctLines, Found, Item, Occurrence, unsupported, with_calls_times
 from .miopen import dtype_of_suffix
 
@@ -142,9 +143,9 @@ def _plain(title: str) -> str:
 
 
 @cache
-def _columns(operator: type[Problem]) -> dict[str, str]:
+def _columns(operator: type[Operator]) -> dict[str, str]:
     """Returns the record's key for each plain title: a key itself, or a long flag of its field."""
-    declared = fields_of(operator)
+    declared = operator.declared_fields
     names = {_plain(flag): name for name, field in declared.items() for flag in field.flags if flag.startswith("--")}
     return names | {_plain(name): name for name in operator.record_keys()}
 
@@ -204,7 +205,7 @@ def _request(cells: dict[str, str], *, has_decimal_commas: bool) -> Request | No
         fields = {columns[name]: _number_or_text(cell) for name, cell in plain.items() if name in columns}
         return unsupported(op, needs, fields, calls)
 
-    declared = fields_of(operator)
+    declared = operator.declared_fields
     given: dict[str, Any] = {}
     for name, cell in plain.items():
         if name not in columns:

@@ -1,0 +1,58 @@
+"""What an operator and a subject tell each other, so that neither needs to know the other's kind."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from ..refs.dtypes import BY_NAME, DType
+
+Number: TypeAlias = int | float | complex
+
+
+@dataclass(frozen=True)
+class Interface:
+    """What a subject's parameters and header say about the problems that it takes, for one combination of types."""
+
+    buffers: Collection[str]
+    """The operator's buffers that its parameters are bound to."""
+    dtype: DType
+    out_dtype: DType
+    index_dtype: DType
+    layout: str
+    algorithms: tuple[str, ...]
+    assume: frozenset[str]
+
+    def type_of(self, kind: str) -> DType:
+        """Returns the type for a value of `Operator.buffer_types`: a type's own name, or one of the members above."""
+        return BY_NAME.get(kind) or getattr(self, kind)
+
+
+@dataclass(frozen=True)
+class Arguments:
+    """A problem, in the terms of one interface."""
+
+    scalars: Mapping[str, Number] = field(default_factory=dict)
+    buffers: Mapping[str, str | None] = field(default_factory=dict)
+    """From each name that a parameter may have to the problem's buffer, or to None for a null pointer."""
+    needs: Mapping[str, str] = field(default_factory=dict)
+    """The optional parameters that this problem cannot do without, each with the reason."""
+    refusal: str = ""
+    """Why this interface cannot take the problem at all, if it cannot."""
+    assume: frozenset[str] = frozenset()
+    """What the subject may take for granted because of a parameter that it leaves out."""
+
+
+@dataclass(frozen=True)
+class Declaration:
+    """A header line that could make a failing kernel right. It is offered only after it has been tried."""
+
+    line: str
+    gives_up: str
+    """What is no longer checked with this line. It completes the sentence "That gives up ..."."""
+    must_fail: tuple[str, ...] = ()
+    """Data sets that a kernel of the declared kind always fails without the line.
+
+    A kernel that passes one of them has some other fault, which the line would only hide.
+    """
+    is_rounding: bool = False
+    """The line excuses rounding errors, so it is offered only if the kernel's errors behave like those."""

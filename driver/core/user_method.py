@@ -1,0 +1,53 @@
+"""Calling one method of a user's operator, and checking what it returns."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..refs.dtypes import BF16, Array
+from .errors import PluginError
+from .user_code import guarded
+
+
+@dataclass(frozen=True)
+class UserMethod:
+    """Every mistake in the method becomes a PluginError that names the user's file and line."""
+
+    method: Callable[..., Any]
+    label: str
+    """Such as rmsnorm.reference."""
+    class_line: str
+    """Where the class is defined, for a method that has no line of its own."""
+
+    def __call__(self, *arguments: Any) -> Any:
+        with guarded(self.label), np.errstate(all="ignore"):
+            try:
+                return self.method(*arguments)
+            except TypeError as error:
+                was_entered = error.__traceback__ is not None and error.__traceback__.tb_next is not None
+                if was_entered:
+                    raise
+                raise self.mistake(f"does not take the {len(arguments)} arguments that it is given") from None
+
+    def checked_array(self, returned: Any, shape: tuple[int, ...], *, may_broadcast: bool = False) -> Array:
+        """Returns a copy of what the method returned, which must be an array of numbers of this shape."""
+        values = np.asarray(returned)
+        if values.dtype.kind not in "biufc" and values.dtype.name != BF16.storage:
+            raise self.mistake(f"returned {type(returned).__name__}, not an array of numbers")
+        wrong_shape = self.mistake(f"returned the shape {values.shape}, where {shape} is needed")
+        is_one_element = values.size == 1 and math.prod(shape) == 1
+        if not (may_broadcast or is_one_element or values.shape == shape):
+            raise wrong_shape
+        try:
+            return np.array(np.broadcast_to(values.squeeze() if values.size == 1 else values, shape))
+        except ValueError:
+            raise wrong_shape from None
+
+    def mistake(self, what: str) -> PluginError:
+        """Returns the error for something that the method did. `what` follows the method's name in the message."""
+        code = getattr(self.method, "__code__", None)
+        where = f"{code.co_filename}:{code.co_firstlineno}" if code else self.class_line
+        return PluginError(f"{where}: {self.label} {what}")

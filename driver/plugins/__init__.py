@@ -1,0 +1,1 @@
+"""Finding users' operators, loading them, and shipping them to workers."""
