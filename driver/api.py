@@ -14,17 +14,17 @@ from .core.fields import Field
 from .core.operator import Operator
 from .core.parsing import parse_data_sets, parse_dtype, parse_seconds, parse_size
 from .core.result import Result, Verdict
-from .engine.binding import kernel_for
-from .engine.check import Checker
-from .engine.runner import Runner
-from .engine.selection import Choice, kernel_file
+from .engine.plan.selection import Choice, kernel_file
+from .engine.plan.targets import find_targets
+from .engine.pool.runner import Runner
+from .engine.search.check import Checker
 from .engine.sweep import Sweep
-from .engine.targets import find_targets
 from .ops import OPERATORS
 from .output.records import record
 from .output.table import TableWriter
 from .output.writer import Context
 from .plugins import shipping
+from .subjects.kernel.binding import kernel_for
 
 T = TypeVar("T")
 StrPath = str | os.PathLike[str]

@@ -1,12 +1,13 @@
 """Runs in a worker, where hiprtc can be loaded. hip-python is imported late, since NVIDIA machines may lack it."""
 
 from hipdriver.core.plan import Argument
-from hipdriver.devices import arguments, code_object
+from hipdriver.devices import arguments
+from hipdriver.devices.gpu import code_object
 
 
 def compiler_with(header):
     """Returns the hip runtime with this text in place of hiprtc's built-in header, or as it is if there is none."""
-    from hipdriver.devices.hip import HipRuntime
+    from hipdriver.devices.gpu.hip import HipRuntime
 
     class OtherHeader(HipRuntime):
         def options(self, target):

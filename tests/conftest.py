@@ -5,11 +5,11 @@ import pytest
 from hipdriver.commands import main
 from hipdriver.core import registry
 from hipdriver.core.errors import UnavailableError
-from hipdriver.engine.binding import kernel_for
-from hipdriver.engine.runner import Runner
-from hipdriver.engine.targets import find_targets
+from hipdriver.engine.plan.targets import find_targets
+from hipdriver.engine.pool.runner import Runner
 from hipdriver.ops import OPERATORS
 from hipdriver.plugins.loading import Loader
+from hipdriver.subjects.kernel.binding import kernel_for
 from support import Bench, Outcome, words
 
 try:

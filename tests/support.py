@@ -11,9 +11,9 @@ from pathlib import Path
 
 import pytest
 from hipdriver.core.case import KernelFile, Options
-from hipdriver.engine.binding import kernel_for, make_case
-from hipdriver.engine.runner import Runner
-from hipdriver.engine.targets import find_targets
+from hipdriver.engine.plan.targets import find_targets
+from hipdriver.engine.pool.runner import Runner
+from hipdriver.subjects.kernel.binding import kernel_for, make_case
 
 TESTS = Path(__file__).parent
 ROOT = TESTS.parent

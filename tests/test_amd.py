@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 from device_calls import count_around_a_reload
-from hipdriver.engine.runner import Runner
+from hipdriver.engine.pool.runner import Runner
 from support import CORPUS, TESTS, rocm, spawn
 
 without_amd_gpu = pytest.mark.skipif(os.path.exists("/dev/kfd"), reason="there is an AMD GPU")

@@ -6,10 +6,10 @@ from dataclasses import replace
 import pytest
 from code_objects import check_compiled
 from hipdriver.core.target import HIP_VERSION, gpu_target
-from hipdriver.devices import instruments
+from hipdriver.devices.gpu import instruments
 from hipdriver.engine.inspection import cases_of, compilable_target
-from hipdriver.engine.runner import Runner
-from hipdriver.engine.selection import all_solutions, kernel_file, solution
+from hipdriver.engine.plan.selection import all_solutions, kernel_file, solution
+from hipdriver.engine.pool.runner import Runner
 from support import CORPUS, TESTS, need, rocm
 from test_corpus import RIGHT
 

@@ -6,7 +6,7 @@ import pytest
 from hipdriver.core.case import KernelFile
 from hipdriver.core.errors import CompileError, UnavailableError
 from hipdriver.engine.inspection import compile_for_arch
-from hipdriver.engine.runner import Runner
+from hipdriver.engine.pool.runner import Runner
 from hipdriver.ops import OPERATORS
 from support import ROOT, TESTS, rocm
 

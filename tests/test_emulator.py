@@ -17,9 +17,10 @@ from hipdriver.core.buffer import Buffer, Role
 from hipdriver.core.errors import UnavailableError
 from hipdriver.core.plan import Launch, Program
 from hipdriver.core.target import cpu_target
-from hipdriver.devices import host_compiler, open_device
+from hipdriver.devices import open_device
 from hipdriver.devices.base import Extent, Job, KernelFailure
-from hipdriver.engine.worker import Worker
+from hipdriver.devices.cpu import host_compiler
+from hipdriver.engine.pool.worker import Worker
 from hipdriver.refs.dtypes import I32
 from support import CORPUS, PROGRAM, need, spawn, wait_for
 

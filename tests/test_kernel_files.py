@@ -5,13 +5,13 @@ import re
 import pytest
 from hipdriver.core.case import KernelFile
 from hipdriver.core.errors import InputError
+from hipdriver.core.expression import parse
 from hipdriver.core.target import cpu_target
-from hipdriver.engine.binding import Inapplicable, bind, kernel_for
-from hipdriver.engine.selection import complete
+from hipdriver.engine.plan.selection import complete
 from hipdriver.ops.gemm import Gemm
 from hipdriver.ops.transpose import Transpose
 from hipdriver.refs.dtypes import F16
-from hipdriver.source.expression import parse
+from hipdriver.subjects.kernel.binding import Inapplicable, bind, kernel_for
 from support import CORPUS, TESTS
 
 HEADER = "// op: gemm\n// grid: n, m\n// block: 1\n"

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 from hipdriver.core.result import Coverage, Result, Verdict
-from hipdriver.engine.check import Checker
+from hipdriver.engine.search.check import Checker
 from support import CORPUS, TESTS, edited, load
 
 RIGHT = (CORPUS / "gemm_tiled.hip").read_text()

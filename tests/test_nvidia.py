@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 from device_calls import count_around_a_reload
-from hipdriver.engine.runner import Runner
-from hipdriver.engine.selection import all_solutions
+from hipdriver.engine.plan.selection import all_solutions
+from hipdriver.engine.pool.runner import Runner
 from support import CORPUS, TESTS, edited, spawn
 from test_kernel_files import LIBRARY
 
@@ -82,7 +82,7 @@ def test_kernels_that_use_nvidias_libraries_run(cli, name):
 @pytest.mark.gpu
 def test_nvml_is_asked_about_the_clocks(monkeypatch):
     from cuda.bindings import nvml
-    from hipdriver.devices.cuda import CudaRuntime
+    from hipdriver.devices.gpu.cuda import CudaRuntime
 
     ask = nvml.device_get_current_clocks_event_reasons
     power_limit = 0x4

@@ -12,14 +12,14 @@ import numpy as np
 import pytest
 from hipdriver.core.case import KernelFile
 from hipdriver.core.errors import InputError
+from hipdriver.core.expression import parse
 from hipdriver.core.target import cpu_target
-from hipdriver.engine.binding import Inapplicable, bind
-from hipdriver.engine.selection import Selection, complete
+from hipdriver.engine.plan.selection import Selection, complete
 from hipdriver.ops import OPERATORS
 from hipdriver.output.comparison import Comparison
 from hipdriver.output.reading import read_records
-from hipdriver.source.expression import parse
 from hipdriver.source.kernel import load_kernel
+from hipdriver.subjects.kernel.binding import Inapplicable, bind
 from hipdriver.sweeps.found import Found
 from hipdriver.sweeps.logs import read_log
 from hipdriver.sweeps.ranges import parse_range

@@ -8,7 +8,7 @@ from html.parser import HTMLParser
 import pytest
 from hipdriver.core.operator import Cost
 from hipdriver.core.result import Timing
-from hipdriver.engine import timing
+from hipdriver.engine.run import timing
 from support import CORPUS, TESTS, edited, load
 
 

@@ -8,10 +8,10 @@ from ..core.case import KernelFile
 from ..core.errors import Exit, InputError, PluginError
 from ..core.parsing import parse_data_sets, parse_dtype
 from ..core.result import Result
-from ..engine.binding import kernel_for
-from ..engine.check import Checker
+from ..engine.search.check import Checker
 from ..ops import OPERATORS
 from ..output.writer import Context
+from ..subjects.kernel.binding import kernel_for
 from .kernels import kernel_error, named_kernels
 from .options import SECONDS, Parsed, common_options, option, run_options
 from .reporting import Reporter, reporting

@@ -14,9 +14,9 @@ from ..core.result import Verdict
 from ..core.target import Target
 from ..core.text import bytes_text, printable
 from ..devices import BACKENDS
-from ..engine.runner import Runner
+from ..engine.plan.targets import find_targets
+from ..engine.pool.runner import Runner
 from ..engine.self_test import launch_once, self_test
-from ..engine.targets import find_targets
 
 
 @click.command("devices")

@@ -12,7 +12,7 @@ from ..core.parsing import parse_dtype
 from ..core.target import Target, gpu_target
 from ..core.text import printable
 from ..engine.inspection import Inspected, cases_of, inspect, require_arch
-from ..engine.runner import Runner
+from ..engine.pool.runner import Runner
 from ..output.records import SCHEMA
 from ..refs.dtypes import DType
 from .failures import warn

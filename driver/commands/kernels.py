@@ -12,8 +12,8 @@ from ..core.errors import DriverError, InputError, UnavailableError, did_you_mea
 from ..core.not_run import Kind, NotRun
 from ..core.result import Verdict
 from ..core.target import Target
-from ..engine import selection
-from ..engine.folders import reading_error, search_folder
+from ..engine.plan import selection
+from ..engine.plan.folders import reading_error, search_folder
 from ..ops import OPERATORS
 from .failures import warn
 

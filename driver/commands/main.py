@@ -120,7 +120,7 @@ def main() -> None:
     with contextlib.ExitStack() as stack:
         arguments = sys.argv[1:]
         if arguments and {*_HELP_FLAGS, "--version"}.isdisjoint(arguments):
-            stack.enter_context(import_module("..engine.worker", __package__).head_start())
+            stack.enter_context(import_module("..engine.pool.worker", __package__).head_start())
         code = run(arguments)
     if not flush_output() and code == Exit.OK:
         code = Exit.COULD_NOT_RUN

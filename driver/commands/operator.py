@@ -9,7 +9,7 @@ import click
 from ..core.errors import Exit, InputError, PluginError, UnavailableError
 from ..core.operator import Operator
 from ..core.request import Request
-from ..engine.selection import Selection
+from ..engine.plan.selection import Selection
 from ..ops import OPERATORS
 from ..output.writer import Context
 from ..sweeps.miopen import directions_of, dtype_of_suffix

@@ -11,8 +11,8 @@ import click
 from ..core.case import PAGE_ALIGNMENTS, Options
 from ..core.errors import InputError
 from ..core.parsing import parse_data_sets, parse_number, parse_seconds, parse_size
-from ..engine.folders import included_files
-from ..engine.selection import kernel_file
+from ..engine.plan.folders import included_files
+from ..engine.plan.selection import kernel_file
 from ..output import SUFFIXES, WRITERS
 
 

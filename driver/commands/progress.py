@@ -7,7 +7,7 @@ import time
 from typing import Any
 
 from ..core.text import printable
-from ..engine.status import Status
+from ..engine.run.status import Status
 
 _SECONDS_BEFORE_BAR = 0.5
 _SECONDS_BEFORE_FIRST_LINE = 5.0

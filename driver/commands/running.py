@@ -14,11 +14,11 @@ from ..core.operator import Operator
 from ..core.request import Request
 from ..core.result import Result
 from ..core.target import Target
-from ..engine.launcher import all_threads
-from ..engine.runner import Pool, Runner
-from ..engine.selection import Choice, Selection
+from ..engine.plan.selection import Choice, Selection
+from ..engine.plan.targets import find_devices, find_targets
+from ..engine.pool.runner import Pool, Runner
+from ..engine.run.bench import all_threads
 from ..engine.sweep import Sweep
-from ..engine.targets import find_devices, find_targets
 from ..ops import OPERATORS
 from ..output.comparison import Comparison
 from ..output.launches import describe_launches, describe_refusals
@@ -125,7 +125,7 @@ def _pool(reporter: Reporter, device: str) -> contextlib.AbstractContextManager[
     devices = len(device.split(","))
     if not flags["cluster"]:
         return Runner(reporter.progress.follow, max(flags["jobs"] // devices, 1), devices)
-    from ..engine.cluster import Cluster
+    from ..engine.pool.cluster import Cluster
 
     return Cluster(flags["cluster"], flags["jobs"])
 

@@ -9,15 +9,15 @@ from ..core.case import Case, KernelFile, Options
 from ..core.errors import Exit, InputError, did_you_mean
 from ..core.not_run import Kind, NotRun
 from ..core.result import Result
-from ..engine import selection
-from ..engine.binding import kernel_for, refusals
-from ..engine.selection import Selection
+from ..engine.plan import selection
+from ..engine.plan.selection import Selection
 from ..engine.sweep import Sweep
 from ..engine.tuning import Ranking, candidates
 from ..ops import OPERATORS
 from ..output.launches import describe_refusals
 from ..output.writer import Context
 from ..source.kernel import read_file_header
+from ..subjects.kernel.binding import kernel_for, refusals
 from ..sweeps.ranges import Grid
 from .operator import field_options, given_fields, without_flags_taken_by
 from .options import common_options, option, run_options, source_options, timing_options

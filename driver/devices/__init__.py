@@ -5,7 +5,8 @@ from dataclasses import replace
 from ..core.plan import Program
 from ..core.target import Target, cpu_target
 from .base import Device
-from .gpu import Gpu, Resources, Runtime, build
+from .gpu.device import Gpu
+from .gpu.runtime import Resources, Runtime, build
 
 BACKENDS = ("hip", "cuda", "cpu")
 """In the order that `--device auto` tries them."""
@@ -14,7 +15,7 @@ BACKENDS = ("hip", "cuda", "cpu")
 def discover(backend: str) -> list[Target]:
     """Returns the back end's devices. Raises UnavailableError with the reason if it has none."""
     if backend == "cpu":
-        from .host_compiler import emulator_under_way, host_compiler, processor_name
+        from .cpu.host_compiler import emulator_under_way, host_compiler, processor_name
 
         emulator_under_way()
         return [cpu_target(model=processor_name(), compiler=host_compiler().version)]
@@ -24,7 +25,7 @@ def discover(backend: str) -> list[Target]:
 def open_device(target: Target) -> Device:
     if target.is_gpu:
         return Gpu(_runtime(target.backend), target)
-    from .cpu import Cpu
+    from .cpu.device import Cpu
 
     return Cpu(target)
 
@@ -48,9 +49,9 @@ def inspect_program(request: tuple[Program, Target, bool]) -> list[Resources]:
 
 def _runtime(backend: str) -> Runtime:
     if backend == "hip":
-        from .hip import HipRuntime
+        from .gpu.hip import HipRuntime
 
         return HipRuntime()
-    from .cuda import CudaRuntime
+    from .gpu.cuda import CudaRuntime
 
     return CudaRuntime()

@@ -19,12 +19,12 @@ from ..data.generators import integers, uniform
 from ..devices.base import KernelFailure
 from ..ops import OPERATORS
 from ..refs.dtypes import ELEMENTS, Array, DType, widen
-from .aftermath import Aftermath, examine
-from .launcher import SCRATCH_POISONS, Launcher, device_for
-from .placement import Placed
-from .runner import Runner
-from .saving import save
-from .selection import Selection
+from .plan.selection import Selection
+from .pool.runner import Runner
+from .run.bench import SCRATCH_POISONS, Launcher, device_for
+from .run.examination import Aftermath, examine
+from .run.placement import Placed
+from .run.saving import save
 
 FILLS = ("random", "iota", "integers", "ones")
 MAX_PRINTED = 2**20

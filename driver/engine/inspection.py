@@ -12,11 +12,11 @@ from ..core.operator import Operator
 from ..core.plan import Program
 from ..core.target import Target, gpu_target
 from ..devices import inspect_program, with_installed_compiler
-from ..devices.gpu import Resources, UnknownArchitectureError
-from .binding import kernel_for, make_case
-from .runner import Runner
-from .selection import complete, forms
-from .worker import WorkerLost
+from ..devices.gpu.runtime import Resources, UnknownArchitectureError
+from ..subjects.kernel.binding import kernel_for, make_case
+from .plan.selection import complete, forms
+from .pool.runner import Runner
+from .pool.worker import WorkerLost
 
 _EMPTY_KERNEL = Program("an empty kernel", "__global__ void nothing() {}", ("nothing",))
 _MOST_ENTRIES = 90

@@ -18,10 +18,10 @@ from ..ops.getitem import Getitem
 from ..ops.softmax import Softmax
 from ..ops.transpose import Transpose
 from ..refs.dtypes import F16
-from .launcher import device_for
-from .runner import Runner
-from .selection import Selection, solution
-from .worker import WorkerLost
+from .plan.selection import Selection, solution
+from .pool.runner import Runner
+from .pool.worker import WorkerLost
+from .run.bench import device_for
 
 _SMALL = Transpose(rows=8, cols=12)
 _PROBLEMS = (

@@ -10,8 +10,8 @@ from ..core.errors import CompileError, DriverError
 from ..core.not_run import NotRun
 from ..core.plan import Program
 from ..core.result import Result
-from .diagnosis import Diagnosis
-from .runner import Pending, Pool
+from .pool.runner import Pending, Pool
+from .search.diagnosis import Diagnosis
 
 _PROBLEMS_IN_FLIGHT_PER_WORKER = 2
 

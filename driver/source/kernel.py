@@ -6,8 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
+from ..core import expression
 from ..core.case import KernelFile
 from ..core.errors import InputError, did_you_mean
+from ..core.expression import Expression
 from ..core.interface import Interface
 from ..core.operator import Operator
 from ..core.parsing import parse_dtype
@@ -16,9 +18,7 @@ from ..core.text import read_text
 from ..core.trial import Contract
 from ..refs import dtypes
 from ..refs.dtypes import DType
-from . import expression
 from .code import Code, Reading
-from .expression import Expression
 from .files import MAX_FILE_BYTES
 from .header import Header, Line, LineError, read_header
 from .names import WORKSPACE, Names, Verbatim, find_name

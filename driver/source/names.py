@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from ..core import expression
 from ..core.errors import InputError, did_you_mean
+from ..core.expression import Expression
 from ..core.operator import Operator
 from ..core.target import Target
 from ..refs import dtypes
-from . import expression
-from .expression import Expression
 from .header import Header, Line
 
 TYPE_VARIABLES = ("dtype", "out_dtype", "itemsize", "out_itemsize")

@@ -4,10 +4,10 @@ import difflib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from ..core import expression
 from ..core.errors import InputError
+from ..core.expression import Expression
 from ..core.operator import Operator
-from . import expression
-from .expression import Expression
 from .header import Line
 from .names import STEP, Bind, Names, Verbatim, find_name, normalised
 from .signature import ELEMENT_TYPES, Parameter, Signature, TemplateParameter

@@ -23,9 +23,12 @@ from pathlib import Path
 
 import numpy as np
 from hipdriver.core.plan import Launch
-from hipdriver.devices import code_object, discover, emulator, gpu
+from hipdriver.devices import discover
 from hipdriver.devices.base import Job, KernelFailure
-from hipdriver.devices.cpu import Cpu
+from hipdriver.devices.cpu import emulator
+from hipdriver.devices.cpu.device import Cpu
+from hipdriver.devices.gpu import code_object
+from hipdriver.devices.gpu import device as gpu
 
 MODES = os.environ.get("STANDIN", "").split()
 ARCH, WAVE = ("gfx1100", 32) if "gfx1100" in MODES else ("gfx942:sramecc+:xnack-", 64)

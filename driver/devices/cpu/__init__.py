@@ -1,0 +1,1 @@
+"""The back end that needs no GPU: the host's compiler, and the emulator's process."""

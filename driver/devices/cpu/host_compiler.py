@@ -1,0 +1,363 @@
+"""Building the emulator, and kernels for it, with the host's g++ or clang++."""
+
+import contextlib
+import hashlib
+import os
+import platform
+import re
+import shlex
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cache
+from pathlib import Path
+
+from ...core.errors import UnavailableError
+from ...core.paths import INCLUDES
+from ...core.plan import Program
+from ...core.target import Target
+from .. import elf
+from ..arguments import translation_unit
+from ..cache import cached
+from ..diagnostics import compile_error
+
+SHARED_SPACING = 131072  # As in emulator/interface.h.
+WORKING_FOLDER = "/proc/self/cwd"
+INDICES = "threadIdx"
+"""The first of the built-in variables, from which the emulator counts the offsets of shared arrays."""
+DYNAMIC_SHARED = "hipdriver_dynamic_shared"
+
+_OLDEST_GCC = 11
+_OLDEST_CLANG = 13
+_MEMORY_LIMIT_KIB = 4 * 2**20
+"""Runaway templates would otherwise take all that the machine has."""
+_WITH_MEMORY_LIMIT = ("/bin/sh", "-c", f'ulimit -d {_MEMORY_LIMIT_KIB} 2>/dev/null; exec "$@"', "sh")
+_ANALYSIS_LIMIT = ("/bin/sh", "-c", 'ulimit -t 5 2>/dev/null; ulimit -c 0; exec "$@"', "sh")
+"""Looking for an unset variable only adds a hint, so it gets five seconds of processor time."""
+_MAX_LOG_CHARACTERS = 2000
+
+_KERNEL_FLAGS = (
+    "-std=c++17",
+    "-nostdinc",
+    "-fPIC",
+    "-fno-exceptions",
+    "-fno-rtti",
+    "-fno-math-errno",
+    "-fvisibility=hidden",  # Or g++ merges the shared arrays of same-named templates across libraries.
+    "-fno-strict-aliasing",
+    "-fwrapv",  # An int offset must overflow as it would on a GPU, not be widened by the optimiser.
+    "-fno-finite-loops",
+    "-fdata-sections",
+    "-gdwarf-4",
+)
+_GCC_FLAGS = ("-g1", "-fno-extern-tls-init", "-fpermissive", "-Wno-narrowing", "-fmax-errors=5")
+_CLANG_FLAGS = ("-gline-tables-only", "-Wno-c++11-narrowing", "-ferror-limit=5")
+# Optimising would delete the very accesses that the sanitizer is there to see.
+_SANITIZER_FLAGS = ("-O0", "-fno-builtin", "-fsanitize=thread,alignment")
+_CLANG_ZERO_FLAG = "-enable-trivial-auto-var-init-zero-knowing-it-will-be-removed-from-clang"
+"""Before version 16, clang fills variables with zeros only if it is given this too."""
+
+# The rest of these patterns read the compiler's messages, which LC_ALL=C keeps in English.
+_QUOTED_SOURCE = re.compile(r"^ *\d* \|.*$|^.*\n[ ~]*\^[ ~]*$", re.MULTILINE)
+_CRASH = re.compile(r"internal compiler error|signal terminated|terminated with signal|PLEASE submit a bug")
+_OUT_OF_RESOURCES = re.compile(
+    "No space left on device|Disk quota exceeded|File too large|Input/output error|Too many open files"
+    "|out of memory|memory exhausted|Cannot allocate memory|Resource temporarily unavailable"
+)
+_ERROR_IN_SOURCE = re.compile(
+    r":\d+: (?:fatal )?[eE]rror"
+    r"|undefined (?:reference|hidden symbol|symbol)|multiple definition|duplicate symbol|relocation|mismatches"
+)
+_UNSET_VARIABLE = re.compile(
+    r"^(?P<line>.+?:\d+):\d+: warning: (?:use of uninitialized value|variable) '\*?(?P<name>\w+)", re.MULTILINE
+)
+_VENDOR_LIKE = r"(?:__|amd_|atomic|cuda|CUDA|h2|hip|HIP)\w+"
+_UNKNOWN_NAME = re.compile(
+    rf"'({_VENDOR_LIKE})' (?:was not declared|does not name a type)"
+    rf"|(?:undeclared identifier|unknown type name) '({_VENDOR_LIKE})'"
+    r"|'(\w+)' (?:is not a member of|in namespace) '(?:std|cg|cooperative_groups)'"
+)
+_VECTOR_TYPE = re.compile(
+    r"\b(typedef|using)\s([\w\s:=<>,]{0,200}?)"
+    r"__attribute__\s*\(\(\s*(?:__)?ext_vector_type(?:__)?\s*(\([^;]{1,100}?\))\s*\)\)([\w\s:]{0,200});"
+)
+
+
+class Build(Enum):
+    """The ways in which a kernel is built."""
+
+    OPTIMISED = auto()
+    STRIPPED = auto()
+    """Optimised, and without whatever its entries do not use. It is only measured, never run."""
+    INSTRUMENTED = auto()
+    """Reports every memory access. An unset local variable holds the same nonsense every time."""
+    ZEROED_LOCALS = auto()
+    """Instrumented, but an unset local variable holds zero."""
+    TRACED = auto()
+    """Instrumented, and also reports every basic block, call and comparison."""
+
+    @property
+    def is_instrumented(self) -> bool:
+        return self not in (Build.OPTIMISED, Build.STRIPPED)
+
+
+def _sized_vector(match: re.Match[str]) -> str:
+    """Returns g++'s form, which counts bytes, of a clang vector type, which counts elements. Line numbers are kept."""
+    keyword, before, length, after = match.groups()
+    words = f"{before} {after}".split()
+    if "=" in before:
+        name, element = " ".join(words).split("=", 1)
+    else:
+        name = words[-1]
+        element = " ".join(words[:-1])
+    attribute = f"__attribute__((vector_size({' '.join(length.split())} * sizeof({element}))))"
+    text = f"using {name} {attribute} = {element};" if keyword == "using" else f"typedef {element} {name} {attribute};"
+    return text + "\n" * match[0].count("\n")
+
+
+@dataclass(frozen=True)
+class HostCompiler:
+    command: tuple[str, ...]
+    is_clang: bool
+    major: int
+    identity: str
+    """A hash of the command, the version, and the processor features that -march=native turns on."""
+
+    @property
+    def version(self) -> str:
+        return f"{'clang++' if self.is_clang else 'g++'} {self.major}"
+
+    @property
+    def can_fill_locals(self) -> bool:
+        """Whether the compiler has -ftrivial-auto-var-init, which came with g++ 12."""
+        return self.major >= 12
+
+    def build_emulator(self) -> Path:
+        """Returns the emulator's executable."""
+        source = INCLUDES / "hipdriver/emulator/main.cpp"
+        flags = ("-std=c++17", "-O2", "-w", "-fno-exceptions", "-pthread", "-rdynamic", str(source), "-ldl")
+
+        def build() -> bytes:
+            with _scratch_folder() as folder:
+                executable = folder / "emulator"
+                if log := self._run([*flags, "-o", str(executable)]):
+                    raise UnavailableError(f"{self.version} cannot build the emulator:\n{log[:_MAX_LOG_CHARACTERS]}")
+                return executable.read_bytes()
+
+        _, path = cached((self.identity, "emulator"), build)
+        return path
+
+    def build_kernel(self, program: Program, target: Target, build: Build) -> tuple[bytes, Path]:
+        """Returns a shared library's bytes and its file. Raises CompileError if the kernel is at fault."""
+        source = self._source(program, target)
+        flags = [*self._common_flags(), "-w", *self._build_flags(build)]
+
+        def run(arguments: Sequence[str]) -> None:
+            if log := self._run(arguments):
+                raise compile_error(program, self.version, log, self._hint(program, log))
+
+        def compile_and_link() -> bytes:
+            with _scratch_folder() as folder:
+                text, compiled, storage, library = (folder / name for name in ("k.cpp", "k.o", "tls.s", "k.so"))
+                text.write_text(source, errors="replace")
+                run([*flags, "-c", str(text), "-o", str(compiled)])
+                storage.write_text(_storage(elf.thread_locals(compiled.read_bytes())))
+                run([*_link_flags(build), str(compiled), str(storage), "-lm", "-lc", "-lgcc", "-o", str(library)])
+                return library.read_bytes()
+
+        return cached((self.identity, flags, source), compile_and_link)
+
+    def unset_variables(self, program: Program, target: Target) -> list[tuple[str, str]]:
+        """Returns the name and the "file:line" of each variable that the compiler thinks is read before it is set."""
+        source = self._source(program, target)
+        warnings = ["-Wuninitialized", "-Wconditional-uninitialized"] if self.is_clang else ["-fanalyzer"]
+        flags = [*self._common_flags(), *warnings]
+
+        def analyse() -> bytes:
+            with _scratch_folder() as folder:
+                text = folder / "k.cpp"
+                text.write_text(source, errors="replace")
+                arguments = [*flags, "-c", str(text), "-o", str(folder / "k.o")]
+                return _call([*_ANALYSIS_LIMIT, *_WITH_MEMORY_LIMIT, *self.command, *arguments]).stderr.encode()
+
+        log, _ = cached((self.identity, flags, source), analyse)
+        lines: dict[str, str] = {}
+        for match in _UNSET_VARIABLE.finditer(log.decode()):
+            if not match["line"].startswith(str(INCLUDES)):
+                lines.setdefault(match["name"], match["line"])
+        return list(lines.items())
+
+    def _source(self, program: Program, target: Target) -> str:
+        source = translation_unit(program, target, "HIPDRIVER_ENTRY")
+        return source if self.is_clang else _VECTOR_TYPE.sub(_sized_vector, source)
+
+    def _hint(self, program: Program, log: str) -> str:
+        """Returns a sentence on what the emulator lacks, if the compiler's log suggests something, or else ""."""
+        if not self.is_clang and (partial := re.search(r"\b(ext_vector_type|__bf16|__fp16)\b", program.source)):
+            return f"g++ knows only a part of {partial[0]}. Try it with CXX=clang++."
+        if unknown := _UNKNOWN_NAME.search(log):
+            return (
+                f"If '{unknown[unknown.lastindex or 0]}' is a vendor's own name, the emulator lacks it. "
+                "Define it under '#ifdef HIPDRIVER_CPU', or use a GPU."
+            )
+        return ""
+
+    def _common_flags(self) -> list[str]:
+        own = _CLANG_FLAGS if self.is_clang else _GCC_FLAGS
+        return [*_KERNEL_FLAGS, *_native_flags(), *own, "-I", str(INCLUDES)]
+
+    def _build_flags(self, build: Build) -> list[str]:
+        if build.is_instrumented:
+            return [*_SANITIZER_FLAGS, *self._hook_flags(build), *self._fill_flags(build)]
+        flags = ["-O2", "-fno-plt"]
+        if not self.is_clang:
+            flags.append("-fpeel-loops")
+        if build is Build.STRIPPED:
+            flags.append("-ffunction-sections")
+        return flags
+
+    def _hook_flags(self, build: Build) -> list[str]:
+        """Returns the flags that choose which of the hooks in emulator/callbacks.h the kernel calls."""
+        is_traced = build is Build.TRACED
+        options = ["distinguish-volatile=1", f"instrument-func-entry-exit={int(is_traced)}"]
+        flags = []
+        if self.is_clang:
+            for option in [*options, "instrument-read-before-write"]:
+                flags += ["-mllvm", f"-tsan-{option}"]
+        else:
+            flags += [f"--param=tsan-{option}" for option in options]
+        if is_traced:
+            flags.append("-fsanitize-coverage=trace-pc," + ("no-prune" if self.is_clang else "trace-cmp"))
+        return flags
+
+    def _fill_flags(self, build: Build) -> list[str]:
+        """Returns the flags that choose what an unset local variable holds."""
+        if not self.can_fill_locals:
+            return []
+        if build is not Build.ZEROED_LOCALS:
+            return ["-ftrivial-auto-var-init=pattern"]
+        if self.is_clang and self.major < 16:
+            return ["-ftrivial-auto-var-init=zero", _CLANG_ZERO_FLAG]
+        return ["-ftrivial-auto-var-init=zero"]
+
+    def _run(self, arguments: Sequence[str]) -> str:
+        """Returns "" if the compiler succeeds, and its log if it finds fault with the source.
+
+        Raises UnavailableError if it fails in any other way, such as by a signal or a limit.
+        """
+        done = _call([*_WITH_MEMORY_LIMIT, *self.command, *arguments])
+        if done.returncode == 0:
+            return ""
+        messages = _QUOTED_SOURCE.sub("", done.stderr)
+        excerpt = done.stderr[:_MAX_LOG_CHARACTERS]
+        if trouble := _OUT_OF_RESOURCES.search(messages):
+            raise UnavailableError(f"{self.version} failed: {trouble[0]}")
+        if done.returncode < 0 or _CRASH.search(messages):
+            raise UnavailableError(f"{self.version} crashed (status {done.returncode}):\n{excerpt}".strip())
+        if not _ERROR_IN_SOURCE.search(messages):
+            raise UnavailableError(
+                f"{self.version} failed (status {done.returncode}) and named no error in the source\n{excerpt}".strip()
+            )
+        return done.stderr
+
+
+def _link_flags(build: Build) -> list[str]:
+    flags = ["-shared", "-nodefaultlibs"]
+    if build.is_instrumented:
+        flags.append("-Wl,--wrap=memcpy,--wrap=memset")
+        # g++ guards a shared array of a class type with a flag. Sorting puts it beyond what is watched.
+        flags.append("-Wl,--sort-section=alignment")
+    if build is Build.STRIPPED:
+        flags.append("-Wl,--gc-sections")
+    return flags
+
+
+@cache
+def emulator_under_way() -> Future[Path]:
+    """Starts to build the emulator, beside whatever comes before the first launch, and returns its future path."""
+    return ThreadPoolExecutor(1).submit(host_compiler().build_emulator)
+
+
+@cache
+def host_compiler() -> HostCompiler:
+    """Returns the compiler that CXX names, or else the first on the path. Raises UnavailableError if it will not do."""
+    chosen = os.environ.get("CXX") or next(filter(shutil.which, ("g++", "clang++", "c++")), None)
+    if chosen is None:
+        raise UnavailableError(
+            "no C++ compiler was found, and the cpu device needs one: install g++ or clang++, or set CXX"
+        )
+    try:
+        command = tuple(shlex.split(chosen))
+    except ValueError as error:
+        raise UnavailableError(f"CXX is not a command: {error}") from None
+    done = _call([*command, *_native_flags(), "-dM", "-E", "-x", "c++", os.devnull])
+    macros = dict(re.findall(r"#define (\w+) (.*)", done.stdout))
+    is_clang = "__clang_major__" in macros
+    major = int(macros.get("__clang_major__" if is_clang else "__GNUC__", 0))
+    if done.returncode or not major:
+        raise UnavailableError(
+            f"the C++ compiler '{chosen}' does not work (status {done.returncode}) {done.stderr[:300]}".strip()
+        )
+    identity = hashlib.sha256(repr((command, sorted(macros.items()))).encode()).hexdigest()
+    compiler = HostCompiler(command, is_clang, major, identity)
+    if major < (_OLDEST_CLANG if is_clang else _OLDEST_GCC):
+        raise UnavailableError(
+            f"the C++ compiler is {compiler.version}; "
+            f"the cpu device needs g++ {_OLDEST_GCC} or clang++ {_OLDEST_CLANG}, or newer"
+        )
+    return compiler
+
+
+def processor_name() -> str:
+    with contextlib.suppress(OSError):
+        if match := re.search(r"^model name\s*: (.+)", Path("/proc/cpuinfo").read_text(), re.MULTILINE):
+            return match[1]
+    return platform.machine()
+
+
+def _native_flags() -> list[str]:
+    if platform.machine() != "x86_64":
+        return []
+    # With AVX-512, g++ 12 stores through a masked extract, which faults on the lanes that a right kernel left out.
+    return ["-march=native", "-mno-avx512f"]
+
+
+def _call(command: Sequence[str]) -> subprocess.CompletedProcess[str]:
+    try:
+        # With this PWD, line tables keep relative paths relative, and a cached library suits any working folder.
+        environment = {**os.environ, "LC_ALL": "C", "PWD": WORKING_FOLDER}
+        return subprocess.run(command, capture_output=True, text=True, errors="replace", env=environment, check=False)
+    except OSError as error:
+        raise UnavailableError(f"cannot run the C++ compiler '{command[0]}': {error.strerror}") from None
+
+
+@contextlib.contextmanager
+def _scratch_folder() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="build-") as folder:
+        yield Path(folder)
+
+
+def _storage(symbols: Sequence[elf.Symbol]) -> str:
+    """Returns assembly for the thread-local storage around the kernel's own.
+
+    The built-in indices come first, and dynamic shared memory last. Every `extern __shared__` array is an undefined
+    symbol, and becomes another name for dynamic shared memory.
+    """
+    indices = (INDICES, "blockIdx", "blockDim", "gridDim")
+    aliases = [symbol.name for symbol in symbols if not symbol.is_defined and symbol.name not in indices]
+
+    def label(name: str) -> list[str]:
+        return [f".globl {name}", f".hidden {name}", f".type {name}, %tls_object", f"{name}:"]
+
+    lines = ['.section .tdata, "awT", %progbits', f".balign {SHARED_SPACING}"]
+    for name in indices:
+        lines += [*label(name), ".zero 12"]  # A uint3.
+    lines += ['.section .tbss, "awT", %nobits', f".balign {SHARED_SPACING}"]
+    for name in (DYNAMIC_SHARED, *aliases):
+        lines += label(name)
+    lines += [f".zero {2 * SHARED_SPACING}", '.section .note.GNU-stack, "", %progbits']
+    return "\n".join(lines) + "\n"

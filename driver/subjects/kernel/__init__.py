@@ -1,0 +1,1 @@
+"""A kernel whose header says how to launch it."""
