@@ -2,20 +2,25 @@
 
 import io
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
-from .core.case import Options
-from .core.errors import InputError, UnavailableError, did_you_mean
+from .core.definition import define_variant
+from .core.errors import Exit, InputError, UnavailableError, did_you_mean
 from .core.fields import Field
+from .core.observation import Verdict
 from .core.operator import Operator
+from .core.options import Options
 from .core.parsing import parse_data_sets, parse_dtype, parse_seconds, parse_size
-from .core.result import Result, Verdict
-from .engine.plan.selection import Choice, kernel_file
-from .engine.plan.targets import find_targets
+from .core.request import Request
+from .core.result import Result
+from .engine.plan.naming import NamedSubjects
+from .engine.plan.planner import Planner
+from .engine.plan.targets import DeviceChoice
 from .engine.pool.runner import Runner
 from .engine.search.check import Checker
 from .engine.sweep import Sweep
@@ -23,8 +28,7 @@ from .ops import OPERATORS
 from .output.records import record
 from .output.table import TableWriter
 from .output.writer import Context
-from .plugins import shipping
-from .subjects.kernel.binding import kernel_for
+from .subjects.finding import open_subject, operator_of, parse_kernel_name
 
 T = TypeVar("T")
 StrPath = str | os.PathLike[str]
@@ -34,10 +38,13 @@ class Report:
     """What `verify` and `check` return. It is true if all passed, and prints as the command line would."""
 
     def __init__(self, results: Sequence[Result]) -> None:
-        if error := next((result for result in results if result.verdict is Verdict.ERROR), None):
-            raise (InputError if error.exit == InputError.exit else UnavailableError)(error.reason)
+        for result in results:
+            if result.verdict is Verdict.ERROR:
+                error_type = InputError if result.exit is Exit.BAD_INPUT else UnavailableError
+                raise error_type(result.reason)
         self._results = results
-        self._worst = min(results, key=lambda result: result.exit or 99)
+        exit_code = Exit.combine(result.exit for result in results)
+        self._worst = next(result for result in results if result.exit is exit_code)
 
     @property
     def passed(self) -> bool:
@@ -54,7 +61,7 @@ class Report:
 
     @property
     def repro(self) -> str:
-        """A command that repeats it."""
+        """A command that repeats the result."""
         return self._worst.repro
 
     @property
@@ -71,7 +78,8 @@ class Report:
         return self.passed
 
     def __str__(self) -> str:
-        writer = TableWriter(text := io.StringIO(), Context())
+        text = io.StringIO()
+        writer = TableWriter(text, Context())
         for result in self._results:
             writer.add([result])
         return text.getvalue().rstrip()
@@ -103,29 +111,28 @@ def verify(
     `fields` describe the problem. The other arguments are the flags of the same names, with `include` for -I.
     A wrong kernel gives a report. Bad input, or no device, raises hipdriver.Error.
     """
-    name = op if isinstance(op, str) else getattr(op, "op", str(op))
-    if (operator := OPERATORS.get(name)) is None:
-        raise InputError(f"there is no operator {name!r}.{did_you_mean(name, OPERATORS)}")
-    if solution == "all" or (kernel is not None and (solution or Path(_path(kernel)).is_dir())):
+    # Never add a keyword here: it would capture a released plugin's field of that name.
+    arguments = {name: value for name, value in locals().items() if value != verify.__kwdefaults__.get(name, value)}  # type: ignore[union-attr]
+    operator = _operator(op)
+    if solution == "all" or (kernel is not None and (solution or os.path.isdir(_path(kernel)))):
         raise InputError("verify runs one kernel: name one file, or one solution")
-    declared = operator.declared_fields
-    if unknown := next((key for key in fields if key not in declared), None):
-        raise InputError(f"{name} has no field '{unknown}'.{did_you_mean(unknown, declared)}")
-    said = {
-        key: _parsed(key, _spelled(key, value, declared[key]), declared[key].parse)
-        for key, value in fields.items()
-        if value is not None
-    }
-    sets = parse_data_sets([data] if isinstance(data, str) else data, operator.data_sets)
-    options = _options(seed, timeout, data=sets, strict=strict, sanitize=sanitize, time=time)
-    choice = Choice(
-        [_path(kernel)] if kernel else [], [solution] if solution else [], [header] * bool(header), _folders(include)
+    request = Request(operator, _field_values(operator, fields))
+    data_sets = parse_data_sets([data] if isinstance(data, str) else data, operator.data_sets)
+    options = _options(seed, timeout, data=data_sets, strict=strict, sanitize=sanitize, time=time)
+    named = NamedSubjects(
+        kernels=[_path(kernel)] if kernel else [],
+        solutions=[solution] if solution else [],
+        header=[header] if header else [],
+        include_dirs=_folders(include),
     )
-    with _fresh_runner(jobs=1) as runner:
-        targets = find_targets(runner, "cpu" if sanitize and device == "auto" else device, wave, arch)
-        cases, _ = choice.selection(operator, targets).cases(said, options)
-        (results,) = Sweep(runner).run([cases])
-        return Report(results)
+    with Runner(jobs=1) as runner:
+        planner = Planner(runner, DeviceChoice(device, wave, arch), named, options)
+        DeviceChoice(device).require_one(planner.devices)
+        (results,) = Sweep(runner).run([planner.plan(request).cases])
+    if OPERATORS.get(operator.op) is not operator:  # No command line can name this class.
+        call = _call_text(operator, arguments | fields)
+        results = [replace(result, command=call) for result in results]
+    return Report(results)
 
 
 def check(
@@ -144,14 +151,14 @@ def check(
     timeout: float | None = None,
 ) -> Report:
     """Try to break a kernel, FILE or FILE:NAME, with its operator's whole battery: `hipdriver check` as a function."""
-    file = kernel_file(_path(kernel), [header] * bool(header), _folders(include))
-    said = {} if dtype is None else {"dtype": parse_dtype(_type_name(dtype))}
+    file = parse_kernel_name(_path(kernel), [header] if header else [], _folders(include))
+    given = {} if dtype is None else {"dtype": parse_dtype(_type_name(dtype))}
     options = _options(seed, timeout, strict=strict)
-    thorough = thorough and _parsed("thorough", thorough, parse_seconds)
-    with _fresh_runner() as runner:
-        return Report(
-            list(Checker(runner, find_targets(runner, device, wave, arch), options, thorough).check(file, said))
-        )
+    seconds = _parsed("thorough", thorough, parse_seconds) if thorough else 0
+    with Runner() as runner:
+        targets = DeviceChoice(device, wave, arch).find_one(runner)
+        subject = open_subject(file, operator_of(file), targets[0])
+        return Report(list(Checker(runner, targets, options, seconds).check(subject, given)))
 
 
 def assert_passes(report: Report) -> None:
@@ -161,28 +168,52 @@ def assert_passes(report: Report) -> None:
         raise AssertionError(f"the verdict is {report.verdict}\n{report}")
 
 
-def _fresh_runner(jobs: int | None = None) -> Runner:
-    """Files and operators may have been edited since the last call."""
-    kernel_for.cache_clear()
-    shipping.forget()
-    return Runner(jobs=jobs)
+def _operator(op: str | type[Operator]) -> type[Operator]:
+    """Returns the very class that is given, even one that only inherits its name, or else the class of that name."""
+    if isinstance(op, type) and issubclass(op, Operator):
+        if not op.op:
+            raise InputError(f"{op.__name__} has no name. Give it one, as in class {op.__name__}(..., name='mine')")
+        if "op" not in vars(op):
+            define_variant(op, Operator)
+        return op
+    if (operator := OPERATORS.get(str(op))) is None:
+        raise InputError(f"there is no operator {str(op)!r}.{did_you_mean(str(op), OPERATORS)}")
+    return operator
 
 
-def _folders(include: Sequence[StrPath] | StrPath) -> list[Path]:
-    return [Path(include)] if isinstance(include, str | os.PathLike) else [*map(Path, include)]
+def _field_values(operator: type[Operator], fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns the values as the command line's parsers would read them, so that both check them alike."""
+    declared = operator.declared_fields
+    values = {}
+    for name, value in fields.items():
+        if name not in declared:
+            raise InputError(f"{operator.op} has no field '{name}'.{did_you_mean(name, declared)}")
+        if value is not None:
+            values[name] = _parsed(name, _as_text(name, value, declared[name]), declared[name].parse)
+    return values
 
 
-def _type_name(dtype: Any) -> str:
-    """From our own name for it, NumPy's type or PyTorch's."""
-    return (np.dtype(dtype).name if isinstance(dtype, type) else str(dtype)).removeprefix("torch.")
-
-
-def _spelled(name: str, value: Any, field: Field) -> str:
+def _as_text(name: str, value: Any, field: Field) -> str:
     if name.endswith("dtype"):
         return _type_name(value)
     if isinstance(value, tuple | list):
         return field.show(value)
     return str(int(value) if isinstance(value, bool) else value)
+
+
+def _call_text(operator: type[Operator], keywords: Mapping[str, Any]) -> str:
+    """Returns the Python call of `verify` with these keywords."""
+    words = [operator.__name__]
+    for name, value in keywords.items():
+        if name.endswith("dtype") and value is not None:
+            value = _type_name(value)
+        words.append(f"{name}={os.fspath(value) if isinstance(value, os.PathLike) else value!r}")
+    return f"hipdriver.verify({', '.join(words)})"
+
+
+def _type_name(dtype: Any) -> str:
+    """Returns the name of a type that is given by our own name for it, as NumPy's type, or as PyTorch's."""
+    return (np.dtype(dtype).name if isinstance(dtype, type) else str(dtype)).removeprefix("torch.")
 
 
 def _parsed(name: str, value: Any, parse: Callable[[str], T]) -> T:
@@ -195,6 +226,10 @@ def _parsed(name: str, value: Any, parse: Callable[[str], T]) -> T:
 def _options(seed: int, timeout: float | None, **others: Any) -> Options:
     seconds = None if timeout is None else _parsed("timeout", timeout, parse_seconds)
     return Options(seed=_parsed("seed", seed, parse_size), timeout=seconds, **others)
+
+
+def _folders(include: Sequence[StrPath] | StrPath) -> list[Path]:
+    return [Path(include)] if isinstance(include, str | os.PathLike) else [Path(folder) for folder in include]
 
 
 def _path(kernel: StrPath) -> str:

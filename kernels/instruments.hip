@@ -1,4 +1,4 @@
-// The kernels behind timing and ceilings; driver/devices/instruments.py launches them. Blocks have 256 threads.
+// The kernels behind timing and ceilings; driver/devices/gpu/instruments.py launches them. Blocks have 256 threads.
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ == 900
 #include "hipdriver/hopper.h"
 #endif

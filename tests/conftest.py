@@ -5,11 +5,10 @@ import pytest
 from hipdriver.commands import main
 from hipdriver.core import registry
 from hipdriver.core.errors import UnavailableError
-from hipdriver.engine.plan.targets import find_targets
+from hipdriver.engine.plan.targets import DeviceChoice
 from hipdriver.engine.pool.runner import Runner
 from hipdriver.ops import OPERATORS
 from hipdriver.plugins.loading import Loader
-from hipdriver.subjects.kernel.binding import kernel_for
 from support import Bench, Outcome, words
 
 try:
@@ -27,7 +26,7 @@ else:
 def has_gpu():
     with Runner() as runner:
         try:
-            return bool(find_targets(runner, "gpu", None))
+            return bool(DeviceChoice("gpu").find_all(runner))
         except UnavailableError:
             return False
 
@@ -48,7 +47,6 @@ def own_cache(tmp_path_factory):
 def own_operators(monkeypatch):
     monkeypatch.setattr(registry, "user_defined", dict(registry.user_defined))
     monkeypatch.setattr(OPERATORS, "_loader", Loader())
-    kernel_for.cache_clear()
 
 
 @pytest.fixture(params=["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
@@ -63,7 +61,6 @@ def cli(capfd, tmp_path, monkeypatch):
 
     def run(*parts):
         capfd.readouterr()
-        kernel_for.cache_clear()
         code = main.run(words(parts))
         return Outcome(code, *capfd.readouterr())
 

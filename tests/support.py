@@ -10,10 +10,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pytest
-from hipdriver.core.case import KernelFile, Options
-from hipdriver.engine.plan.targets import find_targets
+from hipdriver.core.case import Case
+from hipdriver.core.kernel_file import KernelFile
+from hipdriver.core.options import Options
+from hipdriver.engine.plan.targets import DeviceChoice
 from hipdriver.engine.pool.runner import Runner
-from hipdriver.subjects.kernel.binding import kernel_for, make_case
+from hipdriver.subjects.finding import open_subject
 
 TESTS = Path(__file__).parent
 ROOT = TESTS.parent
@@ -116,9 +118,10 @@ class Bench:
         path = self.folder / f"k{len(list(self.folder.iterdir()))}.hip"
         path.write_text(text)
         if not _TARGET:
-            _TARGET.extend(find_targets(self.runner, "cpu", 64))
+            _TARGET.extend(DeviceChoice("cpu", 64).find_one(self.runner))
         target = _TARGET[0].emulating(arch) if arch else replace(_TARGET[0], wave=wave)
-        return self.runner.run(make_case(kernel_for(KernelFile(path), target), problem, Options(time=False, **options)))
+        subject = open_subject(KernelFile(path), type(problem), target)
+        return self.runner.run(Case.of(problem, subject, Options(time=False, **options)))
 
 
 _TARGET = []

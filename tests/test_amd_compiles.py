@@ -5,11 +5,13 @@ from dataclasses import replace
 
 import pytest
 from code_objects import check_compiled
+from hipdriver.core.kernel_file import KernelFile
 from hipdriver.core.target import HIP_VERSION, gpu_target
 from hipdriver.devices.gpu import instruments
-from hipdriver.engine.inspection import cases_of, compilable_target
-from hipdriver.engine.plan.selection import all_solutions, kernel_file, solution
+from hipdriver.engine.inspection import cases_of
+from hipdriver.engine.pool.compilers import compilable_target
 from hipdriver.engine.pool.runner import Runner
+from hipdriver.subjects.finding import all_solutions, open_subject, operator_of, solution_file
 from support import CORPUS, TESTS, need, rocm
 from test_corpus import RIGHT
 
@@ -25,15 +27,16 @@ def runner(monkeypatch):
 
 
 def built_in_kernels():
-    return [solution(operator, name) for name, operator in all_solutions().items()]
+    return [solution_file(operator, name) for name, operator in all_solutions().items()]
 
 
 def user_kernels(*paths):
-    return [kernel_file(str(path), (), ()) for path in paths]
+    return [KernelFile(path) for path in paths]
 
 
 def every_instance(files, target):
-    return [case for file in files for case in cases_of(file, target, {}) if case.plan]
+    subjects = [open_subject(file, operator_of(file), target) for file in files]
+    return [case for subject in subjects for case in cases_of(subject, {}) if case.plan]
 
 
 def one_instance_each(files, target):
@@ -58,7 +61,7 @@ def compile_all(runner, target, cases, header=""):
     argument_counts[instruments.program()] = dict.fromkeys(instruments.program().entries)
     for program, counts in argument_counts.items():
         runner.call(check_compiled, (replace(program, entries=tuple(counts)), target, list(counts.values()), header))
-    return {case.kernel_name for case in cases}
+    return {case.subject.name for case in cases}
 
 
 def rocm_7_header():
@@ -89,7 +92,7 @@ def test_the_built_in_kernels_compile_for_waves_of_32(runner):
 @pytest.mark.parametrize("arch", ["gfx908", "gfx90a", "gfx1030", "gfx1201"])
 def test_what_depends_on_the_architecture_compiles_for_the_others(runner, arch):
     target = compilable_target(runner, gpu_target(arch))
-    files = [solution(all_solutions()["gemm_mfma"], "gemm_mfma"), *user_kernels(SUBSET)]
+    files = [solution_file(all_solutions()["gemm_mfma"], "gemm_mfma"), *user_kernels(SUBSET)]
     names = compile_all(runner, target, one_instance_each(files, target))
     assert ("gemm_mfma" in names) == (arch == "gfx90a")
 

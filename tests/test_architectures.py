@@ -3,11 +3,13 @@
 import re
 
 import pytest
-from hipdriver.core.case import KernelFile
 from hipdriver.core.errors import CompileError, UnavailableError
-from hipdriver.engine.inspection import compile_for_arch
+from hipdriver.core.kernel_file import KernelFile
+from hipdriver.core.target import cpu_target
+from hipdriver.engine.pool.compilers import compile_for_arch
 from hipdriver.engine.pool.runner import Runner
-from hipdriver.ops import OPERATORS
+from hipdriver.ops.transpose import Transpose
+from hipdriver.subjects.finding import open_subject
 from support import ROOT, TESTS, rocm
 
 AMD = TESTS / "faults" / "amd"
@@ -132,7 +134,7 @@ def test_a_kernel_may_declare_names_that_we_supply(cli, with_rocm, write, arch):
 
 def compile_transpose(path, arch):
     with Runner() as runner:
-        compile_for_arch(runner, KernelFile(path), OPERATORS["transpose"].from_fields({"batch": 1}), arch)
+        compile_for_arch(runner, open_subject(KernelFile(path), Transpose, cpu_target()), Transpose(batch=1), arch)
 
 
 def test_the_real_compiler_has_its_say(with_rocm):

@@ -5,7 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
-from hipdriver.core.commands import SUMMARIES
+from hipdriver.core.registry import RESERVED_NAMES
 from support import CORPUS, edited, need, spawn
 
 SMALL = "gemm -m 5 -n 7 -k 3"
@@ -164,7 +164,7 @@ def test_devices(cli, device):
     assert (outcome.code, [record["passed"] for record in outcome.records]) == (0, [True] * 12)
 
 
-@pytest.mark.parametrize("command", ["", *SUMMARIES])
+@pytest.mark.parametrize("command", ["", *sorted(RESERVED_NAMES - {"help"})])
 def test_help_has_examples(cli, command):
     outcome = cli(command, "--help")
     assert outcome.code == 0

@@ -2,6 +2,7 @@
 
 import operator
 import os
+import pickle
 import resource
 import shutil
 import signal
@@ -13,12 +14,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hipdriver.core.buffer import Buffer, Role
+from hipdriver.core.buffer import Buffer, Extent, Role
 from hipdriver.core.errors import UnavailableError
+from hipdriver.core.observation import KernelFailure
 from hipdriver.core.plan import Launch, Program
 from hipdriver.core.target import cpu_target
 from hipdriver.devices import open_device
-from hipdriver.devices.base import Extent, Job, KernelFailure
+from hipdriver.devices.base import Job
 from hipdriver.devices.cpu import host_compiler
 from hipdriver.engine.pool.worker import Worker
 from hipdriver.refs.dtypes import I32
@@ -163,10 +165,10 @@ def test_a_stopped_worker_is_not_given_up():
     """On a GPU, a worker that is given up while it runs a kernel is a hang."""
     worker = Worker()
     try:
-        pid = worker.call(operator.call, os.getpid, print)
+        pid = worker.call(pickle.dumps((operator.call, os.getpid)), print)
         os.kill(pid, signal.SIGSTOP)
         threading.Timer(3.5, os.kill, (pid, signal.SIGCONT)).start()
-        assert worker.call(abs, -1, print, limit=3) == 1
+        assert worker.call(pickle.dumps((abs, -1)), print, limit=3) == 1
     finally:
         worker.close()
 

@@ -3,15 +3,15 @@
 import re
 
 import pytest
-from hipdriver.core.case import KernelFile
 from hipdriver.core.errors import InputError
 from hipdriver.core.expression import parse
+from hipdriver.core.kernel_file import KernelFile
 from hipdriver.core.target import cpu_target
-from hipdriver.engine.plan.selection import complete
+from hipdriver.engine.plan.completion import complete
 from hipdriver.ops.gemm import Gemm
 from hipdriver.ops.transpose import Transpose
 from hipdriver.refs.dtypes import F16
-from hipdriver.subjects.kernel.binding import Inapplicable, bind, kernel_for
+from hipdriver.subjects.finding import open_subject, operator_of
 from support import CORPUS, TESTS
 
 HEADER = "// op: gemm\n// grid: n, m\n// block: 1\n"
@@ -21,7 +21,13 @@ TRANSPOSE = (CORPUS / "transpose_flat.hip").read_text()
 
 @pytest.fixture
 def load(write):
-    return lambda text, *header, entry="": kernel_for(KernelFile(write("k.hip", text), entry, header), cpu_target())
+    def load(text, *header, entry=""):
+        file = KernelFile(write("k.hip", text), entry, header)
+        subject = open_subject(file, operator_of(file), cpu_target())
+        subject.forms()  # The file is read when it is first needed.
+        return subject
+
+    return load
 
 
 @pytest.mark.parametrize(
@@ -84,12 +90,11 @@ def test_mistakes_are_named(load, text, phrase):
     ids=str,
 )
 def test_what_is_left_out_is_a_restriction(load, problem, phrase):
-    with pytest.raises(Inapplicable, match=phrase):
-        bind(load(HEADER + KERNEL, "requires: k % 4 == 0"), problem)
+    assert phrase in load(HEADER + KERNEL, "requires: k % 4 == 0").plan(problem).text
 
 
 def test_the_other_layout_exchanges_a_and_b(load):
-    (launch,) = bind(load(HEADER + KERNEL), Gemm(layout="col", m=2, n=3, k=4)).launches
+    (launch,) = load(HEADER + KERNEL).plan(Gemm(layout="col", m=2, n=3, k=4)).launches
     assert [each.buffer or each.value for each in launch.arguments] == ["b", "a", "c", 3, 2, 4]
 
 
@@ -114,9 +119,8 @@ def test_a_clause_that_no_one_size_can_meet(load, clause, sizes):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "latin-1"])
 def test_any_encoding_and_line_ending(load, encoding):
     text = TRANSPOSE + "// Größe\n"
-    plain = load(text).hash
-    kernel_for.cache_clear()
-    assert load(text.replace("\n", "\r\n").encode(encoding)).hash == plain
+    plain = load(text).code_hash
+    assert load(text.replace("\n", "\r\n").encode(encoding)).code_hash == plain
 
 
 PROGRAM = """

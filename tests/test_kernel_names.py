@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from hipdriver.core.case import KernelFile
+from hipdriver.core.kernel_file import KernelFile
 from hipdriver.core.target import cpu_target
 from hipdriver.ops import OPERATORS
 from hipdriver.refs.dtypes import F32

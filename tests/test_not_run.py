@@ -2,11 +2,11 @@
 
 import csv
 import json
-from dataclasses import replace
 from xml.etree import ElementTree
 
 import pytest
-from hipdriver.core.result import Coverage, Result, Verdict
+from hipdriver.core.observation import Verdict
+from hipdriver.core.result import CheckSummary, Result
 from hipdriver.engine.search.check import Checker
 from support import CORPUS, TESTS, edited, load
 
@@ -87,8 +87,9 @@ def test_what_a_check_left_out(cli, write, tmp_path, monkeypatch, skipped, code)
     """The battery is replaced, since only the way from its notes to the outputs is tested here."""
 
     def check(checker, file, types):
-        coverage = Coverage(1, 1, 0, (64,), 0.1, ("some cases: they are too large", *skipped))
-        yield Result(next(checker.cases(file, types)), Verdict.PASS, coverage=replace(coverage, skipped=skipped))
+        notes = ("some cases: they are too large", *skipped)
+        summary = CheckSummary(1, 1, 0, (64,), 0.1)
+        yield Result(next(checker.cases(file, types)), Verdict.PASS, check=summary, not_checked=notes, skipped=skipped)
 
     monkeypatch.setattr(Checker, "check", check)
     write("k.hip", RIGHT)

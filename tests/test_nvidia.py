@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 from device_calls import count_around_a_reload
-from hipdriver.engine.plan.selection import all_solutions
 from hipdriver.engine.pool.runner import Runner
+from hipdriver.subjects.finding import all_solutions
 from support import CORPUS, TESTS, edited, spawn
 from test_kernel_files import LIBRARY
 

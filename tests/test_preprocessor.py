@@ -6,8 +6,8 @@ import shutil
 import subprocess
 
 import pytest
-from hipdriver.core.case import KernelFile
 from hipdriver.core.errors import InputError
+from hipdriver.core.kernel_file import KernelFile
 from hipdriver.core.paths import INCLUDES
 from hipdriver.core.target import cpu_target, gpu_target
 from hipdriver.ops import OPERATORS

@@ -10,16 +10,18 @@ import subprocess
 
 import numpy as np
 import pytest
-from hipdriver.core.case import KernelFile
 from hipdriver.core.errors import InputError
 from hipdriver.core.expression import parse
+from hipdriver.core.kernel_file import KernelFile
+from hipdriver.core.subject import Refusal
 from hipdriver.core.target import cpu_target
-from hipdriver.engine.plan.selection import Selection, complete
+from hipdriver.engine.plan.completion import complete
+from hipdriver.engine.plan.drawing import random_fields
 from hipdriver.ops import OPERATORS
 from hipdriver.output.comparison import Comparison
 from hipdriver.output.reading import read_records
-from hipdriver.source.kernel import load_kernel
-from hipdriver.subjects.kernel.binding import Inapplicable, bind
+from hipdriver.subjects.finding import open_subject, operator_of
+from hipdriver.subjects.missing import NoSubject
 from hipdriver.sweeps.found import Found
 from hipdriver.sweeps.logs import read_log
 from hipdriver.sweeps.ranges import parse_range
@@ -118,14 +120,18 @@ KERNELS = [path.read_text() for path in sorted([*CORPUS.glob("*.hip"), *(TESTS /
 def test_kernel_files(tmp_path):
     def check(text):
         (tmp_path / "k.hip").write_text(text, errors="replace")
-        kernel = load_kernel(KernelFile(tmp_path / "k.hip"), cpu_target(), OPERATORS)
-        program = bind(kernel, complete(kernel, {})).program
-        assert program.entries
-        assert all(stage.name.split("::")[-1] in program.source for stage in kernel.stages)
+        file = KernelFile(tmp_path / "k.hip")
+        subject = open_subject(file, operator_of(file), cpu_target())
+        plan = subject.plan(complete(subject, {}))
+        if isinstance(plan, Refusal):
+            assert plan.text
+        else:
+            assert plan.program.entries
+            assert all(entry.partition("<")[0].split("::")[-1] in plan.program.source for entry in plan.program.entries)
 
     without_bodies = [text[: text.index("{")] + "{}" for text in KERNELS]
     texts = damaged(KERNELS, salad(CPP, most=4)) | damaged(without_bodies, salad(CPP, most=3))
-    fuzz(texts, check, (InputError, Inapplicable))
+    fuzz(texts, check)
 
 
 def test_ranges():
@@ -180,7 +186,7 @@ def test_result_files(tmp_path):
 def test_a_problem_survives_its_flags_and_its_record(op):
     operator = OPERATORS[op]
     by_flag = {field.flags[0]: (name, field) for name, field in operator.declared_fields.items()}
-    for values in Selection(operator, [cpu_target()]).random({}, 0, 150):
+    for values in random_fields(NoSubject(operator, cpu_target(), ""), {}, 0, 150):
         problem, said = operator.from_fields(values), {}
         flags = iter(shlex.split(shlex.join(problem.flags())))
         for name, field in map(by_flag.get, flags):

@@ -1,6 +1,5 @@
 """hipdriver chain."""
 
-import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +11,9 @@ from ..core.errors import Exit, InputError
 from ..core.not_run import Kind, NotRun
 from ..core.parsing import parse_dtype, parse_shape
 from ..core.result import Result
-from ..engine.chain import FILLS, Source, plan_chain, run_chain
+from ..engine.chain import plan_chain, run_chain
+from ..engine.plan.chain_inputs import FILLS, ChainInput
+from ..engine.pool import verdict
 from ..ops import OPERATORS
 from ..output.writer import Context
 from ..refs.dtypes import F32
@@ -47,10 +48,10 @@ def command(**flags: Any) -> Exit:
     with reporting(flags, Context(OPERATORS.record_keys(), many=True)) as reporter:
         sources = _sources(flags)
         options = run_options(flags, ())
-        with one_device(reporter, options) as (runner, targets):
-            steps = plan_chain(flags["steps"], sources, targets, options)
+        with one_device(reporter, options, jobs=1) as (runner, targets):
+            steps = plan_chain(flags["steps"], sources, targets[0], options)
             if flags["dry_run"]:
-                results = iter([Result.unrun(step.case) for step in steps])
+                results = iter([verdict.without_running(step.case) for step in steps])
             else:
                 results = run_chain(runner, steps, show=flags["print"])
             _report(results, flags["steps"], reporter)
@@ -59,11 +60,10 @@ def command(**flags: Any) -> Exit:
 
 def _report(results: Iterable[Result], steps: Sequence[str], reporter: Reporter) -> None:
     """Reports each step's result, and the steps that were left out because another could not run."""
-    repro = shlex.join(["hipdriver", *click.get_current_context().obj])
     left_out = dict(enumerate(steps, 1))
     stopped_at = None
     for result in results:
-        reporter.add([replace(result, command=repro)])
+        reporter.add([replace(result, command=reporter.command)])
         del left_out[result.case.step]
         if not result.verdict.blames_kernel and result.exit:
             stopped_at = result.case.step
@@ -74,12 +74,12 @@ def _report(results: Iterable[Result], steps: Sequence[str], reporter: Reporter)
             )
 
 
-def _sources(flags: Mapping[str, Any]) -> list[Source]:
+def _sources(flags: Mapping[str, Any]) -> list[ChainInput]:
     if flags["fill"] and not flags["shape"]:
         raise InputError("--fill needs a --shape to fill")
-    sources = [Source.from_file(path, flags["dtype"]) for path in flags["input"]]
+    sources = [ChainInput.from_file(path, flags["dtype"]) for path in flags["input"]]
     dtype = flags["dtype"] or (sources[0].dtype if sources else F32)
-    sources += [Source(shape, dtype, flags["fill"] or FILLS[0]) for shape in flags["shape"]]
+    sources += [ChainInput(shape, dtype, flags["fill"] or FILLS[0]) for shape in flags["shape"]]
     if not sources:
         raise InputError("a chain needs a tensor to start from: give --shape, as in 4x6, or --input FILE.npy")
     return sources

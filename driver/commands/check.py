@@ -1,18 +1,22 @@
 """hipdriver check."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import click
 
-from ..core.case import KernelFile
 from ..core.errors import Exit, InputError, PluginError
+from ..core.kernel_file import KernelFile
+from ..core.not_run import NotRun
+from ..core.observation import Verdict
 from ..core.parsing import parse_data_sets, parse_dtype
 from ..core.result import Result
+from ..engine.pool import verdict
 from ..engine.search.check import Checker
 from ..ops import OPERATORS
 from ..output.writer import Context
-from ..subjects.kernel.binding import kernel_for
-from .kernels import kernel_error, named_kernels
+from ..subjects.finding import open_subject, operator_of
+from .kernels import named_kernels
 from .options import SECONDS, Parsed, common_options, option, run_options
 from .reporting import Reporter, reporting
 from .running import one_device
@@ -50,17 +54,23 @@ def command(**flags: Any) -> Exit:
                 try:
                     _check_file(checker, file, reporter)
                 except (InputError, PluginError) as error:
-                    reporter.add_not_run(kernel_error(file, error))
+                    reporter.add_not_run(NotRun.kernel_error(file, error))
     return reporter.exit
 
 
 def _check_file(checker: Checker, file: KernelFile, reporter: Reporter) -> None:
     flags = reporter.flags
+    subject = open_subject(file, operator_of(file), checker.targets[0])
     # --data may name a data set that some operator has, and this kernel's does not.
-    parse_data_sets(flags["data"], kernel_for(file, checker.targets[0]).operator.data_sets)
+    parse_data_sets(flags["data"], subject.operator.data_sets)
     types = {name: flags[name] for name in ("dtype", "out_dtype") if flags[name]}
-    results = map(Result.unrun, checker.cases(file, types)) if flags["dry_run"] else checker.check(file, types)
+    results: Iterator[Result]
+    if flags["dry_run"]:
+        results = map(verdict.without_running, checker.cases(subject, types))
+    else:
+        results = checker.check(subject, types)
     for result in results:
         # --solution all asks only for the built-in kernels that apply on this device.
-        if not (result.case.plan is None and file.builtin and "all" in flags["solution"]):
+        is_inapplicable = result.case.refusal is not None and result.verdict is Verdict.UNSUPPORTED
+        if not (is_inapplicable and file.builtin and "all" in flags["solution"]):
             reporter.add([result])

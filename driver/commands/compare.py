@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from ..core.errors import Exit
-from ..core.result import Verdict
+from ..core.observation import Verdict
 from ..core.text import printable
 from ..output.comparison import MOST_LISTED, Comparison, Outcome
 from ..output.reading import described, is_case, read_records, texts_in

@@ -10,11 +10,11 @@ import click
 
 from .. import __version__
 from ..core.errors import Exit, InputError, UnavailableError
-from ..core.result import Verdict
+from ..core.observation import Verdict
 from ..core.target import Target
 from ..core.text import bytes_text, printable
 from ..devices import BACKENDS
-from ..engine.plan.targets import find_targets
+from ..engine.plan.targets import DeviceChoice
 from ..engine.pool.runner import Runner
 from ..engine.self_test import launch_once, self_test
 
@@ -35,7 +35,7 @@ def command(tests: bool, device: str | None, format_: str) -> Exit:
         raise InputError("--device goes with --self-test; without it, every device is listed")
     with Runner() as runner:
         if tests:
-            return _self_test(runner, find_targets(runner, device or "auto", None)[0], format_)
+            return _self_test(runner, DeviceChoice(device or "auto").find_one(runner)[0], format_)
         rows = [row for backend in BACKENDS for row in _try(runner, backend)]
     for row in rows:
         click.echo(json.dumps(row) if format_ == "jsonl" else printable(_line(row)))

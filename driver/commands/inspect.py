@@ -6,8 +6,9 @@ from typing import Any
 
 import click
 
-from ..core.case import Case, KernelFile
+from ..core.case import Case
 from ..core.errors import Exit, UnavailableError
+from ..core.kernel_file import KernelFile
 from ..core.parsing import parse_dtype
 from ..core.target import Target, gpu_target
 from ..core.text import printable
@@ -15,6 +16,7 @@ from ..engine.inspection import Inspected, cases_of, inspect, require_arch
 from ..engine.pool.runner import Runner
 from ..output.records import SCHEMA
 from ..refs.dtypes import DType
+from ..subjects.finding import open_subject, operator_of
 from .failures import warn
 from .kernels import named_kernels
 from .options import Parsed, option, source_options
@@ -64,13 +66,13 @@ def _cases(files: list[KernelFile], target: Target, dtype: DType | None) -> list
     cases: list[Case] = []
     left_out: dict[KernelFile, str] = {}
     for file in files:
-        own = cases_of(file, target, given)
+        own = cases_of(open_subject(file, operator_of(file), target), given)
         applicable = [case for case in own if case.plan]
         cases += applicable
         if not own:
             left_out[file] = f"{file} does not have that type"
         elif not applicable:
-            left_out[file] = f"{own[0].kernel_name}: {own[0].refusal}"
+            left_out[file] = f"{own[0].subject.name}: {own[0].refusal}"
     if not cases:
         raise UnavailableError(f"there is nothing to inspect for {target.arch}; {next(iter(left_out.values()))}")
     for file, reason in left_out.items():
@@ -84,7 +86,7 @@ def _record(inspected: Inspected) -> dict[str, Any]:
     return {
         "schema": SCHEMA,
         "op": case.problem.op,
-        "kernel": case.kernel_name,
+        "kernel": case.subject.name,
         "entry": inspected.entry,
         "dtype": case.problem.dtype.name,
         "out_dtype": case.problem.output_type.name,
@@ -98,10 +100,10 @@ def _table(found: list[Inspected]) -> list[str]:
     """Returns the table, with one row for each instance, and then any assembly listings."""
     from tabulate import tabulate
 
-    instances = {(each.case.kernel_name, each.case.problem.dtype, each.entry): each for each in found}.values()
+    instances = {(each.case.subject.name, each.case.problem.dtype, each.entry): each for each in found}.values()
     rows = [
         [
-            each.case.kernel_name,
+            each.case.subject.name,
             each.case.problem.form_text().split()[1],
             each.resources.registers,
             each.resources.spills,

@@ -1,6 +1,6 @@
 """gemm, transpose, softmax, getitem and users' own: one command for each operator, made from its fields."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
 
@@ -9,7 +9,7 @@ import click
 from ..core.errors import Exit, InputError, PluginError, UnavailableError
 from ..core.operator import Operator
 from ..core.request import Request
-from ..engine.plan.selection import Selection
+from ..engine.plan.planner import Planner
 from ..ops import OPERATORS
 from ..output.writer import Context
 from ..sweeps.miopen import directions_of, dtype_of_suffix
@@ -87,11 +87,10 @@ def _run(operator: type[Operator], suffix: str | None, flags: Mapping[str, Any])
         if total > 1 or flags["dry_run"]:
             reporter.expect_many()
 
-        def requests(selection: Callable[[type[Operator]], Selection]) -> Iterator[Request]:
+        def requests(planner: Planner) -> Iterator[Request]:
             for given in grid:
                 if flags["random"]:
-                    for drawn in selection(operator).random(given, flags["seed"], flags["random"]):
-                        yield Request(operator, drawn)
+                    yield from planner.random_requests(operator, given, flags["random"])
                 else:
                     yield Request(operator, given)
 

@@ -8,12 +8,12 @@ from typing import Any
 
 import click
 
-from ..core.case import PAGE_ALIGNMENTS, Options
 from ..core.errors import InputError
+from ..core.options import PAGE_ALIGNMENTS, Options
 from ..core.parsing import parse_data_sets, parse_number, parse_seconds, parse_size
 from ..engine.plan.folders import included_files
-from ..engine.plan.selection import kernel_file
 from ..output import SUFFIXES, WRITERS
+from ..subjects.finding import parse_kernel_name
 
 
 class Parsed(click.ParamType):  # type: ignore[type-arg, unused-ignore]  # Generic only in newer click.
@@ -184,7 +184,7 @@ def input_paths(flags: Mapping[str, Any]) -> list[Path]:
     for each in named:
         if isinstance(each, Path):
             paths.append(each)
-        elif os.path.isfile(kernel := kernel_file(each, (), ()).path):  # A kernel is given as text: FILE[:NAME].
+        elif os.path.isfile(kernel := parse_kernel_name(each).path):  # A kernel is given as text: FILE[:NAME].
             paths += [kernel, *included_files(kernel, flags["include_dirs"])]
     return [*paths, *click.get_current_context().meta.get("plugins", ())]
 

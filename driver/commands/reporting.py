@@ -12,10 +12,11 @@ from typing import Any
 
 import click
 
-from ..core.case import Options
 from ..core.errors import DriverError, Exit, InputError, UnavailableError
 from ..core.not_run import Kind, NotRun
-from ..core.result import Result, Verdict
+from ..core.observation import Verdict
+from ..core.options import Options
+from ..core.result import Result
 from ..core.target import Target
 from ..core.text import count, printable
 from ..output import SUFFIXES, WRITERS
@@ -59,6 +60,11 @@ class Reporter:
         """Says where and how the cases run, for the records of what did not."""
         self._context = replace(self._context, target=target, options=options)
 
+    @property
+    def command(self) -> str:
+        """The whole command line."""
+        return f"hipdriver {self._context.command}"
+
     def expect_many(self) -> None:
         """Says that more than one problem is coming, so that a table gives each only a line."""
         self._context = replace(self._context, many=True)
@@ -79,8 +85,8 @@ class Reporter:
                 self._complain(result.reason, *result.details)
             elif result.verdict is Verdict.UNSUPPORTED:
                 self._skips += 1
-            elif result.coverage:
-                self._skips += len(result.coverage.skipped)
+            elif not result.verdict.blames_kernel:
+                self._skips += len(result.skipped)
         self.tally.add(results)
         self._start(results[0].case.target)
         self._write(lambda writer: writer.add(results))
@@ -233,7 +239,7 @@ class Reporter:
             self._writers[WRITERS[self.flags["format"]](sys.stdout, context)] = STANDARD_OUTPUT
 
     def _write_not_run(self, item: NotRun) -> None:
-        item = replace(item, repro=item.repro or f"hipdriver {self._context.command}")
+        item = replace(item, repro=item.repro or self.command)
         if self._earlier:
             item = self._earlier.recall_not_run(item)
         self._write(lambda writer: writer.add_not_run(item))

@@ -3,20 +3,22 @@
 import contextlib
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
-from functools import cache
 from typing import Any
 
-from ..core.case import Case, Options
+from ..core.case import Case
 from ..core.errors import InputError
 from ..core.not_run import Kind, NotRun
 from ..core.operator import Operator
+from ..core.options import Options
 from ..core.request import Request
 from ..core.result import Result
 from ..core.target import Target
-from ..engine.plan.selection import Choice, Selection
-from ..engine.plan.targets import find_devices, find_targets
-from ..engine.pool.runner import Pool, Runner
+from ..engine.plan.naming import NamedSubjects
+from ..engine.plan.planner import Planner
+from ..engine.plan.targets import DeviceChoice
+from ..engine.pool import verdict
+from ..engine.pool.pool import Pool
+from ..engine.pool.runner import Runner
 from ..engine.run.bench import all_threads
 from ..engine.sweep import Sweep
 from ..ops import OPERATORS
@@ -25,19 +27,18 @@ from ..output.launches import describe_launches, describe_refusals
 from ..output.reading import read_records
 from ..output.records import not_run_record, record
 from .failures import warn
-from .kernels import expected_kernels
 from .options import run_options
 from .reporting import Reporter
 
-Requests = Callable[[Callable[[type[Operator]], Selection]], Iterable[Request | NotRun]]
-"""Makes the requests, given a way to learn which kernels are chosen for an operator."""
+Requests = Callable[[Planner], Iterable[Request | NotRun]]
+"""Makes the requests. Random ones need the planner, which knows the kernel that they must suit."""
 
 
 @contextlib.contextmanager
-def one_device(reporter: Reporter, options: Options) -> Iterator[tuple[Runner, list[Target]]]:
-    flags = reporter.flags
-    with Runner(reporter.progress.follow) as runner:
-        targets = find_targets(runner, flags["device"], flags["wave"], flags["arch"])
+def one_device(reporter: Reporter, options: Options, jobs: int | None = None) -> Iterator[tuple[Runner, list[Target]]]:
+    """Yields a runner, and the targets of the one device that the flags name."""
+    with Runner(reporter.progress.follow, jobs) as runner:
+        targets = _device(reporter.flags).find_one(runner)
         reporter.describe_run(targets[0], options)
         yield runner, targets
 
@@ -46,47 +47,114 @@ def run_requests(reporter: Reporter, requests: Requests, total: int, operator: t
     """Runs and reports the requests. `operator` is None if they may be for several."""
     flags = reporter.flags
     options = _options(flags, operator.data_sets if operator else OPERATORS.data_sets())
-    device = _device(flags)
+    named = NamedSubjects(flags["kernel"], flags["solution"], flags["header"], flags["include_dirs"])
     comparison = None
     if flags["baseline"]:  # It is read first, since an output may replace it.
         old = read_records(flags["baseline"], warn)
         comparison = Comparison(old, flags["tolerance"], across_devices=flags["across_devices"])
     recall = _recall(reporter)
-    with _pool(reporter, device) as pool:
-        devices = find_devices(pool, device, flags["wave"], flags["arch"])
-        reporter.describe_run(devices[0][0], options)
-        op = operator.op if operator else None
-        unused = dict.fromkeys(expected_kernels(flags, op, devices[0], reporter.add_not_run))
-        planner = _Planner(reporter, devices, options, total, mixed=operator is None)
-        sweep = Sweep(pool, recall, lambda what: reporter.progress.task(what, planner.fraction))
-        with contextlib.closing(sweep.run_among_others(planner.problems(requests))) as outcomes:
-            for outcome in outcomes:
-                if isinstance(outcome, NotRun):
-                    reporter.add_not_run(outcome)
-                    if comparison:
-                        comparison.add(not_run_record(outcome, devices[0][0], options))
-                    has_failed = bool(reporter.exit_of(outcome))
-                else:
-                    reporter.add(outcome)
-                    for result in outcome:
-                        unused.pop(result.case.kernel_name, None)
-                        if comparison:
-                            comparison.add(record(result))
-                    has_failed = any(map(reporter.exit_of, outcome))
-                if flags["fail_fast"] and has_failed:
-                    reporter.last_words.append("Stopped at the first failure, as --fail-fast asks.")
-                    unused.clear()  # They might have applied to a later problem.
-                    break
-    if not reporter.tally:
-        return
-    for name in unused:
-        reporter.add_not_run(NotRun.skipped(Kind.KERNEL, name, "it applies to none of the problems", kernel=name))
-    if comparison:
-        for item in reporter.not_run:
-            comparison.add(not_run_record(item, devices[0][0], options))
-        comparison.close()
-        reporter.last_words += comparison.lines()
-        reporter.note_exit(comparison.exit)
+    with _pool(reporter) as pool:
+        planner = Planner(
+            pool,
+            _device(flags),
+            named,
+            options,
+            is_mixed=operator is None,
+            explain=flags["explain"],
+            dry_run=flags["dry_run"],
+        )
+        run = _Run(reporter, planner, comparison, total)
+        run.expect(operator.op if operator else None)
+        sweep = Sweep(pool, recall, run.show_task, whole_command=reporter.command)
+        with contextlib.closing(sweep.run_among_others(run.problems(requests(planner)))) as outcomes:
+            run.report_all(outcomes)
+    if reporter.tally:
+        run.finish()
+
+
+class _Run:
+    """Plans one request after another, and reports what comes of them."""
+
+    def __init__(self, reporter: Reporter, planner: Planner, comparison: Comparison | None, total: int) -> None:
+        self._reporter = reporter
+        self._flags = reporter.flags
+        self._planner = planner
+        self._comparison = comparison
+        self._total = total
+        self._fraction: float | None = None
+        self._unused: dict[str, None] = {}
+        """The names of the subjects that are asked to run, and have not had a case yet."""
+        reporter.describe_run(planner.devices[0][0], planner.options)
+
+    def expect(self, op: str | None) -> None:
+        for expected in self._planner.expected(op):
+            if isinstance(expected, NotRun):
+                self._reporter.add_not_run(expected)
+            else:
+                self._unused[expected] = None
+
+    def show_task(self, what: str) -> None:
+        self._reporter.progress.task(what, self._fraction)
+
+    def problems(self, requests: Iterable[Request | NotRun]) -> Iterator[list[Case] | NotRun]:
+        """Yields the cases of each problem in this shard."""
+        first, step = self._flags["shard"]
+        for turn, request in enumerate(itertools.islice(requests, first - 1, None, step)):
+            self._fraction = turn * step / self._total if self._total > 1 else None
+            if isinstance(request, NotRun):
+                yield request
+                continue
+            for selection, part in self._planner.split_by_direction(request, turn):
+                try:
+                    cases, passed_over = self._planner.plan(part, selection)
+                except InputError as error:  # One point of a grid can be impossible while the rest are not.
+                    fields = " ".join(f"{name}={value}" for name, value in part.given.items())
+                    self._reporter.fail(error, f"{part.operator.op} {fields}")
+                    continue
+                if self._flags["explain"]:
+                    self._reporter.note(describe_refusals(passed_over), with_tables=True)
+                if self._flags["verbose"]:
+                    self._reporter.note(line for case in cases for line in describe_launches(case))
+                yield cases
+
+    def report_all(self, outcomes: Iterable[list[Result] | NotRun]) -> None:
+        for outcome in outcomes:
+            if isinstance(outcome, NotRun):
+                self._reporter.add_not_run(outcome)
+                self._compare(outcome)
+                has_failed = bool(self._reporter.exit_of(outcome))
+            else:
+                self._reporter.add(outcome)
+                for result in outcome:
+                    self._unused.pop(result.case.subject.name, None)
+                    self._compare(result)
+                has_failed = any(map(self._reporter.exit_of, outcome))
+            if self._flags["fail_fast"] and has_failed:
+                self._reporter.last_words.append("Stopped at the first failure, as --fail-fast asks.")
+                self._unused.clear()  # They might have applied to a later problem.
+                return
+
+    def finish(self) -> None:
+        """Reports the subjects that never ran, and the comparison with the baseline."""
+        reporter = self._reporter
+        for name in self._unused:
+            reporter.add_not_run(NotRun.skipped(Kind.KERNEL, name, "it applies to none of the problems", kernel=name))
+        if self._comparison:
+            for item in reporter.not_run:
+                self._compare(item)
+            self._comparison.close()
+            reporter.last_words += self._comparison.lines()
+            reporter.note_exit(self._comparison.exit)
+
+    def _compare(self, item: Result | NotRun) -> None:
+        if self._comparison and isinstance(item, NotRun):
+            self._comparison.add(not_run_record(item, self._planner.devices[0][0], self._planner.options))
+        elif self._comparison and isinstance(item, Result):
+            self._comparison.add(record(item))
+
+
+def _device(flags: Mapping[str, Any]) -> DeviceChoice:
+    return DeviceChoice(flags["device"], flags["wave"], flags["arch"])
 
 
 def _options(flags: Mapping[str, Any], data_sets: Sequence[str]) -> Options:
@@ -96,7 +164,7 @@ def _options(flags: Mapping[str, Any], data_sets: Sequence[str]) -> Options:
         flags,
         data_sets,
         verify=bool(flags["verify"]),
-        time=bool(flags["time"]) and not flags["sanitize"],
+        time=bool(flags["time"]),
         iterations=flags["iter"],
         warm=flags["warm"],
         sanitize=flags["sanitize"],
@@ -105,63 +173,20 @@ def _options(flags: Mapping[str, Any], data_sets: Sequence[str]) -> Options:
     )
 
 
-def _device(flags: Mapping[str, Any]) -> str:
-    if flags["sanitize"] and flags["device"].lower() not in ("auto", "cpu"):
-        raise InputError("--sanitize needs --device cpu")
-    return "cpu" if flags["sanitize"] else flags["device"]
-
-
 def _recall(reporter: Reporter) -> Callable[[Case], Result | None]:
     """Returns the function that gives the result of a case that need not run."""
     if reporter.flags["resume"]:
         return reporter.resume().recall
     if reporter.flags["dry_run"]:
-        return Result.unrun
+        return verdict.without_running
     return lambda case: None
 
 
-def _pool(reporter: Reporter, device: str) -> contextlib.AbstractContextManager[Pool]:
+def _pool(reporter: Reporter) -> contextlib.AbstractContextManager[Pool]:
     flags = reporter.flags
-    devices = len(device.split(","))
+    devices = len(flags["device"].split(","))
     if not flags["cluster"]:
         return Runner(reporter.progress.follow, max(flags["jobs"] // devices, 1), devices)
     from ..engine.pool.cluster import Cluster
 
     return Cluster(flags["cluster"], flags["jobs"])
-
-
-class _Planner:
-    """Chooses kernels for one request after another, and deals the requests out to the devices."""
-
-    def __init__(
-        self, reporter: Reporter, devices: Sequence[Sequence[Target]], options: Options, total: int, mixed: bool
-    ) -> None:
-        self.reporter, self.flags, self.devices = reporter, reporter.flags, devices
-        self.options, self.total = options, total
-        self.fraction: float | None = None
-        flags = self.flags
-        choice = Choice(flags["kernel"], flags["solution"], flags["header"], flags["include_dirs"], flags["explain"])
-        self.selection = cache(lambda operator, device=0: choice.selection(operator, devices[device], mixed=mixed))
-
-    def problems(self, requests: Requests) -> Iterator[list[Case] | NotRun]:
-        first, step = self.flags["shard"]
-        for turn, request in enumerate(itertools.islice(requests(self.selection), first - 1, None, step)):
-            self.fraction = turn * step / self.total if self.total > 1 else None
-            device = turn % len(self.devices)
-            if isinstance(request, NotRun):
-                yield request
-                continue
-            for selection, said in self.selection(request.operator, device).each_direction(request.given):
-                try:
-                    yield self._cases(selection, said, request.calls)
-                except InputError as error:  # One point of a grid can be impossible while the rest are not.
-                    fields = " ".join(f"{name}={value}" for name, value in said.items())
-                    self.reporter.fail(error, f"{request.operator.op} {fields}")
-
-    def _cases(self, selection: Selection, said: Mapping[str, Any], calls: int) -> list[Case]:
-        cases, refused = selection.cases(said, self.options)
-        if self.flags["explain"]:
-            self.reporter.note(describe_refusals(refused), with_tables=True)
-        if self.flags["verbose"]:
-            self.reporter.note(line for case in cases for line in describe_launches(case))
-        return cases if calls == 1 else [replace(case, calls=calls) for case in cases]

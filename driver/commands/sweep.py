@@ -42,5 +42,5 @@ def command(**flags: Any) -> Exit:
         reporter.last_words += gathered.summary()
         keys += gathered.record_keys()
         if len(gathered) and not (flags["fail_fast"] and reporter.exit):
-            run_requests(reporter, lambda selection: gathered, len(gathered), operator=None)
+            run_requests(reporter, lambda planner: gathered, len(gathered), operator=None)
     return reporter.exit

@@ -90,6 +90,14 @@ class Buffer:
         return stored
 
 
+@dataclass(frozen=True)
+class Extent:
+    """Where a buffer lies on the device."""
+
+    buffer: Buffer
+    address: int
+
+
 def packed_strides(shape: tuple[int, ...]) -> tuple[int, ...]:
     """Returns the strides of an array with no gaps, whose last axis is the fastest."""
     return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))

@@ -1,115 +1,76 @@
-"""What goes into a run: a problem, a kernel, a device, and how to go about it."""
+"""What goes into a run: a problem, a subject on its target, and how to go about it."""
 
 import hashlib
 import json
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass, replace
+from typing import Any
 
 from .operator import Operator
+from .options import Options
 from .plan import Plan
+from .subject import Refusal, Subject
 from .target import Target
 
-PAGE_ALIGNMENTS = ("both", "end", "front", "none")
-
-
-@dataclass(frozen=True)
-class KernelFile:
-    """How to find a kernel and read it, as the user named it."""
-
-    path: Path
-    entry: str = ""
-    header: tuple[str, ...] = ()
-    include_dirs: tuple[Path, ...] = ()
-    builtin: bool = False
-    variant: str = ""
-    """Which of `tune`'s candidates it is."""
-
-    def __str__(self) -> str:
-        if self.builtin:
-            return self.path.stem
-        return f"{self.path}:{self.entry}" if self.entry else str(self.path)
-
-    def flags(self) -> list[str]:
-        words = ["--solution" if self.builtin else "--kernel", str(self)]
-        for line in self.header:
-            words += ["--header", line]
-        for folder in self.include_dirs:
-            words += ["-I", str(folder)]
-        return words
-
-
-@dataclass(frozen=True)
-class Options:
-    data: tuple[str, ...] = ()
-    """Empty for the operator's default data sets."""
-    seed: int = 0
-    page_align: str = "both"
-    strict: bool = False
-    sanitize: bool = False
-    verify: bool = True
-    time: bool = True
-    iterations: int | None = None
-    warm: bool = False
-    timeout: float | None = None
-    save: Path | None = None
-    threads: int | None = None
-    """Host threads for the emulator and the reference. None for all."""
-    share_reference: bool = False
-    """Another kernel will run on the same inputs, so keep them and the reference."""
-    shares_device: bool = False
-    """Other workers use the device too, so a timing must wait for its turn."""
-
-    def flags(self) -> list[str]:
-        """Those that decide the verdict."""
-        words = ["--data", ",".join(self.data)] if self.data else []
-        words += ["--seed", str(self.seed)] if self.seed else []
-        words += ["--page-align", self.page_align] if self.page_align != "both" else []
-        words += ["--timeout", f"{self.timeout:g}"] if self.timeout else []
-        return words + ["--strict"] * self.strict + ["--sanitize"] * self.sanitize + ["-V", "0"] * (not self.verify)
+_ID_DIGITS = 16
 
 
 @dataclass(frozen=True)
 class Case:
+    """A case is never changed once it is made. Whatever a run finds out goes into its Result."""
+
     problem: Operator
-    kernel: KernelFile | None
-    """None for a host function or a view, and if no built-in solution applies."""
-    target: Target
-    options: Options = field(default_factory=Options)
-    plan: Plan | None = None
-    refusal: str = ""
-    """Why there is no plan."""
-    kernel_hash: str = ""
-    other_code: str = ""
-    """Code that a GPU would compile and the emulator does not, so that a failure there proves nothing."""
+    subject: Subject
+    options: Options
+    binding: Plan | Refusal
+    """The subject's answer to the problem."""
     step: int = 0
-    """Its place in a chain, from 1."""
+    """The case's place in a chain, from 1."""
     calls: int = 1
-    """How often a log named it."""
-    own_repro: str = ""
-    """For a problem that no flags can describe."""
+    """How often a log named the problem."""
+
+    @classmethod
+    def of(cls, problem: Operator, subject: Subject, options: Options, *, step: int = 0, calls: int = 1) -> "Case":
+        return cls(problem, subject, options, subject.plan(problem), step, calls)
+
+    def with_options(self, **changes: Any) -> "Case":
+        """Returns another case, of the same problem and subject."""
+        return replace(self, options=replace(self.options, **changes))
 
     @property
-    def kernel_name(self) -> str:
-        if self.kernel and self.kernel.variant:
-            return f"{self.kernel} [{self.kernel.variant}]"
-        return str(self.kernel or (("view" if self.problem.view else "host") if self.plan else "none"))
+    def plan(self) -> Plan | None:
+        return None if isinstance(self.binding, Refusal) else self.binding
+
+    @property
+    def refusal(self) -> Refusal | None:
+        return self.binding if isinstance(self.binding, Refusal) else None
+
+    @property
+    def target(self) -> Target:
+        return self.subject.target
 
     @property
     def id(self) -> str:
-        """The same for the same problem and kernel, on any device and after any edit of the kernel."""
-        kernel = self.kernel.flags() if self.kernel else []
-        identity = json.dumps([self.problem.op, self.problem.flags(), kernel, *[self.step] * bool(self.step)])
-        return f"{self.problem.op}-{hashlib.sha256(identity.encode()).hexdigest()[:16]}"
+        """A name that is the same for the same problem and subject, on any device and after any edit of the code."""
+        identity: list[object] = [self.problem.op, self.problem.flags(), self.subject.flags()]
+        if self.step:
+            identity.append(self.step)
+        return f"{self.problem.op}-{hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:_ID_DIGITS]}"
 
-    def repro(self) -> str:
-        problem, kernel = self.problem, self.kernel
-        launches = self.plan.launches if self.plan and kernel and not kernel.builtin else ()
-        flags = problem.flags_for([each.buffer for launch in launches for each in launch.arguments if each.buffer])
-        words = [problem.op, *flags, *(kernel.flags() if kernel else []), *self.target.flags(), *self.options.flags()]
-        return self.own_repro or self.command(words)
+    def problem_flags(self) -> list[str]:
+        """Returns the flags that give this subject this very problem. A user's kernel would settle what is left out."""
+        if self.plan and not self.subject.is_solution:
+            return self.problem.flags_for(self.plan.bound_buffers())
+        return self.problem.flags()
+
+    def repro(self, problem_flags: Sequence[str] | None = None) -> str:
+        """Returns the command that runs this case, or the same subject and options on other problems."""
+        flags = self.problem_flags() if problem_flags is None else problem_flags
+        words = [*flags, *self.subject.flags(), *self.target.flags(), *self.options.flags()]
+        return self.command([self.problem.op, *words])
 
     def command(self, words: Sequence[str]) -> str:
-        plugin = self.problem.plugin
-        return shlex.join(["hipdriver", *["--plugin", plugin] * bool(plugin), *words])
+        """Returns a hipdriver command line with these words, which loads the operator's plugin if it has one."""
+        plugin = ["--plugin", self.problem.plugin] if self.problem.plugin else []
+        return shlex.join(["hipdriver", *plugin, *words])

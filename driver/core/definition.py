@@ -158,8 +158,7 @@ def _words(value: Any) -> list[Any]:
 
 def _kernel_folder(operator: Any) -> Path:
     """Returns where the operator's kernel files are: beside the file that defines it, or in a notebook's folder."""
-    if not operator.is_user_defined:
-        _package, _ops, name, *_ = operator.__module__.split(".")
-        return KERNELS / name
+    if not operator.is_user_defined:  # Such as hipdriver.ops.steps, whose kernels are in kernels/steps.
+        return KERNELS / operator.__module__.split(".")[2]
     file = getattr(sys.modules.get(operator.__module__), "__file__", None)
     return Path(file).absolute().parent if file else Path.cwd()

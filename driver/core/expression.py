@@ -79,6 +79,13 @@ class Expression:
             return replace(meaning(self.value), text=self.text)
         return replace(self, operands=tuple(operand.substitute(meaning) for operand in self.operands))
 
+    def holds(self, values: Mapping[str, Any]) -> bool:
+        """Returns whether a condition is true. One that has no value, as after a division by 0, is not."""
+        try:
+            return bool(self.evaluate(values))
+        except ArithmeticError:
+            return False
+
     def evaluate(self, values: Mapping[str, Any]) -> Any:
         """Returns the value. Raises ArithmeticError if the values are at fault, and InputError if the text is."""
         if self.kind == "constant":

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from .errors import Exit
-from .result import Verdict
+from .errors import DriverError, Exit
+from .observation import Verdict
 
 
 class Kind(StrEnum):
@@ -53,6 +53,11 @@ class NotRun:
     def failed(cls, kind: Kind, description: str, message: str, code: Exit, *, kernel: str = "none") -> "NotRun":
         """Returns an error. The message must be complete, since standard error shows nothing else."""
         return cls(kind, description, message, Verdict.ERROR, code, kernel=kernel)
+
+    @classmethod
+    def kernel_error(cls, file: object, error: DriverError) -> "NotRun":
+        """Returns the error of a kernel file or a folder, which keeps it from running while others go on."""
+        return cls.failed(Kind.KERNEL, str(file), str(error), error.exit, kernel=str(file))
 
     @classmethod
     def unsupported(cls, op: str, description: str, fields: Mapping[str, Any], needs: str) -> "NotRun":

@@ -69,6 +69,8 @@ class Operator(FieldValues):
     data_sets: ClassVar[tuple[str, ...]] = default_sets.NAMES
     examples: ClassVar[tuple[str, ...]] = ()
     """Command lines for --help."""
+    self_test_fields: ClassVar[tuple[Mapping[str, Any], ...]] = ()
+    """The problems that `devices --self-test` runs."""
     directions: ClassVar[tuple[str, ...]] = ("forward",)
     """With more than one, the operator has a field named `direction`."""
     algorithms: ClassVar[tuple[str, ...]] = ()
@@ -115,11 +117,6 @@ class Operator(FieldValues):
         if self._takes_any_shape():
             self._normalise(**any_shape.normalised(self._values["shape"], self._values["strides"]))
         self.buffers()  # The shape rule may refuse the problem, and must do so before anything runs.
-
-    def __reduce__(self) -> tuple[Any, ...]:  # SHIM
-        from ..plugins import shipping
-
-        return shipping.rebuild, (shipping.pack(type(self)), self.fields())
 
     # Tensors and scalars
 

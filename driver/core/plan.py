@@ -1,13 +1,23 @@
-"""A kernel bound to a problem: all that a device needs to compile and launch it."""
+"""A subject bound to a problem: what the driver sends to a worker, and what the worker makes of it."""
 
 import math
-from dataclasses import dataclass
-from typing import TypeAlias
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol, TypeAlias
 
+from ..refs.dtypes import U8, Array
+from .buffer import Buffer, Extent, Role
+from .errors import UnsupportedError
 from .interface import Number
+from .observation import Observation
+from .operator import Operator
+from .target import Target
 from .trial import Contract
 
 Dim3: TypeAlias = tuple[int, int, int]
+
+WORKSPACE = "workspace"
 
 
 @dataclass(frozen=True)
@@ -32,7 +42,7 @@ class Argument:
     """Its type as the source spells it."""
     buffer: str | None = None
     value: Number | None = None
-    """With neither a buffer nor a value, it is a null pointer."""
+    """With neither a buffer nor a value, the argument is a null pointer."""
     scalar: str | None = None
     """The problem's scalar that it passes unchanged, if any."""
     box: tuple[int, int] | None = None
@@ -59,10 +69,90 @@ class Launch:
         return self.blocks * math.prod(self.block)
 
 
+class DeviceTensor(Protocol):
+    """A buffer that has been placed on the device."""
+
+    @property
+    def extent(self) -> Extent: ...
+
+    def read(self) -> Array:
+        """Returns a copy of the elements that the device holds now, in the buffer's shape."""
+
+    def write(self, values: Array) -> None:
+        """Stores the elements on the device, rounded once to the buffer's type."""
+
+
 @dataclass(frozen=True)
-class Plan:
-    program: Program
-    launches: tuple[Launch, ...]
-    contract: Contract
+class Conditions:
+    """What the engine decides about one run of a subject."""
+
+    timeout: float | None
+    """The user's --timeout, if there is one."""
+    threads: int
+    scratch_poison: int
+    """The byte that fills shared memory."""
+    progress: Callable[[float], None]
+    expect_silence: Callable[[float], None]
+    """A subject that could stall or end the worker calls this first, with the seconds after which it counts as hung."""
+
+
+class Runnable(ABC):
+    """A plan that is loaded in a worker."""
+
+    @abstractmethod
+    def run(self, tensors: Mapping[str, DeviceTensor], conditions: Conditions) -> Observation:
+        """Runs once, and waits. Raises KernelFailure."""
+
+    def time(self, tensors: Mapping[str, DeviceTensor], conditions: Conditions, *, cold: bool) -> float:
+        """Runs once, and returns the microseconds that it took. Only a plan with launches is timed."""
+        raise UnsupportedError("it cannot be timed")
+
+    def received_scalars(self) -> Mapping[str, Number]:
+        """Returns the scalars that change on their way to the subject, as an f64 does in a `float` parameter."""
+        return {}
+
+    @property
+    def is_fresh(self) -> bool:
+        """Whether it can hold no state from an earlier run."""
+        return True
+
+    def reset(self) -> None:  # noqa: B027  # Most subjects keep no state.
+        """Forgets all state from earlier runs."""
+
+    def with_zeroed_locals(self) -> "Runnable | None":
+        """Returns a fresh twin whose unset local variables hold zero, or None if what they hold cannot be chosen."""
+        return None
+
+    def suspect_locals(self) -> Sequence[tuple[str, str]]:
+        """Returns the name and the "file:line" of each local variable that may be read before it is set."""
+        return ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan(ABC):
+    """A plan is pickled, so it holds everything that it needs, source included."""
+
+    contract: Contract = field(default_factory=Contract)
+    program: Program | None = None
+    """The device code. Without any, neither guard pages nor the sanitizer can see what the subject does."""
+    launches: tuple[Launch, ...] = ()
     workspace: int = 0
-    align: int = 16
+    """Bytes of scratch memory."""
+    align: int = 1
+    """The alignment in bytes that the subject may assume of each buffer."""
+    unemulated_code: str = ""
+    """Code that a GPU would compile and the emulator does not. If there is any, a failure here proves nothing."""
+
+    @abstractmethod
+    def load(self, problem: Operator, target: Target, *, sanitize: bool) -> Runnable:
+        """Returns the plan, compiled and ready to run. It is called in the worker."""
+
+    def bound_buffers(self) -> list[str]:
+        """Returns the buffer of each pointer argument of each launch."""
+        return [argument.buffer for launch in self.launches for argument in launch.arguments if argument.buffer]
+
+    def buffers(self, problem: Operator) -> tuple[Buffer, ...]:
+        """Returns the problem's buffers, and the workspace if a launch takes one."""
+        if WORKSPACE not in self.bound_buffers():
+            return problem.buffers()
+        return (*problem.buffers(), Buffer.packed(WORKSPACE, U8, Role.SCRATCH, (self.workspace,), ("byte",)))

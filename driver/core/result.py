@@ -1,48 +1,13 @@
 """What comes out of a run. It holds no arrays."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from enum import StrEnum
+from dataclasses import dataclass, replace
 
 from .case import Case
 from .errors import DriverError, Exit
-
-
-class Verdict(StrEnum):
-    PASS = "pass"
-    WRONG = "wrong"
-    FAULT = "fault"
-    RACE = "race"
-    HANG = "hang"
-    UNSUPPORTED = "unsupported"
-    ERROR = "error"
-    UNVERIFIED = "unverified"
-
-    @property
-    def blames_kernel(self) -> bool:
-        return self in (Verdict.WRONG, Verdict.FAULT, Verdict.RACE, Verdict.HANG)
-
-
-class Cause(StrEnum):
-    """The kinds of failure that code has to tell apart. A finding's text is only for people."""
-
-    OTHER = "other"
-    MISALIGNED = "misaligned"
-    """An access at an address that is not, or may not be, a multiple of its size."""
-    UNDEFINED_VALUE = "undefined value"
-    """The result depends on a value that the kernel never set, such as unwritten shared memory."""
-
-
-@dataclass(frozen=True)
-class Finding:
-    """Why a kernel is not right."""
-
-    verdict: Verdict
-    reason: str
-    details: tuple[str, ...] = ()
-    picture: tuple[str, ...] = ()
-    """A small map of where the output is wrong."""
-    cause: Cause = Cause.OTHER
+from .observation import NO_WORK, Cause, Verdict, Work
+from .options import Options
+from .target import Target
 
 
 @dataclass(frozen=True)
@@ -77,18 +42,7 @@ class Timing:
 
 
 @dataclass(frozen=True)
-class Work:
-    """What the sanitizer counted in one trial: a measure of cost that, unlike time, is the same on every run."""
-
-    accesses: int
-    switches: int
-
-
-NO_WORK = Work(0, 0)
-
-
-@dataclass(frozen=True)
-class Coverage:
+class CheckSummary:
     """What `check` ran for one kernel and type."""
 
     cases: int
@@ -96,34 +50,40 @@ class Coverage:
     sanitized: int
     waves: tuple[int, ...]
     seconds: float
-    not_checked: tuple[str, ...]
-    """Everything that was left out, each with its reason."""
-    skipped: tuple[str, ...] = ()
-    """The notes of `not_checked` that --require-all refuses: a type, a wave size or the sanitizer that did not run."""
 
 
 @dataclass(frozen=True)
-class Values:
+class StepOutput:
     """What a step of a chain gave."""
 
     shape: tuple[int, ...]
     flat: Sequence[complex] | None = None
-    """Only where they are to be shown."""
+    """The values, where they are to be shown."""
 
 
 @dataclass(frozen=True)
 class Result:
     case: Case
-    """After a failure, it is narrowed to the data set and placement that failed."""
     verdict: Verdict
     reason: str = ""
     details: tuple[str, ...] = ()
     picture: tuple[str, ...] = ()
+    cause: Cause = Cause.OTHER
     accuracy: tuple[Accuracy, ...] = ()
     timing: Timing | None = None
-    coverage: Coverage | None = None
+    check: CheckSummary | None = None
+    not_checked: tuple[str, ...] = ()
+    """Everything that was asked for and left out, each with its reason."""
+    skipped: tuple[str, ...] = ()
+    """The notes of `not_checked` that --require-all refuses: a type, a wave size or the sanitizer that did not run."""
+    failing_options: Options | None = None
+    """After a failure: the case's options, narrowed to the data set and the placement that failed."""
+    failed_when_fresh: bool = False
+    """The failure came in a first launch, so it cannot depend on an earlier one."""
+    ran_on: Target | None = None
+    """The device that a cluster chose, which may have another compiler or driver than the case's."""
     command: str = ""
-    """The command that repeats it, where that is more than its one case."""
+    """The command that repeats the result, where that is more than its one case."""
     reference_seconds: float = 0.0
     """Spent on the host, making data and judging."""
     work: Work = NO_WORK
@@ -131,13 +91,9 @@ class Result:
     """For the verdicts that do not fix an exit code by themselves."""
     error: type[DriverError] | None = None
     """The kind of error, where one was raised."""
-    values: Values | None = None
+    step_output: StepOutput | None = None
     is_resumed: bool = False
-    """It was read from the file that this run continues."""
-
-    @classmethod
-    def unrun(cls, case: Case) -> "Result":
-        return cls(case, Verdict.UNVERIFIED if case.plan else Verdict.UNSUPPORTED, case.refusal)
+    """The result was read from the file that this run continues."""
 
     @property
     def exit(self) -> Exit:
@@ -146,8 +102,25 @@ class Result:
         return Exit.COULD_NOT_RUN if self.verdict is Verdict.UNSUPPORTED else self.error_exit
 
     @property
+    def options(self) -> Options:
+        """The options that give this result again."""
+        return self.failing_options or self.case.options
+
+    @property
+    def target(self) -> Target:
+        return self.ran_on or self.case.target
+
+    @property
+    def repeating_case(self) -> Case:
+        """The case that gives this result again, with the least work."""
+        return replace(self.case, options=self.options)
+
+    @property
     def repro(self) -> str:
-        return self.command or self.case.repro()
+        return self.command or self.repeating_case.repro()
+
+    def with_details(self, *lines: str) -> "Result":
+        return replace(self, details=(*self.details, *lines))
 
     @property
     def error_over_bound(self) -> float | None:
@@ -167,7 +140,7 @@ class Result:
 
     @property
     def ceiling(self) -> tuple[float, str] | None:
-        """The share of whichever measured ceiling is nearer, and its name."""
+        """The share of whichever measured ceiling is nearer, and that ceiling's name."""
         if self.timing is None:
             return None
         rates = (

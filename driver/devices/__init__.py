@@ -1,5 +1,6 @@
 """Compile, allocate, copy, launch, wait. Knows no operator, and imports a back end only when it is wanted."""
 
+import functools
 from dataclasses import replace
 
 from ..core.plan import Program
@@ -22,7 +23,9 @@ def discover(backend: str) -> list[Target]:
     return _runtime(backend).targets()
 
 
+@functools.cache
 def open_device(target: Target) -> Device:
+    """Returns the device. A process opens each target once."""
     if target.is_gpu:
         return Gpu(_runtime(target.backend), target)
     from .cpu.device import Cpu

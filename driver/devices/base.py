@@ -1,23 +1,15 @@
 """What every back end offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
-from ..core.buffer import Buffer
+from ..core.buffer import Extent
 from ..core.errors import UnsupportedError
+from ..core.observation import Observation
 from ..core.plan import Launch, Program
-from ..core.result import NO_WORK, Finding, Work
 from ..core.target import Target
 from ..refs.dtypes import Array, DType
-
-
-class KernelFailure(Exception):
-    """The kernel faulted, raced or hung."""
-
-    def __init__(self, finding: Finding) -> None:
-        super().__init__(finding.reason)
-        self.finding = finding
 
 
 @dataclass(frozen=True)
@@ -26,14 +18,6 @@ class Module:
 
     parameters: tuple[tuple[str, ...], ...]
     """For each entry, the type of each parameter, in the letters of arguments.py."""
-
-
-@dataclass(frozen=True)
-class Extent:
-    """Where a buffer lies on the device."""
-
-    buffer: Buffer
-    address: int
 
 
 @dataclass(frozen=True)
@@ -52,16 +36,6 @@ class Job:
     progress: Callable[[float], None] = lambda fraction: None
     timeout_is_explicit: bool = False
     """Whether the user chose `timeout`, and so has said that a kernel which takes longer hangs."""
-
-
-@dataclass(frozen=True)
-class Observation:
-    """What a device saw of a job that ran to its end. Only the emulator sees anything."""
-
-    seconds: float = 0.0
-    work: Work = NO_WORK
-    undefined: Mapping[str, str] = field(default_factory=dict)
-    """Each kind of undefined value that the sanitizer saw the kernel read, with where it first did."""
 
 
 class Device(ABC):

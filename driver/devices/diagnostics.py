@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
+from ..core.buffer import Extent
 from ..core.errors import CompileError
 from ..core.plan import Program
 from ..core.text import count
-from .base import Extent
 
 MAX_LOG_LINES = 30
 _MAX_LINE_LENGTH = 300

@@ -1,17 +1,17 @@
-"""Running many problems, several at a time, with their results in order and each kernel's first failure diagnosed."""
+"""Running many problems, several at a time, with their results in order and each subject's first failure diagnosed."""
 
 import math
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
-from ..core.case import Case, KernelFile
+from ..core.case import Case
 from ..core.errors import CompileError, DriverError
 from ..core.not_run import NotRun
 from ..core.plan import Program
 from ..core.result import Result
-from .pool.runner import Pending, Pool
-from .search.diagnosis import Diagnosis
+from .pool.pool import Pending, Pool
+from .search.diagnosis import diagnose, with_working_repro
 
 _PROBLEMS_IN_FLIGHT_PER_WORKER = 2
 
@@ -23,7 +23,7 @@ class _Started:
     cases: Sequence[Case]
     known: list[Result | None]
     """For each case, its result if it need not run. `pending` gives the others."""
-    pending: Pending | None
+    pending: Pending
 
 
 @dataclass
@@ -33,8 +33,11 @@ class Sweep:
     """Gives the result of a case that need not run."""
     awaiting: Callable[[str], None] = lambda what: None
     """Is told what the sweep is waiting for."""
-    diagnose: bool = True
-    _diagnosed: set[KernelFile] = field(default_factory=set)
+    diagnoses: bool = True
+    whole_command: str = ""
+    """The command that runs the whole sweep, for a failure that nothing shorter repeats."""
+    _keeps_state: dict[str, bool] = field(default_factory=dict)
+    """For each subject that has failed, whether its first failure needed an earlier launch."""
     _compile_errors: dict[Program, Result] = field(default_factory=dict)
 
     def run(self, problems: Iterable[Sequence[Case]]) -> Generator[list[Result], None, None]:
@@ -63,19 +66,16 @@ class Sweep:
                 yield self._finish(waiting.popleft())
         finally:
             for started in waiting:
-                if isinstance(started, _Started) and started.pending:
+                if isinstance(started, _Started):
                     started.pending.cancel()
 
     def _start(self, cases: Sequence[Case]) -> _Started:
-        known = [self.recall(case) or self._result_without_running(case) for case in cases]
+        known = [self.recall(case) or self._known_compile_error(case) for case in cases]
         unknown = [case for case, result in zip(cases, known, strict=True) if result is None]
-        return _Started(cases, known, self.pool.submit(unknown) if unknown else None)
+        return _Started(cases, known, self.pool.submit(unknown))
 
-    def _result_without_running(self, case: Case) -> Result | None:
-        """Returns the result of a case that no kernel takes, or whose code has already failed to compile."""
-        if case.plan is None:
-            return Result.unrun(case)
-        if earlier := self._compile_errors.get(case.plan.program):
+    def _known_compile_error(self, case: Case) -> Result | None:
+        if case.plan and case.plan.program and (earlier := self._compile_errors.get(case.plan.program)):
             return replace(earlier, case=case)
         return None
 
@@ -83,29 +83,30 @@ class Sweep:
         if isinstance(started, NotRun):
             return started
         if not _is_ready(started):
-            self.awaiting(f"{started.cases[0].problem}, {started.cases[0].kernel_name}")
-        fresh = deque(started.pending.result() if started.pending else ())
+            self.awaiting(f"{started.cases[0].problem}, {started.cases[0].subject.name}")
+        fresh = deque(started.pending.result())
         for result in fresh:
-            if result.case.plan and result.error is CompileError:
+            if result.error is CompileError and result.case.plan and result.case.plan.program:
                 self._compile_errors[result.case.plan.program] = result
         results = [known or self._with_diagnosis(fresh.popleft()) for known in started.known]
         return sorted(results, key=_rank)
 
     def _with_diagnosis(self, result: Result) -> Result:
-        """Returns the result, with its smallest failing case and advice if it is its kernel's first failure."""
-        kernel = result.case.kernel
-        if not (self.diagnose and result.verdict.blames_kernel) or kernel is None or kernel in self._diagnosed:
+        """Returns the result. A failure gets a command that repeats it, and a subject's first one is diagnosed too."""
+        if not result.verdict.blames_kernel:
             return result
-        self._diagnosed.add(kernel)
+        name = result.case.subject.name
+        if name in self._keeps_state:
+            return with_working_repro(self.pool, result, self.whole_command) if self._keeps_state[name] else result
         self.awaiting("looking for the smallest failure")
-        try:
-            return Diagnosis(self.pool, result).annotated()
-        except (DriverError, OSError) as error:  # The kernel is wrong all the same.
-            return replace(result, details=(*result.details, f"No smaller failure could be looked for: {error}"))
+        look_into = diagnose if self.diagnoses else with_working_repro
+        result = look_into(self.pool, result, self.whole_command)
+        self._keeps_state[name] = not result.failed_when_fresh
+        return result
 
 
 def _is_ready(started: _Started | NotRun) -> bool:
-    return isinstance(started, NotRun) or started.pending is None or started.pending.done()
+    return isinstance(started, NotRun) or started.pending.done()
 
 
 def _rank(result: Result) -> tuple[bool, float]:

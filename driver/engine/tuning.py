@@ -7,9 +7,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..core.case import KernelFile
 from ..core.errors import InputError, UnavailableError
-from ..core.result import Result, Verdict
+from ..core.kernel_file import KernelFile
+from ..core.observation import Verdict
+from ..core.result import Result
 from ..source.kernel import read_file_header
 from ..source.names import alternatives
 
@@ -29,7 +30,7 @@ def candidates(file: KernelFile) -> list[KernelFile]:
         ", ".join(f"{name} = {value}" for name, value in zip(choices, values, strict=True))
         for values in itertools.product(*choices.values())
     )
-    return [replace(file, header=(*file.header, f"define: {text}"), variant=text) for text in texts]
+    return [replace(file.with_header_line(f"define: {text}"), variant=text) for text in texts]
 
 
 class Ranking:
@@ -42,8 +43,8 @@ class Ranking:
     def add(self, results: Sequence[Result]) -> None:
         self._problems += 1
         for result in results:
-            if result.verdict is Verdict.PASS and result.timing and result.case.kernel:
-                self._times[result.case.kernel.variant].append(result.timing.median_us)
+            if result.verdict is Verdict.PASS and result.timing:
+                self._times[result.case.subject.variant].append(result.timing.median_us)
 
     def winner(self) -> str | None:
         """Returns the defines of the candidate with the lowest geometric mean of times, if any qualifies."""

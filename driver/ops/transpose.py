@@ -46,6 +46,7 @@ class Transpose(FoldedOperator, name="transpose"):
         "transpose --dtype u8 -n 2 -c 3 -D 9 -H 14 -W 29 --from NDHWC --to NCDHW",
         "transpose --rows 30:34 --cols rows --kernel mine.hip",
     )
+    self_test_fields = ({"n": 2, "c": 70, "h": 9, "w": 14},)
     kernel = ("transpose_narrow.hip", "transpose_ragged.hip", "transpose_tiled.hip", "transpose_plain.hip")
     size_names = ("batch", "rows", "cols")
     optional_size = "batch"

@@ -8,7 +8,7 @@ from enum import StrEnum
 
 from ..core.errors import Exit
 from ..core.not_run import Kind
-from ..core.result import Verdict
+from ..core.observation import Verdict
 from ..core.text import count
 from .reading import described, is_case, number_in
 from .records import Record

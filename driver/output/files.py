@@ -11,7 +11,7 @@ from ..core.request import NOT_CHECKED_COLUMN, RESULT_COLUMNS
 from ..core.result import Result
 from ..core.text import printable
 from .records import Record, not_run_record, record
-from .writer import Context, Writer, not_checked_lines, not_checked_notes
+from .writer import Context, Writer, not_checked_lines
 
 
 class JsonLinesWriter(Writer):
@@ -39,7 +39,7 @@ class CsvWriter(Writer):
 
     def add(self, results: Sequence[Result]) -> None:
         for result in results:
-            self._write(record(result), "; ".join(not_checked_notes(result)))
+            self._write(record(result), "; ".join(result.not_checked))
 
     def add_not_run(self, item: NotRun) -> None:
         self._write(not_run_record(item, self.context.target, self.context.options), item.description)
@@ -66,7 +66,7 @@ class MarkdownWriter(Writer):
             error = "" if result.error_over_bound is None else f"{result.error_over_bound:.2g}"
             time = f"{result.timing.median_us:.1f}" if result.timing else ""
             reason = ". ".join(filter(None, [result.reason, *not_checked_lines(result)]))
-            self._row(str(case.problem), case.kernel_name, case.target.name, result.verdict, error, time, reason)
+            self._row(str(case.problem), case.subject.name, case.target.name, result.verdict, error, time, reason)
 
     def add_not_run(self, item: NotRun) -> None:
         device = self.context.target.name if self.context.target else "none"

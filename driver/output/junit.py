@@ -10,10 +10,11 @@ from xml.etree import ElementTree
 
 from ..core.errors import Exit
 from ..core.not_run import NotRun
-from ..core.result import Result, Verdict
+from ..core.observation import Verdict
+from ..core.result import Result
 from ..core.text import printable
 from .tally import problem_title
-from .writer import Context, Writer, not_checked_notes
+from .writer import Context, Writer
 
 # The totals are padded to a fixed width, so that they can be written again in place.
 _HEAD = '<?xml version="1.0" encoding="utf-8"?>\n<testsuites>\n  <testsuite name="hipdriver" {:<90}>\n'
@@ -36,7 +37,7 @@ class JunitWriter(Writer):
 
     def add(self, results: Sequence[Result]) -> None:
         for result in results:
-            kernel = result.case.kernel_name
+            kernel = result.case.subject.name
             # A check stands for a whole battery, and must keep its name whichever shape fails.
             name = result.case.problem.form_text() if self.context.is_check else problem_title(result)
             test = _test(kernel, name)
@@ -46,7 +47,7 @@ class JunitWriter(Writer):
                 text = "\n".join([*result.details, *result.picture, result.repro])
                 _mark(test, _tag_for(result.verdict), f"{result.verdict}: {result.reason}", text)
             self._append(test)
-            for note in not_checked_notes(result):
+            for note in result.not_checked:
                 test = _test(kernel, f"{name}, not checked: {note}")
                 _mark(test, "skipped", f"not checked: {note}")
                 self._append(test)

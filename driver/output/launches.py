@@ -9,7 +9,7 @@ from ..core.parsing import show_number
 def describe_launches(case: Case) -> Iterator[str]:
     """Yields each launch of the case, with its arguments."""
     plan = case.plan
-    if plan is None:
+    if plan is None or plan.program is None:
         return
     buffers = {
         buffer.name: f"{buffer.name}: {' x '.join(map(str, buffer.shape))} {buffer.dtype}"
@@ -17,7 +17,7 @@ def describe_launches(case: Case) -> Iterator[str]:
     }
     buffers["workspace"] = f"workspace: {plan.workspace} bytes"
     for launch in plan.launches:
-        yield f"launch {plan.program.entries[launch.entry]} of {case.kernel_name}"
+        yield f"launch {plan.program.entries[launch.entry]} of {case.subject.name}"
         yield f"  grid {launch.grid}, block {launch.block}, {launch.shared} bytes of dynamic shared memory"
         for argument in launch.arguments:
             pointer = f"<{buffers[argument.buffer]}>" if argument.buffer else "null"
@@ -27,4 +27,4 @@ def describe_launches(case: Case) -> Iterator[str]:
 
 def describe_refusals(refused: Sequence[Case]) -> Iterator[str]:
     for case in refused:
-        yield f"{case.kernel_name} does not apply to {case.problem}: {case.refusal}"
+        yield f"{case.subject.name} does not apply to {case.problem}: {case.refusal}"

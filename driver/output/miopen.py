@@ -5,7 +5,8 @@ from typing import TextIO
 
 from ..core.errors import Exit
 from ..core.not_run import Kind, NotRun
-from ..core.result import Result, Verdict
+from ..core.observation import Verdict
+from ..core.result import Result
 from .tally import not_run_line
 from .writer import Context, Writer, not_checked_lines
 

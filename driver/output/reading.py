@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 
 from ..core.errors import InputError
 from ..core.not_run import Kind
-from ..core.result import Verdict
+from ..core.observation import Verdict
 from ..core.text import read_lines
 from .records import SCHEMA, Record
 

@@ -7,11 +7,13 @@ from dataclasses import asdict
 from typing import Any, TypeAlias
 
 from .. import __version__
-from ..core.case import Case, Options
+from ..core.case import Case
 from ..core.errors import Exit
 from ..core.not_run import NotRun
+from ..core.observation import Verdict
+from ..core.options import Options
 from ..core.parsing import show_number
-from ..core.result import Accuracy, Result, Timing, Verdict
+from ..core.result import Accuracy, Result, Timing
 from ..core.target import Target
 from ..plugins.files import source_hash
 
@@ -30,9 +32,9 @@ def record(result: Result) -> Record:
         "problem": case.problem.record(),
         "description": str(case.problem),
         "calls": case.calls,
-        "kernel": case.kernel_name,
-        "kernel_hash": case.kernel_hash,
-        **_where_and_how(case.target, case.options),
+        "kernel": case.subject.name,
+        "kernel_hash": case.subject.code_hash,
+        **_where_and_how(result.target, result.options),
         "assume": [],
         "compute": None,
         "verdict": result.verdict.value,
@@ -57,13 +59,16 @@ def record(result: Result) -> Record:
     if result.timing:
         fields["time_us"] = result.timing.median_us
         fields["timing"] = asdict(result.timing) | {"gb_per_s": result.gb_per_s, "tflops": result.tflops}
-    if result.coverage:
-        fields["check"] = asdict(result.coverage)
-    if result.values:
+    left_out = {"not_checked": result.not_checked, "skipped": result.skipped}
+    if result.check:
+        fields["check"] = asdict(result.check) | left_out
+    elif result.not_checked:
+        fields |= left_out
+    if result.step_output:
         fields["step"] = case.step
-        fields["shape"] = list(result.values.shape)
-        if result.values.flat is not None:
-            fields["values"] = [_json_number(value) for value in result.values.flat]
+        fields["shape"] = list(result.step_output.shape)
+        if result.step_output.flat is not None:
+            fields["values"] = [_json_number(value) for value in result.step_output.flat]
     return fields
 
 
@@ -131,6 +136,8 @@ def restore(saved: Mapping[str, Any], case: Case) -> Result:
         picture=tuple(saved["details"]),  # A picture's lines are shown as they are, without wrapping.
         accuracy=tuple(Accuracy(**_own_fields(Accuracy, row)) for row in saved["data"]),
         timing=timing,
+        not_checked=tuple(saved.get("not_checked", ())),
+        skipped=tuple(saved.get("skipped", ())),
         command=saved["repro"],
         reference_seconds=saved["reference_seconds"],
         error_exit=Exit(saved["exit"]),

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import jinja2
 
-from ..core.result import Verdict
+from ..core.observation import Verdict
 from ..core.text import count, printable
 from . import charts
 from .charts import Point

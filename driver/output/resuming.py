@@ -12,7 +12,8 @@ from pathlib import Path
 from ..core.case import Case
 from ..core.errors import InputError
 from ..core.not_run import NotRun
-from ..core.result import Result, Verdict
+from ..core.observation import Verdict
+from ..core.result import Result
 from ..plugins.files import source_hash
 from .reading import LONGEST_RECORD, described, has_run, is_case, parse_records
 from .records import Record, options_text, restore
@@ -115,7 +116,7 @@ class EarlierResults:
 def _must_run_again(saved: Record, case: Case) -> bool:
     """Returns True for a record that settles nothing, such as a dry run's or that of a killed worker."""
     if not has_run(saved):
-        is_same_refusal = saved["verdict"] == Verdict.UNSUPPORTED and saved.get("reason") == case.refusal
+        is_same_refusal = saved["verdict"] == Verdict.UNSUPPORTED and saved.get("reason") == str(case.refusal)
         return not is_same_refusal or bool(_changes(saved, case))
     if saved["verdict"] == Verdict.HANG and _timeout_of(saved) != _timeout_in(case.options.flags()):
         return True
@@ -138,7 +139,12 @@ def _timeout_in(words: list[str]) -> str | None:
 def _changes(saved: Record, case: Case) -> list[str]:
     """Returns the differences that keep a saved result from standing for this case."""
     options = case.options
-    now = {"kernel_hash": case.kernel_hash, "arch": case.target.arch, "wave": case.target.wave, "seed": options.seed}
+    now = {
+        "kernel_hash": case.subject.code_hash,
+        "arch": case.target.arch,
+        "wave": case.target.wave,
+        "seed": options.seed,
+    }
     changes = [f"another {key.replace('_', ' ')}" for key, value in now.items() if saved.get(key) != value]
     if saved.get("definition_hash", "") != source_hash(type(case.problem)):
         changes.append("another definition of the operator")

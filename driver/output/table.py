@@ -7,8 +7,9 @@ from typing import Any, TextIO
 import click
 
 from ..core.not_run import Kind, NotRun
+from ..core.observation import Verdict
 from ..core.parsing import show_shape
-from ..core.result import Accuracy, Coverage, Result, Timing, Verdict
+from ..core.result import Accuracy, CheckSummary, Result, Timing
 from ..core.target import Target
 from ..core.text import bytes_text, count, printable
 from ..refs.accuracy import UNBOUNDED
@@ -36,8 +37,8 @@ class TableWriter(Writer):
             self._write_ranking(results)
         elif first.verdict is Verdict.ERROR:
             self._write_error(f"error: {title(first)}: {first.reason}")
-        elif first.coverage:
-            self._write_check(first, first.coverage)
+        elif first.check:
+            self._write_check(first, first.check)
         else:
             self._write_in_full(first)
         self._tally.add(results)
@@ -74,7 +75,7 @@ class TableWriter(Writer):
     def _write_in_full(self, result: Result) -> None:
         case = result.case
         self._separate()
-        self.say(str(case.problem), f"{case.kernel_name} on {case.target}", *_declarations(result))
+        self.say(str(case.problem), f"{case.subject.name} on {case.target}", *_declarations(result))
         if result.accuracy:
             titles = ["data", "guard page", "max error", "error/bound", "rms", "result"]
             self.say("", _table(titles, [_accuracy_row(row) for row in result.accuracy]))
@@ -82,6 +83,7 @@ class TableWriter(Writer):
             self._write_timing(result, result.timing)
         self.say("")
         self._write_verdict(result, "")
+        self._write_not_checked(result)
 
     def _write_timing(self, result: Result, timing: Timing) -> None:
         row = [_time(result), f"{timing.spread:.1%}", timing.samples, *_rates(result), _ceiling(result)]
@@ -92,11 +94,11 @@ class TableWriter(Writer):
         notes.append(f"data and reference took {result.reference_seconds:.2f} s")
         self.say(f"({'; '.join(notes)})", *_doubts(result))
 
-    def _write_check(self, result: Result, coverage: Coverage) -> None:
+    def _write_check(self, result: Result, coverage: CheckSummary) -> None:
         case = result.case
         self._separate()
         if result.verdict is Verdict.PASS:
-            heading = f"{case.kernel_name}, {case.problem.form_text()}, on {case.target.name}"
+            heading = f"{case.subject.name}, {case.problem.form_text()}, on {case.target.name}"
             waves = " and ".join(map(str, coverage.waves))
             summary = (
                 f"{count(coverage.cases, 'case')} ({coverage.sanitized} sanitized) and {coverage.launches:,} data sets "
@@ -106,23 +108,26 @@ class TableWriter(Writer):
             self._write_headline(result.verdict, heading)
             self.say(*_wrapped(summary), *_indented(_declarations(result)))
         else:
-            failed_on = f"{case.problem}, {case.options.data[0]} data"
-            self._write_verdict(result, f"{case.kernel_name} on {case.target}", failed_on)
+            failed_on = f"{case.problem}, {result.accuracy[-1].data} data" if result.accuracy else str(case.problem)
+            self._write_verdict(result, f"{case.subject.name} on {case.target}", failed_on)
             if coverage.cases:
                 self.say(f"  {count(coverage.cases, 'case')} passed before it.")
+        self._write_not_checked(result)
+
+    def _write_not_checked(self, result: Result) -> None:
         for line in not_checked_lines(result):
             self.say(*_wrapped(line))
 
     def _write_ranking(self, results: Sequence[Result]) -> None:
         self._separate()
         self.say(str(results[0].case.problem), f"on {results[0].case.target}", "")
-        rows = [[result.case.kernel_name, *_measurements(result), _workspace(result)] for result in results]
+        rows = [[result.case.subject.name, *_measurements(result), _workspace(result)] for result in results]
         self.say(_table(["kernel", "verdict", "error/bound", "µs", "GB/s", "TFLOP/s", "workspace"], rows))
         self.say(*{f"({_CACHE_NOTES[result.timing.cache]})" for result in results if result.timing})
         for result in results:
-            self.say(*(f"{result.case.kernel_name} {line}" for line in _declarations(result)))
+            self.say(*(f"{result.case.subject.name} {line}" for line in _declarations(result)))
         for result in results:
-            self.say(*(f"{result.case.kernel_name}: {line}" for line in _doubts(result)))
+            self.say(*(f"{result.case.subject.name}: {line}" for line in _doubts(result)))
         self._keep_failures(results)
 
     def _write_column_titles(self, target: Target | None, declarations: Sequence[str]) -> None:
@@ -134,16 +139,16 @@ class TableWriter(Writer):
         self._write_column_titles(results[0].case.target, _declarations(results[0]))
         for result in results:
             self.say(_ROW.format(*_measurements(result), title(result)))
-            self.say(*(f"{'':12}{line}" for line in _doubts(result)))
-            if result.values and result.values.flat is not None:
-                self.say("", *_value_lines(result.values.shape, result.values.flat))
+            self.say(*(f"{'':12}{line}" for line in (*_doubts(result), *not_checked_lines(result))))
+            if result.step_output and result.step_output.flat is not None:
+                self.say("", *_value_lines(result.step_output.shape, result.step_output.flat))
         self._keep_failures(results)
 
     def _keep_failures(self, results: Sequence[Result]) -> None:
         """Keeps the first failure of each kind for each kernel, to show in full at the end."""
         for result in results:
             if result.verdict.blames_kernel or (result.reason and not self.context.many):
-                self._failures.setdefault((result.case.kernel_name, result.verdict), result)
+                self._failures.setdefault((result.case.subject.name, result.verdict), result)
 
     def _write_verdict(self, result: Result, heading: str, *first_lines: str) -> None:
         self._write_headline(result.verdict, heading)

@@ -4,7 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from ..core.not_run import Kind, NotRun
-from ..core.result import Result, Verdict
+from ..core.observation import Verdict
+from ..core.result import Result
 from ..core.text import count
 
 MOST_LISTED = 20
@@ -30,7 +31,7 @@ def title(result: Result | NotRun) -> str:
     if isinstance(result, NotRun):
         text, calls = f"{result.description}, {result.kernel}", result.calls
     else:
-        text, calls = f"{problem_title(result)}, {result.case.kernel_name}", result.case.calls
+        text, calls = f"{problem_title(result)}, {result.case.subject.name}", result.case.calls
     return f"{text}, {calls:,} calls" if calls > 1 else text
 
 

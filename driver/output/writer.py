@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TextIO
 
-from ..core.case import Options
 from ..core.errors import Exit
 from ..core.not_run import NotRun
+from ..core.options import Options
 from ..core.result import Result
 from ..core.target import Target
 from ..core.text import printable
@@ -62,10 +62,5 @@ class Writer(ABC):
         self.stream.flush()
 
 
-def not_checked_notes(result: Result) -> Sequence[str]:
-    """Returns what a `check` left out."""
-    return result.coverage.not_checked if result.coverage else ()
-
-
 def not_checked_lines(result: Result) -> list[str]:
-    return [f"Not checked: {note}" for note in not_checked_notes(result)]
+    return [f"Not checked: {note}" for note in result.not_checked]

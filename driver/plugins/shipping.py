@@ -8,38 +8,51 @@ import marshal
 import pickle
 import sys
 import threading
+from collections.abc import Callable
+from functools import cache
 from types import CodeType
 from typing import Any
 
-from ..core.user_code import guarded, is_ours
+from ..core.user_code import guarded
 from .files import is_loose_file
 
-_lock = threading.RLock()
-_packed: dict[type, bytes] = {}
-_unpacked: dict[bytes, type] = {}
+
+class Shipper:
+    """Pickles whatever is sent to a worker. Each user's class is packed once, so make a new shipper to see edits."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._packed: dict[type, bytes] = {}
+
+    def dumps(self, value: object) -> bytes:
+        """Returns bytes that `pickle.loads` reads."""
+        stream = io.BytesIO()
+        _Pickler(stream, self._pack).dump(value)
+        return stream.getvalue()
+
+    def _pack(self, operator: type) -> bytes:
+        with self._lock:
+            if operator not in self._packed:
+                with guarded(f"sending {operator.__name__} to a worker"):
+                    self._packed[operator] = _by_value(operator)
+            return self._packed[operator]
 
 
-def pack(operator: type) -> bytes:
-    with _lock:
-        if operator not in _packed:
-            with guarded(f"sending {operator.__name__} to a worker"):
-                _packed[operator] = (pickle.dumps if is_ours(operator.__module__) else _by_value)(operator)
-            _unpacked[_packed[operator]] = operator
-        return _packed[operator]
+class _Pickler(pickle.Pickler):
+    def __init__(self, stream: io.BytesIO, pack: Callable[[type], bytes]) -> None:
+        super().__init__(stream)
+        self._pack = pack
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, type) and getattr(value, "is_user_defined", False):
+            return _unpack, (self._pack(value),)
+        return NotImplemented
 
 
-def rebuild(packed: bytes, values: dict[str, Any]) -> Any:
-    with _lock:
-        if packed not in _unpacked:
-            with guarded("loading an operator in a worker"):
-                _unpacked[packed] = pickle.loads(packed)
-            _packed[_unpacked[packed]] = packed
-    return _unpacked[packed](**values)
-
-
-def forget() -> None:
-    _packed.clear()
-    _unpacked.clear()
+@cache
+def _unpack(packed: bytes) -> type:
+    with guarded("loading an operator in a worker"):
+        return pickle.loads(packed)
 
 
 def _by_value(operator: type) -> bytes:

@@ -5,8 +5,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
-from ..core.case import KernelFile
 from ..core.errors import InputError, did_you_mean
+from ..core.kernel_file import KernelFile
 from ..core.paths import INCLUDES
 from ..core.target import Target, gpu_target
 from . import compiler

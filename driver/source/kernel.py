@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 from ..core import expression
-from ..core.case import KernelFile
 from ..core.errors import InputError, did_you_mean
 from ..core.expression import Expression
 from ..core.interface import Interface
+from ..core.kernel_file import KernelFile
 from ..core.operator import Operator
 from ..core.parsing import parse_dtype
+from ..core.plan import WORKSPACE
 from ..core.target import Target
 from ..core.text import read_text
 from ..core.trial import Contract
@@ -21,7 +22,7 @@ from ..refs.dtypes import DType
 from .code import Code, Reading
 from .files import MAX_FILE_BYTES
 from .header import Header, Line, LineError, read_header
-from .names import WORKSPACE, Names, Verbatim, find_name
+from .names import Names, Verbatim, find_name
 from .parameters import Binding, TemplateArgument, TypeOf, bind_parameters, template_arguments
 from .signature import CPP_TYPES, ELEMENT_TYPES, Signature
 
@@ -111,7 +112,7 @@ def may_take(file: KernelFile, target: Target, operator: type[Operator], dtype: 
 
 def load_kernel(file: KernelFile, target: Target, operators: Mapping[str, type[Operator]]) -> Kernel:
     header = read_file_header(file)
-    operator = _operator(header.single["op"], operators)
+    operator = operator_named_by(header, operators)
     names = Names(header, operator, target)
     if file.entry and header.launches:
         raise InputError(f"{file.path} says what to launch in its header, so leave out ':{file.entry}'")
@@ -157,7 +158,8 @@ def cpp_value(value: object) -> str:
     return str(value)
 
 
-def _operator(line: Line, operators: Mapping[str, type[Operator]]) -> type[Operator]:
+def operator_named_by(header: Header, operators: Mapping[str, type[Operator]]) -> type[Operator]:
+    line = header.single["op"]
     operator = operators.get(line.value.lower())
     if operator is None:
         raise line.error(f"'{line.value}' is not one of {', '.join(operators)}.{did_you_mean(line.value, operators)}")

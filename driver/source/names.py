@@ -10,6 +10,7 @@ from ..core import expression
 from ..core.errors import InputError, did_you_mean
 from ..core.expression import Expression
 from ..core.operator import Operator
+from ..core.plan import WORKSPACE
 from ..core.target import Target
 from ..refs import dtypes
 from .header import Header, Line
@@ -17,7 +18,6 @@ from .header import Header, Line
 TYPE_VARIABLES = ("dtype", "out_dtype", "itemsize", "out_itemsize")
 STEP = "step"
 """The variable that counts the launches of a `repeat`."""
-WORKSPACE = "workspace"
 MAX_NODES = 2000
 
 _ARCH = re.compile(r"cpu|sm_[0-9]+[af]?|gfx[0-9a-f]+")

@@ -113,8 +113,9 @@ def test_cxx_names_the_host_compiler():
 def test_compiled_kernels_are_kept_under_xdg_cache_home(cli):
     cache = Path(os.environ["XDG_CACHE_HOME"], "hipdriver")
     before = set(cache.rglob("*"))
-    header = f"--header 'define: NEVER_COMPILED_BEFORE = {os.getpid()}'"
-    assert cli("gemm -m 1 -n 1 -k 1 -t 0 --device cpu --kernel gemm.hip", header).code == 0
+    kernel = Path("gemm.hip")
+    kernel.write_text(kernel.read_text().replace("{", f"{{ int never_compiled_before = {os.getpid()};", 1))
+    assert cli("gemm -m 1 -n 1 -k 1 -t 0 --device cpu --kernel gemm.hip").code == 0
     assert set(cache.rglob("*")) - before
 
 

@@ -12,6 +12,13 @@ def expectations(folder):
     return pytest.mark.parametrize("path", sorted((EXPECTED / folder).glob("*.jsonl")), ids=lambda path: path.stem)
 
 
+def corrected(record):
+    """The first release named a guard page for host functions and views, which have none. That was a wrong result."""
+    if record.get("kernel") in ("host", "view") and "data" in record:
+        return {**record, "data": [{**row, "page_align": "<text>"} for row in record["data"]]}
+    return record
+
+
 @expectations("records")
 def test_a_command_gives_the_same_records_and_exit_code(cli, path):
     heading, *records = read_lines(path)
@@ -20,7 +27,7 @@ def test_a_command_gives_the_same_records_and_exit_code(cli, path):
     # The first release wrote no record for a skipped file or line.
     cases = [record for record in outcome.records if record.get("not_run") in (None, "problem")]
     assert len(cases) == len(records)
-    assert_kept(records, cases)
+    assert_kept([corrected(record) for record in records], cases)
 
 
 @expectations("saved")
@@ -41,7 +48,7 @@ def test_the_repro_line_of_a_pass_gives_the_same_case(cli, name):
     old = [record for record in read_lines(EXPECTED / "records" / f"{name}.jsonl") if record.get("verdict") == "pass"][
         -1
     ]
-    assert_kept(old, cli(shlex.split(old["repro"])[1:], "-t 0 --format jsonl").record)
+    assert_kept(corrected(old), cli(shlex.split(old["repro"])[1:], "-t 0 --format jsonl").record)
 
 
 @pytest.mark.parametrize("entry", read_lines(EXPECTED / "miopen.jsonl"), ids=lambda entry: entry["command"].split()[0])

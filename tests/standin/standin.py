@@ -22,9 +22,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from hipdriver.core.observation import KernelFailure
 from hipdriver.core.plan import Launch
 from hipdriver.devices import discover
-from hipdriver.devices.base import Job, KernelFailure
+from hipdriver.devices.base import Job
 from hipdriver.devices.cpu import emulator
 from hipdriver.devices.cpu.device import Cpu
 from hipdriver.devices.gpu import code_object

@@ -10,15 +10,15 @@ from pathlib import Path
 
 import numpy as np
 
-from ...core.buffer import Role
+from ...core.buffer import Extent, Role
 from ...core.errors import CompileError, UnavailableError, UnsupportedError
+from ...core.observation import KernelFailure, Observation, Work
 from ...core.plan import Launch, Program
-from ...core.result import Work
 from ...core.target import Target
 from ...refs.dtypes import Array
 from .. import elf
 from ..arguments import read_parameters
-from ..base import Device, Extent, Job, KernelFailure, Module, Observation
+from ..base import Device, Job, Module
 from . import emulator
 from .emulator import Mode, Reply, Request, Snapshot, Trace
 from .host_compiler import DYNAMIC_SHARED, INDICES, SHARED_SPACING, Build, emulator_under_way, host_compiler

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
+from ...core.buffer import Extent
+from ...core.observation import Cause, Finding, Verdict
 from ...core.paths import INCLUDES
 from ...core.plan import Dim3, Launch
-from ...core.result import Cause, Finding, Verdict
 from ...core.text import count
 from .. import elf
-from ..base import Extent
 from ..diagnostics import describe_address
 from .emulator import Reply
 from .host_compiler import WORKING_FOLDER

@@ -13,10 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from ...core.errors import NoMemoryError, UnavailableError, UnsupportedError
+from ...core.observation import Cause, Finding, KernelFailure, Verdict
 from ...core.plan import Dim3, Program
-from ...core.result import Cause, Finding, Verdict
 from ...core.target import Target, Version
-from ..base import KernelFailure
 from ..cache import own_headers
 from ..diagnostics import compile_error
 from . import runtime_log

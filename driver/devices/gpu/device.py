@@ -8,13 +8,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from ...core.buffer import Extent
 from ...core.errors import UnsupportedError
+from ...core.observation import Finding, KernelFailure, Observation, Verdict
 from ...core.plan import Dim3, Program
-from ...core.result import Finding, Verdict
 from ...core.target import Target
 from ...refs.dtypes import Array, DType
 from ..arguments import read_parameters
-from ..base import Device, Extent, Job, KernelFailure, Module, Observation
+from ..base import Device, Job, Module
 from .runtime import Compiled, Runtime, build
 
 if TYPE_CHECKING:

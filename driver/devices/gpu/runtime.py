@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from ... import __version__
+from ...core.buffer import Extent
 from ...core.errors import UnavailableError
 from ...core.plan import Dim3, Program
 from ...core.target import Target, Version
 from ..arguments import translation_unit
-from ..base import Extent
 from ..cache import cached
 
 

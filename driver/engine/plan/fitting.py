@@ -1,21 +1,28 @@
-"""Bending a problem to the nearest one that a kernel accepts, whatever its `requires` say."""
+"""Finding the problem nearest to a wanted one that a subject takes, whatever its conditions are."""
 
-import contextlib
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Iterator
+from typing import Any, NamedTuple
 
 from ...core.errors import InputError
-from ...core.expression import Expression
 from ...core.operator import Operator
 from ...core.probe import Probe
-from ...source.kernel import Kernel
-from ...subjects.kernel.binding import Refusal, refusals
+from ...core.subject import Refusal, Subject
+from .solving import distance, joint_solutions, solutions
 
-_MAX_STEPS = 12
-_MAX_CANDIDATES = 150
+_MOST_REPAIRS = 12
 
 
-def changed(problem: Operator, **values: Any) -> Operator | None:
+class _Repair(NamedTuple):
+    """A problem that may meet an objection."""
+
+    scalar: str
+    """The one that changed, or nothing if several did."""
+    distance: float
+    problem: Operator
+
+
+def with_scalars(problem: Operator, **values: Any) -> Operator | None:
+    """Returns the same problem but for these scalars, or None if there is no such problem."""
     try:
         return problem.with_scalars(**values)
     except InputError:
@@ -23,153 +30,118 @@ def changed(problem: Operator, **values: Any) -> Operator | None:
 
 
 def adjustable(problem: Operator) -> list[str]:
-    """The scalars that can be set, sizes first."""
-    fields = type(problem).declared_fields
-    others = [name for name in problem.scalars() if name in fields and not isinstance(getattr(problem, name), str)]
+    """Returns the scalars that can be set, sizes first."""
+    fields = problem.fields()
+    others = [name for name in problem.scalars() if name in fields and not isinstance(fields[name], str)]
     return list(dict.fromkeys([*problem.size_names, *others]))
 
 
-def repair(kernel: Kernel | None, problem: Operator, free: Collection[str], keep: str = "") -> Operator | None:
-    """The problem itself if the kernel takes it. Only `free` scalars change, and `keep` only if nothing else helps.
-
-    Each step mends the first objection, by the smallest change that leaves the fewest others.
-    """
-    if kernel is None:
-        return problem
-    seen = {problem}
-    objections = refusals(kernel, problem)
-    for _ in range(_MAX_STEPS):
-        if not objections:
-            return problem
-        first = objections[0]
-        for mends in (_mends, _joint_mends):
-            steps = []
-            for name, distance, candidate in mends(problem, first, free):
-                left = refusals(kernel, candidate) if candidate not in seen else [first]
-                if all(other.clause is not first.clause or other.missing != first.missing for other in left):
-                    steps.append(((len(left) - (name != keep), name == keep, distance), candidate, left))
-            if steps:
-                break
-        else:
+def fit(subject: Subject, base: Operator, probe: Probe) -> Operator | None:
+    """Returns the problem nearest to a probe. `base` is one that the subject takes, and gives all that is left open."""
+    free = adjustable(base)
+    resized = with_scalars(base, **probe.sizes)
+    problem = repair(subject, resized, free, keep=probe.focus) if resized else None
+    if problem is None:
+        return None
+    for change in probe.changes:
+        try:
+            changed = problem.changed(change)
+        except InputError:
+            continue
+        if changed == problem:
+            continue
+        before, after = problem.scalars(), changed.scalars()
+        repaired = repair(subject, changed, [name for name in free if before[name] != after[name]])
+        if probe.purpose and repaired in (None, problem):
             return None
-        _, problem, objections = min(steps, key=lambda step: step[0])
+        problem = repaired or problem
+    return problem
+
+
+def repair(subject: Subject, problem: Operator, free: Collection[str] | None = None, keep: str = "") -> Operator | None:
+    """Returns the nearest problem that the subject takes, which may be this one, or None.
+
+    Only the `free` scalars change, by default all that can, and `keep` only if nothing else helps. Each step meets the
+    first objection, by the smallest change that leaves the fewest others.
+    """
+    objections = subject.objections(problem)
+    if objections and free is None:
+        free = adjustable(problem)
+    seen = {problem}
+    for _ in range(_MOST_REPAIRS):
+        if not objections:
+            break
+        assert free is not None
+        first = objections[0]
+        best = _best(subject, _single_repairs(problem, first, free), first, seen, keep)
+        best = best or _best(subject, _joint_repairs(problem, first, free), first, seen, keep)
+        if best is None:
+            return None
+        problem, objections = best
         seen.add(problem)
     return None if objections else problem
 
 
-def fit(kernel: Kernel | None, base: Operator, wish: Probe, keep: str = "") -> Operator | None:
-    """`base` is a problem that the kernel takes; it gives the types and all that the wish leaves open."""
-    start = changed(base, **wish.sizes)
-    free = adjustable(base)
-    problem = start and repair(kernel, start, free, keep)
-    for change in wish.changes if problem else ():
-        assert problem
-        try:
-            candidate = problem.changed(change)
-        except InputError:
+def _best(
+    subject: Subject, repairs: Iterator[_Repair], objection: Refusal, seen: Collection[Operator], keep: str
+) -> tuple[Operator, list[Refusal]] | None:
+    """Returns the best of the repairs that do meet the objection, with the objections that it leaves."""
+    ranked = []
+    for each in repairs:
+        if each.problem in seen:
             continue
-        if candidate != problem:
-            before, after = problem.scalars(), candidate.scalars()
-            mended = repair(kernel, candidate, [name for name in free if before[name] != after[name]])
-            if wish.purpose and mended in (None, problem):
-                return None
-            problem = mended or problem
-    return problem
+        left = list(subject.objections(each.problem))
+        if any(other.clause is objection.clause and other.missing == objection.missing for other in left):
+            continue
+        # Giving up the size to keep is as bad as one more objection, and loses a tie.
+        gives_up_kept = each.scalar == keep
+        badness = len(left) + 1 if gives_up_kept else len(left)
+        ranked.append(((badness, gives_up_kept, each.distance), each.problem, left))
+    if not ranked:
+        return None
+    _, problem, left = min(ranked, key=lambda entry: entry[0])
+    return problem, left
 
 
-def _mends(problem: Operator, objection: Refusal, free: Collection[str]) -> Iterator[tuple[str, float, Operator]]:
-    """Changes of one scalar that may meet the objection, each with how far it goes."""
-    scalars = problem.scalars()
-    is_optional = objection.missing == problem.optional_size != "" and objection.missing in free
-    if is_optional and (candidate := changed(problem, **{objection.missing: 1})):
-        yield objection.missing, 0, candidate
+def _single_repairs(problem: Operator, objection: Refusal, free: Collection[str]) -> Iterator[_Repair]:
+    """Yields the changes of one scalar that may meet the objection."""
+    optional = problem.optional_size
+    if optional in free and objection.missing == optional and (changed := with_scalars(problem, **{optional: 1})):
+        yield _Repair(optional, 0, changed)
     if objection.clause is None:
         return
-    for seen_as in objection.clause.names():
-        current = objection.values[seen_as]
-        if seen_as not in scalars:
+    scalars = problem.scalars()
+    for named in objection.clause.names():
+        if named not in scalars:
             continue
-        values = _meeting(objection.clause, objection.values, seen_as)
-        # The kernel may know a scalar by another name (m for n, in the other layout), or a size may fix it (lda).
-        for name in free:
-            if name == seen_as or (
-                name in problem.size_names
-                and scalars[name] == current
-                and (seen_as not in problem.size_names or scalars[seen_as] != current)
-            ):
-                for value in values:
-                    if (value or name not in problem.size_names) and (candidate := changed(problem, **{name: value})):
-                        yield name, _distance(current, value), candidate
+        current = objection.values[named]
+        values = solutions(objection.clause, objection.values, named)
+        for scalar in free:
+            if scalar != named and not _may_stand_behind(problem, scalar, named, current):
+                continue
+            for value in values:
+                is_empty = value == 0 and scalar in problem.size_names
+                if not is_empty and (changed := with_scalars(problem, **{scalar: value})):
+                    yield _Repair(scalar, distance(current, value), changed)
 
 
-def _joint_mends(problem: Operator, objection: Refusal, free: Collection[str]) -> Iterator[tuple[str, float, Operator]]:
-    """For a clause that no one size can meet, as in `max(m, n) <= 64` or `m == 8 and n == 4 or m == 4 and n == 8`."""
+def _may_stand_behind(problem: Operator, size: str, named: str, value: Any) -> bool:
+    """Returns whether a size may be what gives the subject's `named` scalar its value.
+
+    A kernel may know a size by another name, such as m for n in gemm's other layout, or a size may fix lda.
+    """
+    scalars = problem.scalars()
+    if size not in problem.size_names or scalars[size] != value:
+        return False
+    return named not in problem.size_names or scalars[named] != value
+
+
+def _joint_repairs(problem: Operator, objection: Refusal, free: Collection[str]) -> Iterator[_Repair]:
+    """Yields changes of several sizes, for a clause that no one size can meet."""
     clause, values = objection.clause, objection.values
     if clause is None:
         return
-    sizes = {name: values[name] for name in clause.names() if name in problem.size_names and name in free}
-    tries = []
-    for part in (part for part in clause.walk() if part.kind == "and"):
-        tries.append(bent := dict(sizes))
-        for inner in (inner for inner in part.clauses() if not _holds(inner, {**values, **bent})):
-            for name in [name for name in inner.names() if name in sizes][:1]:
-                bent[name] = [*_meeting(inner, {**values, **bent}, name), bent[name]][0]
-    for level in {int(hint) for hint in _hints(clause, values) if hint >= 1} | {2**power for power in range(13)}:
-        tries += [{name: bend(size, level) for name, size in sizes.items()} for bend in (min, max)]
-        tries += [{name: size + -size % level for name, size in sizes.items()}, dict.fromkeys(sizes, level)]
-    for bent in tries:
-        if all(bent.values()) and _holds(clause, {**values, **bent}) and (candidate := changed(problem, **bent)):
-            yield "", sum(_distance(sizes[name], bent[name]) for name in sizes), candidate
-
-
-def _holds(clause: Expression, values: Mapping[str, Any]) -> bool:
-    try:
-        return bool(clause.evaluate(values))
-    except ArithmeticError:
-        return False
-
-
-def _hints(clause: Expression, values: Mapping[str, Any]) -> list[float]:
-    """The value of every part of the clause."""
-    hints = set()
-    for part in clause.walk():
-        with contextlib.suppress(ArithmeticError):
-            if type(hint := part.evaluate(values)) in (int, float):
-                hints.add(hint)
-    return sorted(hints)
-
-
-def _meeting(clause: Expression, values: Mapping[str, Any], name: str) -> list[Any]:
-    """The nearest few values of one name that make the clause true."""
-    current = values[name]
-    nearest = sorted(_candidates(current, _hints(clause, values)), key=lambda value: _distance(current, value))
-    found = [value for value in nearest[:_MAX_CANDIDATES] if _holds(clause, {**values, name: value})]
-    # The nearest below matters too, where the ones above break an upper limit.
-    return list(dict.fromkeys([*found[:2], *[value for value in found if value.real < current.real][:1]]))
-
-
-def _candidates(current: Any, hints: Sequence[float]) -> set[Any]:
-    if isinstance(current, bool):
-        return {not current}
-    if not isinstance(current, int):
-        return {0.0, 1.0, -1.0, 2.0, *map(float, hints)}
-    whole = [int(hint) for hint in hints]
-    near = {1, 2, *(hint + step for hint in whole for step in (-1, 0, 1)), *range(current - 4, current + 17)}
-    powers = {2**power for power in range(max(current, 1).bit_length() + 12)}
-    multiples = {
-        (current // hint + step) * hint + rest
-        for hint in whole
-        if hint > 0
-        for step in (0, 1, 2)
-        for rest in (0, *whole)
-        if rest < hint
-    }
-    ratios = {
-        ratio for top in whole for bottom in whole if bottom > 0 for ratio in (top // bottom, top * current // bottom)
-    }
-    return {value for value in near | powers | multiples | ratios if value >= 0}
-
-
-def _distance(current: Any, value: Any) -> float:
-    """Growing is preferred, so that a size meant to pass some limit still does."""
-    return abs(value - current) / (abs(current) + 1) * (1 if value.real > current.real else 1000)
+    names = [name for name in clause.names() if name in problem.size_names and name in free]
+    for sizes in joint_solutions(clause, values, names):
+        if changed := with_scalars(problem, **sizes):
+            yield _Repair("", sum(distance(values[name], sizes[name]) for name in names), changed)

@@ -6,16 +6,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ...core.case import KernelFile
 from ...core.errors import Exit, InputError, UnavailableError
+from ...core.kernel_file import KernelFile
 from ...core.not_run import Kind, NotRun
-from ...core.target import Target
 from ...core.text import read_text
 from ...ops import OPERATORS
 from ...source.files import MAX_FILE_BYTES
 from ...source.header import NoHeaderError
 from ...source.kernel import read_file_header
-from ...subjects.kernel.binding import kernel_for
 
 SOURCE_SUFFIXES = (".hip", ".cu", ".cpp", ".cc", ".cxx", ".c++", ".c")
 INCLUDE_SUFFIXES = (".cuh", ".h", ".hpp", ".hh", ".hxx", ".inl", ".inc")
@@ -34,23 +32,9 @@ class FolderContents:
     not_run: list[NotRun] = field(default_factory=list)
     """The files that hold a kernel and no header, and those whose header is wrong."""
 
-    def usable_kernels(self, op: str, targets: Sequence[Target]) -> list[KernelFile]:
-        """Returns the operator's kernels, without those that `reading_error` finds fault with."""
-        own = [file for file, its_op in self.kernels.items() if its_op == op]
-        return [file for file in own if reading_error(file, targets) is None]
-
     def nothing_to_do(self, what: str = "kernel") -> UnavailableError:
         """Returns the error for a folder that lacks what the command needs."""
         return UnavailableError(f"there is nothing to do: {self.folder} holds no {what} with a header")
-
-
-def reading_error(file: KernelFile, targets: Sequence[Target]) -> InputError | None:
-    """Returns what is wrong with the kernel's header or signature, if anything is."""
-    try:
-        kernel_for(file, targets[0])
-    except InputError as error:
-        return error
-    return None
 
 
 def search_folder(folder: Path, header: Sequence[str], include_dirs: Sequence[Path]) -> FolderContents:

@@ -1,28 +1,41 @@
 """What --device means on this machine."""
 
 import re
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from ...core.errors import InputError, UnavailableError
 from ...core.target import Target, gpu_target
 from ...devices import BACKENDS
-from ..pool.runner import Pool
+from ..pool.pool import Pool
 
 WAVES = (64, 32)
 
 _DEVICE = re.compile(r"auto|gpu|cpu|(?:hip|cuda)(?::[0-9]{1,4}(?:,[0-9]{1,4})*)?")
 
 
-def find_targets(pool: Pool, device: str, wave: int | None, arch: str | None = None) -> list[Target]:
-    """Returns one GPU, or the emulator at both wave sizes unless `wave` is given."""
-    first, *others = find_devices(pool, device, wave, arch)
-    if others:
-        raise InputError(f"--device {device} names several devices, and this runs on one")
-    return first
+@dataclass(frozen=True)
+class DeviceChoice:
+    """The values of --device, --wave and --arch."""
+
+    name: str = "auto"
+    wave: int | None = None
+    arch: str | None = None
+
+    def find_all(self, pool: Pool) -> list[list[Target]]:
+        """Returns the targets of each device. The emulator has one for each wave size, unless `wave` is given."""
+        return _find_devices(pool, self.name, self.wave, self.arch)
+
+    def find_one(self, pool: Pool) -> list[Target]:
+        """Returns the targets of the one device that must be named."""
+        return self.require_one(self.find_all(pool))
+
+    def require_one(self, devices: list[list[Target]]) -> list[Target]:
+        if len(devices) > 1:
+            raise InputError(f"--device {self.name} names several devices, and this runs on one")
+        return devices[0]
 
 
-def find_devices(pool: Pool, device: str, wave: int | None, arch: str | None = None) -> list[list[Target]]:
-    """Returns, for each device that is named, its targets."""
+def _find_devices(pool: Pool, device: str, wave: int | None, arch: str | None) -> list[list[Target]]:
     if wave not in (None, *WAVES):
         raise InputError(f"a wave has 32 or 64 lanes, not {wave!r}")
     if arch:

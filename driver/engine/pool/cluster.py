@@ -1,4 +1,4 @@
-"""Running cases on Dask. A case carries its kernel's source and its operator, so the workers need no shared disk.
+"""Running cases on Dask. A task carries its kernel's source and its operator, so the workers need no shared disk.
 
 Each Dask worker keeps a Runner of its own, and so outlives faults as the driver does. If a Dask worker dies, the
 scheduler gives its cases to another; each future still resolves once.
@@ -17,11 +17,12 @@ from multiprocessing import resource_tracker
 from typing import Any, Self
 
 from ... import __version__
-from ...core.case import Case
-from ...core.errors import DriverError, Exit, InputError, UnavailableError
-from ...core.result import Result, Verdict
+from ...core.errors import DriverError, InputError, UnavailableError
 from ...core.target import Target
+from ...core.task import Outcome, Task
+from ...plugins.shipping import Shipper
 from ..run.bench import all_threads
+from .pool import Pool, TaskFunction
 from .runner import Runner
 
 try:
@@ -37,7 +38,7 @@ _FEWEST_LOCAL_WORKERS = 2
 _MOST_LOCAL_WORKERS = 8
 
 
-class Cluster:
+class Cluster(Pool):
     """A pool whose cases run on a Dask scheduler's workers. The address "local" starts a cluster on this machine."""
 
     def __init__(self, address: str, jobs: int) -> None:
@@ -46,6 +47,7 @@ class Cluster:
         self._token = uuid.uuid4().hex
         """Tells this run's Runner on a Dask worker from those of other runs."""
         self._stack = contextlib.ExitStack()
+        self._shipper = Shipper()
         self.width = 1
 
     def __enter__(self) -> Self:
@@ -83,11 +85,8 @@ class Cluster:
             self.width = max(sum(self._client.nthreads().values()), 1)
         return targets
 
-    def run(self, case: Case) -> Result:
-        return self.submit([case]).result()[0]
-
-    def submit(self, cases: Sequence[Case]) -> "_Pending":
-        return _Pending(cases, self._submit(_run, cases), self._wait)
+    def submit_tasks(self, function: TaskFunction, tasks: Sequence[Task]) -> "_PendingOutcomes":
+        return _PendingOutcomes(len(tasks), self._submit(_run, (function, tasks)), self._wait)
 
     def _start_local(self) -> Any:
         workers = self._jobs
@@ -107,7 +106,7 @@ class Cluster:
     def _submit(self, function: Callable[[Runner, Any], Any], argument: Any) -> Any:
         """Returns Dask's future for `function(runner, argument)`."""
         # As bytes, so that neither the scheduler nor Dask's own parsing of arguments looks inside.
-        request = pickle.dumps((function, argument))
+        request = self._shipper.dumps((function, argument))
         with _cluster_errors():
             return self._client.submit(_serve, self._token, request, pure=False)
 
@@ -135,10 +134,10 @@ class Cluster:
 
 
 @dataclass(frozen=True)
-class _Pending:
-    cases: Sequence[Case]
+class _PendingOutcomes:
+    count: int
     future: Any
-    wait: Callable[[Any], list[Result]]
+    wait: Callable[[Any], list[Outcome]]
 
     def done(self) -> bool:
         return self.future.done()
@@ -146,11 +145,11 @@ class _Pending:
     def cancel(self) -> None:
         self.future.release()
 
-    def result(self) -> list[Result]:
+    def result(self) -> list[Outcome]:
         try:
             return self.wait(self.future)
         except distributed.KilledWorker:
-            return [_not_run(case, "every Dask worker that tried it died") for case in self.cases]
+            return [Outcome(trouble=UnavailableError("every Dask worker that tried it died"))] * self.count
 
 
 def _silence_logs() -> None:
@@ -192,10 +191,6 @@ def _cluster_errors() -> Iterator[None]:
         raise UnavailableError(f"the cluster failed: {type(error).__name__}: {' '.join(str(error).split())}") from None
 
 
-def _not_run(case: Case, reason: str) -> Result:
-    return Result(case, Verdict.ERROR, reason, error_exit=Exit.COULD_NOT_RUN)
-
-
 # What follows runs on the Dask workers.
 
 _lock = threading.Lock()
@@ -222,18 +217,19 @@ def _discover(runner: Runner, backend: str) -> tuple[str, list[Target]]:
     return __version__, _found[backend]
 
 
-def _run(runner: Runner, cases: Sequence[Case]) -> list[Result]:
-    """Returns the cases' results. Their kernel was chosen for one GPU model, so the GPU here must be the same."""
-    wanted = cases[0].target
+def _run(runner: Runner, request: tuple[TaskFunction, Sequence[Task]]) -> list[Outcome]:
+    """Returns the tasks' outcomes. Their subjects were chosen for one GPU model, so the GPU here must be the same."""
+    function, tasks = request
+    wanted = tasks[0].target
     _, targets = _discover(runner, wanted.backend)
     own = targets[wanted.index] if wanted.index < len(targets) else None
     if own is None or (wanted.is_gpu and (own.model, own.arch) != (wanted.model, wanted.arch)):
-        return [_not_run(case, f"a Dask worker has no {wanted}; the cluster's GPUs must be alike") for case in cases]
-    results = []
-    for case in cases:
-        target = replace(case.target, model=own.model, compiler=own.compiler, driver=own.driver)
-        results.append(runner.run(replace(case, target=target)))
-    return results
+        trouble = UnavailableError(f"a Dask worker has no {wanted}; the cluster's GPUs must be alike")
+        return [Outcome(trouble=trouble)] * len(tasks)
+    facts: dict[str, Any] = {"model": own.model, "compiler": own.compiler, "driver": own.driver}
+    tasks = [replace(task, target=replace(task.target, **facts)) for task in tasks]
+    outcomes = runner.run_tasks(function, tasks)
+    return [replace(outcome, target=task.target) for task, outcome in zip(tasks, outcomes, strict=True)]
 
 
 def _leave(token: str) -> None:

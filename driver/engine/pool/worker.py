@@ -11,14 +11,11 @@ import tempfile
 from collections.abc import Callable, Iterator
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import TypeVar
+from typing import Any
 
 from ...core.errors import DriverError, UnavailableError
 from ...core.signals import signal_name
-from ..run.status import Status
-
-A = TypeVar("A")
-T = TypeVar("T")
+from ..run.status import SHARED_FOLDER_VARIABLE, Status
 
 _ENVIRONMENT = {
     # The reference runs on our own threads, block by block.
@@ -29,7 +26,6 @@ _ENVIRONMENT = {
     "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
     "MALLOC_TRIM_THRESHOLD_": str(64 * 2**20),
 }
-_SHARED_FOLDER_VARIABLE = "_HIPDRIVER_SHARED_TMPDIR"
 _LAST_WORDS_CHARACTERS = 2000
 _POLL_SECONDS = 1.0
 
@@ -67,17 +63,15 @@ class Worker:
             raise UnavailableError(f"cannot start a worker: {error.strerror}") from None
         self.is_alive = True
 
-    def call(
-        self, function: Callable[[A], T], argument: A, watch: Callable[[Status], None], limit: float | None = None
-    ) -> T:
-        """Returns `function(argument)`, as computed in the worker. `watch` is given each status that it announces.
+    def call(self, request: bytes, watch: Callable[[Status], None], limit: float | None = None) -> Any:
+        """Returns the value of a pickled function and argument. `watch` is given each status that the worker announces.
 
         Raises the DriverError that the function raised, or WorkerLost.
         """
         status = Status("starting", limit=limit)
         # A worker that has died is noticed below, where its reply is awaited.
         with contextlib.suppress(OSError):
-            self._connection.send((function, argument))
+            self._connection.send_bytes(request)
         while True:
             try:
                 if not self._wait_for_reply(status.limit):
@@ -108,7 +102,7 @@ class Worker:
         ours, theirs = socket.socketpair()
         watched, self._lifeline = os.pipe()  # The worker ends when this pipe closes, however the driver ends.
         program = [sys.executable, "-P", "-m", f"{__package__}.worker_main"]
-        folders = {"TMPDIR": str(self._folder), _SHARED_FOLDER_VARIABLE: str(self._folder.parent)}
+        folders = {"TMPDIR": str(self._folder), SHARED_FOLDER_VARIABLE: str(self._folder.parent)}
         with theirs, (self._folder / "stderr").open("wb") as errors:
             self._process = subprocess.Popen(
                 [*program, str(theirs.fileno()), str(watched), str(self._folder)],
@@ -146,11 +140,6 @@ class Worker:
             last_words = (self._folder / "stderr").read_text(errors="replace")[-_LAST_WORDS_CHARACTERS:].strip()
         self.close()
         return WorkerLost(status, code, last_words)
-
-
-def shared_temporary_folder() -> Path:
-    """Returns the temporary folder that all workers have in common. A worker's own TMPDIR is a private one inside."""
-    return Path(os.environ.get(_SHARED_FOLDER_VARIABLE) or tempfile.gettempdir())
 
 
 _started_early: list[Worker] = []

@@ -1,148 +1,128 @@
-"""One case on its device, inside a worker: compiled, placed, and launched."""
+"""One task's subject on its device: loaded, given its buffers, launched and examined."""
 
 import os
+import time
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
-from functools import cache, cached_property, lru_cache
 
-from ...core.buffer import Buffer, Role
-from ...core.case import Case
-from ...core.operator import Operator
-from ...core.plan import Argument, Plan, Program
-from ...core.target import Target
+from ...core.buffer import Role
+from ...core.observation import NO_WORK, KernelFailure
+from ...core.plan import Conditions, Runnable
+from ...core.result import Accuracy
+from ...core.task import Attempt, Task
 from ...core.trial import Trial
-from ...devices import arguments, open_device
-from ...devices.base import Device, Job, Module, Observation
-from ...refs.dtypes import U8
+from ...devices import open_device
+from .examination import Examination, examine
 from .memory import require_room
 from .placement import Placed, poison
 from .status import COMPILE_SECONDS, Status, announce, progress
 
 SCRATCH_POISONS = (0xFF, 0x7B)
-"""For shared memory and workspace: NaN, and then a huge number, which unlike NaN wins a maximum."""
-
-device_for = cache(open_device)
+"""Bytes that fill shared memory and workspace: NaN, and then a huge number, which unlike NaN wins a maximum."""
+LIBRARY_ALIGNMENT = 256
+"""What the vendors' allocators give."""
+_SCRATCH_ALIGNMENT = 16
+_SHIFTS = 4
+"""A buffer that meets no guard page starts at one of this many distances from a 256-byte boundary."""
 
 
 def all_threads() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Returns the number of cores that this process may use."""
+    return len(os.sched_getaffinity(0))
 
 
-def all_buffers(problem: Operator, plan: Plan) -> tuple[Buffer, ...]:
-    workspace = Buffer.packed("workspace", U8, Role.SCRATCH, (plan.workspace,), ("byte",))
-    is_used = any(argument.buffer == "workspace" for launch in plan.launches for argument in launch.arguments)
-    return (*problem.buffers(), *[workspace] * is_used)
-
-
-@lru_cache(256)
-def _load(target: Target, program: Program, sanitize: bool) -> Module:
-    if not program.entries:
-        return Module(())
-    device = device_for(target)
-    announce(Status("compiling", limit=COMPILE_SECONDS))
-    module = device.load(program, sanitize=sanitize)
+def load(task: Task) -> Runnable:
+    """Returns the task's plan, compiled. The driver is told, so that it blames a crash on the compiler."""
+    announce(Status("compiling", limit=COMPILE_SECONDS, is_compiling=True))
+    runnable = task.plan.load(task.problem, task.target, sanitize=task.options.sanitize)
     announce(Status("preparing"))
-    return module
+    return runnable
 
 
-class Launcher:
-    def __init__(self, case: Case) -> None:
-        assert case.plan
-        self.case, self.plan = case, case.plan
-        self.buffers = all_buffers(case.problem, self.plan)
-        require_room(self.buffers, case.target)
-        self.module = _load(case.target, self.plan.program, case.options.sanitize)
-        self.device: Device = device_for(case.target)
-        self.problem = self._as_received()
-        self.contract = replace(self.plan.contract, strict=case.options.strict)
-        self.threads = case.options.threads or all_threads()
+class Bench:
+    def __init__(self, task: Task) -> None:
+        self.task = task
+        self.buffers = task.plan.buffers(task.problem)
+        require_room(self.buffers, task.target)
+        self.device = open_device(task.target)
+        self.runnable = load(task)
+        if task.options.fresh:
+            self.runnable.reset()
+        self.contract = replace(task.plan.contract, strict=task.options.strict)
+        self.threads = task.options.threads or all_threads()
+        self.reference_seconds = 0.0
+        """Spent so far on making data and judging."""
+        self.work = NO_WORK
+        """What the sanitizer counted in the last launch."""
+
+        # A kernel that takes alpha as a float is not wrong for what that conversion loses.
+        scalars = task.problem.scalars()
+        received = {name: value for name, value in self.runnable.received_scalars().items() if value != scalars[name]}
+        self.problem = task.problem.with_scalars(**received) if received else task.problem
+        """The problem as the subject receives it."""
 
     def place(
-        self, trial: Trial, side: str, scratch: int, align: int = 1, resident: Mapping[str, Placed] | None = None
-    ) -> list[Placed]:
-        """`resident` are those of the buffers that are on the device already."""
-        placed, align = dict(resident or {}), max(align, self.plan.align)
+        self,
+        trial: Trial,
+        attempt: Attempt,
+        scratch_poison: int,
+        align: int = 1,
+        resident: Mapping[str, Placed] | None = None,
+    ) -> dict[str, Placed]:
+        """Returns every buffer, on the device. `resident` are those that are there already."""
+        placed = dict(resident or {})
+        align = max(align, self.task.plan.align)
         for buffer in self.buffers:
-            is_scratch = buffer.role is Role.SCRATCH
             if buffer.name in placed or buffer.source:
                 placed[buffer.name] = placed[buffer.source or buffer.name].seen_as(buffer, buffer.offset)
-                continue
-            placed[buffer.name] = Placed(
-                self.device,
-                buffer,
-                trial.inputs.get(buffer.name),
-                side,
-                max(align, 16) if is_scratch else align,
-                scratch if is_scratch else poison(buffer.dtype, buffer.name),
-                shift=zlib.crc32(repr((buffer.name, buffer.count, self.case.options.data)).encode()) % 4,
-            )
-        return [placed[buffer.name] for buffer in self.buffers]
+            elif buffer.role is Role.SCRATCH:
+                scratch_align = max(align, _SCRATCH_ALIGNMENT)
+                shift = _shift(buffer.name, buffer.count, attempt.data)
+                placed[buffer.name] = Placed(
+                    self.device, buffer, None, attempt.page_align, scratch_align, scratch_poison, shift
+                )
+            else:
+                values, fill = trial.inputs.get(buffer.name), poison(buffer.dtype, buffer.name)
+                shift = _shift(buffer.name, buffer.count, attempt.data)
+                placed[buffer.name] = Placed(self.device, buffer, values, attempt.page_align, align, fill, shift)
+        return {buffer.name: placed[buffer.name] for buffer in self.buffers}
 
-    def launch(self, placed: Sequence[Placed], scratch: int) -> Observation:
-        """Raises KernelFailure."""
-        if self.case.kernel is None:
-            if self.problem.host:
-                inputs = {each.buffer.name: each.elements(each.read_back()) for each in placed}
-                output = next(each for each in placed if each.buffer.role is Role.OUTPUT)
-                host = self.problem.user_method("host")
-                returned = host(*(inputs[name].copy() for name in self.problem.input_axes))
-                output.overwrite(host.checked_array(returned, output.buffer.shape))
-            return Observation()
-        job = self.job(placed, scratch)
-        self.announce_launch(job)
-        report = self.device.run(job)
-        announce(Status("judging"), optional=not self.case.target.is_gpu)
-        return report
+    def conditions(
+        self, phase: str, placed: Mapping[str, Placed], scratch_poison: int, attempt: Attempt | None
+    ) -> Conditions:
+        """Returns what the subject is told about a launch. `attempt` is None if the launch is not judged."""
 
-    def job(self, placed: Sequence[Placed], scratch: int) -> Job:
-        extents = {each.buffer.name: each.extent for each in placed}
+        def expect_silence(seconds: float) -> None:
+            extents = [each.extent for each in placed.values()]
+            announce(Status(phase, limit=seconds, is_subject_running=True, attempt=attempt, extents=extents))
 
-        def pack(argument: Argument, kind: str) -> bytes:
-            if argument.value is not None:
-                return arguments.pack_value(argument, kind)
-            extent = extents.get(argument.buffer or "")
-            if argument.box:
-                return self.device.tensor_map(extent if extent and all(argument.box) else None, argument.box)
-            dtype = extent.buffer.dtype if extent and extent.buffer.role is not Role.SCRATCH else None
-            return arguments.pack_pointer(argument, kind, extent.address + argument.offset if extent else 0, dtype)
+        announce(Status(phase), optional=True)
+        return Conditions(self.task.options.timeout, self.threads, scratch_poison, progress(phase), expect_silence)
 
-        launches = [
-            (launch, list(map(pack, launch.arguments, self.module.parameters[launch.entry])))
-            for launch in self.plan.launches
-        ]
-        job = Job(self.module, launches, [*extents.values()], self._timeout, self.threads, scratch, progress("running"))
-        return replace(job, timeout_is_explicit=bool(self.case.options.timeout))
+    def launch_and_examine(
+        self, runnable: Runnable, placed: Mapping[str, Placed], trial: Trial, attempt: Attempt, scratch_poison: int
+    ) -> Examination:
+        """Returns what one launch did. A fault is a finding in it, and is not raised."""
+        try:
+            observation = runnable.run(placed, self.conditions("running", placed, scratch_poison, attempt))
+            announce(Status("judging"), optional=True)
+            self.work = observation.work
+            with self.timing_the_reference():
+                examination = examine(placed.values(), trial, attempt, self.threads)
+        except KernelFailure as failure:
+            return Examination(Accuracy(attempt.data, attempt.page_align, passed=False), failure.finding)
+        return replace(examination, undefined=observation.undefined)
 
-    def announce_launch(self, job: Job, phase: str = "running") -> None:
-        """On a GPU the worker itself may die of what follows, so the driver must know all about it first."""
-        if self.case.target.is_gpu:
-            announce(Status(phase, limit=job.timeout + 30, options=self.case.options, extents=job.extents))
-        else:
-            announce(Status(phase), optional=True)
+    @contextmanager
+    def timing_the_reference(self) -> Iterator[None]:
+        """Adds the time that the `with` statement takes to `reference_seconds`."""
+        start = time.perf_counter()
+        yield
+        self.reference_seconds += time.perf_counter() - start
 
-    def _as_received(self) -> Operator:
-        """A kernel that takes alpha as a float is not wrong for what that conversion loses."""
-        problem, received = self.case.problem, {}
-        for launch in self.plan.launches:
-            for argument, kind in zip(launch.arguments, self.module.parameters[launch.entry], strict=True):
-                if argument.scalar and isinstance(argument.value, float | complex):
-                    received[argument.scalar] = arguments.convert(argument, kind)
-        scalars = problem.scalars()
-        differing = {name: value for name, value in received.items() if value != scalars[name]}
-        return problem.with_scalars(**differing) if differing else problem
 
-    @cached_property
-    def _timeout(self) -> float:
-        """Unless the user set one: a few seconds, and more for work that a very slow kernel could really need.
-
-        On the cpu device the default is only when the search for evidence of a hang begins.
-        """
-        if self.case.options.timeout:
-            return self.case.options.timeout
-        cost = self.problem.cost()
-        work = cost.flops + cost.bytes
-        if self.case.target.is_gpu:
-            return 10 + work * 1e-9
-        blocks = min((launch.blocks for launch in self.plan.launches), default=1)
-        return 3 + work / blocks * (1e-6 if self.case.options.sanitize or self.plan.program.uses_volatile else 1e-7)
+def _shift(name: str, count: int, data: str) -> int:
+    """Returns a number that varies from buffer to buffer and from case to case, and is the same in a repeated case."""
+    return zlib.crc32(repr((name, count, (data,))).encode()) % _SHIFTS

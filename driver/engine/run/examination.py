@@ -1,42 +1,60 @@
 """Reading every buffer back after a launch, and saying what is wrong with them, if anything."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 
 from ...core.buffer import Role
-from ...core.result import Accuracy, Finding
+from ...core.observation import Finding
+from ...core.result import Accuracy
+from ...core.task import Attempt
 from ...core.trial import Trial
 from ...refs.dtypes import Array
 from . import patterns
-from .judge import Judgement, judge
+from .judge import judge
 from .placement import Placed
 from .status import progress
 
-UNINFORMATIVE = "a kernel that computes nothing would pass this data too, so it proves nothing; add an exact data set"
-
 
 @dataclass(frozen=True)
-class Aftermath:
+class Examination:
     row: Accuracy
     finding: Finding | None
-    outputs: dict[str, Array]
+    outputs: Mapping[str, Array] = field(default_factory=dict)
+    undefined: Mapping[str, str] = field(default_factory=dict)
+    """Each kind of undefined value that the sanitizer saw the kernel read, with where it first did."""
 
 
-def examine(placed: Sequence[Placed], trial: Trial, data: str, side: str, threads: int) -> Aftermath:
-    findings, judgements, outputs = list[Finding](), list[Judgement](), dict[str, Array]()
+def examine(placed: Iterable[Placed], trial: Trial, attempt: Attempt, threads: int) -> Examination:
+    """Returns how the launch came out. A write where none may be is reported before any wrong value."""
+    stray_writes: list[Finding] = []
+    wrong_values: list[Finding] = []
+    judgements = []
+    outputs = {}
     for each in placed:
         buffer, image = each.buffer, each.read_back()
-        if len(stray := each.changes(image, in_elements=buffer.role is Role.INPUT)):
-            findings.insert(0, patterns.stray_writes(each.extent, stray))
-        if buffer.role is Role.OUTPUT:
-            output, reference, idle = each.elements(image), trial.outputs[buffer.name], trial.inputs.get(buffer.name)
-            outputs[buffer.name] = output
-            judgements.append(judge(buffer, output, idle, reference, threads, progress(f"judging {data} data")))
-            if (wrong := judgements[-1].wrong) is not None:
-                before = None if buffer.source else each.elements(each.image)
-                findings.append(patterns.wrong_values(buffer, output, before, wrong, reference))
+        changed = each.changes(image, in_elements=buffer.role is Role.INPUT)
+        if len(changed):
+            stray_writes.insert(0, patterns.stray_writes(each.extent, changed))
+        if buffer.role is not Role.OUTPUT:
+            continue
+        output, reference = each.elements(image), trial.outputs[buffer.name]
+        outputs[buffer.name] = output
+        show_progress = progress(f"judging {attempt.data} data")
+        judgement = judge(buffer, output, trial.inputs.get(buffer.name), reference, threads, show_progress)
+        judgements.append(judgement)
+        if judgement.wrong is not None:
+            before = None if buffer.source else each.elements(each.image)
+            wrong_values.append(patterns.wrong_values(buffer, output, before, judgement.wrong, reference))
+
+    findings = stray_writes + wrong_values
     worst = max(judgements, key=lambda judgement: judgement.error_over_bound)
     row = Accuracy(
-        data, side, not findings, judgements[0].informative, worst.error_over_bound, worst.max_error, worst.rms
+        attempt.data,
+        attempt.page_align,
+        passed=not findings,
+        informative=judgements[0].informative,  # Later outputs, such as an error flag, are often rightly untouched.
+        error_over_bound=worst.error_over_bound,
+        max_error=worst.max_error,
+        rms=worst.rms,
     )
-    return Aftermath(row, findings[0] if findings else None, outputs)
+    return Examination(row, findings[0] if findings else None, outputs)

@@ -1,178 +1,128 @@
-"""One case, inside a worker: for each data set place, launch, read back and judge; then time."""
+"""One task, inside a worker: for each data set place, launch, read back and judge; then time."""
 
-import time
-import zlib
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Sequence
 
-import numpy as np
-
-from ...core.buffer import Role
-from ...core.case import Case
-from ...core.errors import Exit, UnsupportedError
-from ...core.operator import Operator
-from ...core.result import NO_WORK, Accuracy, Result, Timing, Verdict
-from ...core.trial import Contract, Trial
-from ...devices.base import KernelFailure, Module
-from ...refs.dtypes import DType
-from . import timing
-from .bench import SCRATCH_POISONS, Launcher, all_threads
-from .examination import UNINFORMATIVE, Aftermath, examine
-from .placement import Placed
+from ...core.errors import DriverError, NoMemoryError, UnavailableError
+from ...core.observation import Finding, KernelFailure
+from ...core.plan import Runnable
+from ...core.result import Accuracy, Timing
+from ...core.task import Attempt, Outcome, Task
+from ...refs.dtypes import widen
+from .bench import Bench, load
+from .examination import Examination
+from .feeds import ChainFeed, DataSetFeed, Feed, Leftovers
+from .measuring import launch_unjudged, measure
 from .saving import save
-from .status import Status, announce
 from .turns import turn
 from .undefined import blame_undefined_values
 
-_shared_trials: dict[tuple[Operator, Contract, int], dict[str, Trial]] = {}
+_leftovers = Leftovers()
 
 
-def execute(case: Case) -> Result:
+def execute(task: Task) -> Outcome:
+    """Returns the evidence about one task. Trouble that comes after a finding never replaces that finding."""
+    bench = Bench(task)
+    feed = ChainFeed(bench, _leftovers, task.step) if task.step else DataSetFeed(bench, _leftovers)
+    run = _Run(bench, feed)
     try:
-        result = _Run(case).result()
-        return replace(result, case=replace(result.case, plan=None))  # The runner has the plan, which is large.
-    finally:
-        if not case.options.share_reference:
-            _shared_trials.clear()
+        run.verify_and_time()
+        feed.finish()
+    except KernelFailure as failure:
+        run.finding = run.finding or failure.finding
+    except DriverError as error:
+        run.trouble = error
+    except (MemoryError, OSError) as error:
+        is_memory = isinstance(error, MemoryError)
+        run.trouble = NoMemoryError("the host ran out of memory") if is_memory else UnavailableError(str(error))
+    return run.outcome()
 
 
-class _Run(Launcher):
-    def __init__(self, case: Case) -> None:
-        super().__init__(case)
-        self.options = case.options
-        self.rows: list[Accuracy] = []
-        self.host_seconds, self.work, self.saved = 0.0, NO_WORK, list[str]()
-        self.last: tuple[str, Trial] | None = None
+def compile_only(task: Task) -> Outcome:
+    """Returns an empty outcome if the task's plan compiles. Nothing is launched."""
+    load(task)
+    return Outcome()
 
-    def result(self) -> Result:
-        try:
-            with turn(self.case, alone=False):
+
+class _Run:
+    """Gathers the evidence, so that none is lost if a later part of the work fails."""
+
+    def __init__(self, bench: Bench, feed: Feed) -> None:
+        self._bench = bench
+        self._feed = feed
+        self._task = bench.task
+        self._rows: list[Accuracy] = []
+        self._notes: list[str] = []
+        self._failed_attempt: Attempt | None = None
+        self._timing: Timing | None = None
+        self._values: Sequence[complex] | None = None
+        self.finding: Finding | None = None
+        self.trouble: DriverError | None = None
+
+    def verify_and_time(self) -> None:
+        options = self._task.options
+        with turn(self._task, alone=False):
+            if options.verify:
                 self._verify_all()
-            is_void = bool(self.rows) and not any(row.informative for row in self.rows)
-            measured = self._time() if self.options.time and self.plan.launches and not is_void else None
-        except KernelFailure as failure:
-            finding = failure.finding
-            return self._result(finding.verdict, finding.reason, (*finding.details, *self.saved[-1:]), finding.picture)
-        if is_void:
-            return replace(self._result(Verdict.UNVERIFIED, UNINFORMATIVE), error_exit=Exit.COULD_NOT_RUN)
-        verdict = Verdict.PASS if self.rows else Verdict.UNVERIFIED
-        return replace(self._result(verdict, "", tuple(self.saved)), timing=measured)
+            elif not options.time:
+                launch_unjudged(self._bench, self._feed)
+        proves_nothing = bool(self._rows) and not any(row.informative for row in self._rows)
+        if options.time and self._task.plan.launches and not (self.finding or self.trouble or proves_nothing):
+            with turn(self._task, alone=True):
+                self._timing = measure(self._bench, self._feed)
 
-    def _result(
-        self, verdict: Verdict, reason: str, details: tuple[str, ...] = (), picture: tuple[str, ...] = ()
-    ) -> Result:
-        rows, seconds = tuple(self.rows), self.host_seconds
-        return Result(self.case, verdict, reason, details, picture, rows, reference_seconds=seconds, work=self.work)
+    def outcome(self) -> Outcome:
+        return Outcome(
+            accuracy=tuple(self._rows),
+            finding=self.finding,
+            failed_attempt=self._failed_attempt,
+            trouble=self.trouble,
+            notes=tuple(self._notes[-1:] if self.finding else self._notes),
+            timing=self._timing,
+            work=self._bench.work,
+            reference_seconds=self._bench.reference_seconds,
+            values=self._values,
+        )
 
     def _verify_all(self) -> None:
-        for position, data in enumerate(self._data_sets() if self.options.verify else ()):
-            side = self.options.page_align if self.options.page_align != "both" else ("end", "front")[position % 2]
-            self.case = replace(self.case, options=replace(self.options, data=(data,), page_align=side))
-            self._verify(data, side)
-        self.case = replace(self.case, options=self.options)
-        if not self.rows and not self.options.time:
-            self.launch(self._place_for_timing()[1], SCRATCH_POISONS[0])
-            self.device.release()
+        """Goes through the data sets, up to the first that fails."""
+        for position, data in enumerate(self._feed.data_sets()):
+            attempt = Attempt(data, self._feed.page_align(position), self._bench.runnable.is_fresh)
+            examination = self._verify(attempt)
+            self._rows.append(examination.row)
+            if examination.finding:
+                self.finding, self._failed_attempt = examination.finding, attempt
+            self._save(data, examination)
+            if examination.finding:
+                return
+            if self._task.step and self._task.step.shows_values:
+                output = next(iter(examination.outputs.values()))
+                self._values = (output if output.dtype.kind in "iu" else widen(output)).ravel().tolist()
 
-    def _data_sets(self) -> list[str]:
-        usable, wanted = self.problem.usable_data(self.contract), self.options.data or self.problem.default_data()
-        names = list(usable) if "all" in wanted else [name for name in wanted if name in usable]
-        if not names:
-            raise UnsupportedError(
-                f"{', '.join(wanted)} data does not apply to this problem and kernel; these do: {', '.join(usable)}"
-            )
-        return names
+    def _verify(self, attempt: Attempt) -> Examination:
+        bench = self._bench
 
-    def _trial(self, data: str) -> Trial:
-        if self.last and self.last[0] == data:
-            return self.last[1]
-        self.last, key = None, (self.problem, self.contract, self.options.seed)
-        if key not in _shared_trials:
-            _shared_trials.clear()
-        trial = _shared_trials.get(key, {}).get(data)
-        if trial is None:
-            announce(Status(f"making {data} data"), optional=True)
-            start = time.perf_counter()
-            sizes = [buffer.count for buffer in self.buffers if buffer.role is not Role.SCRATCH]
-            rng = np.random.default_rng([self.options.seed, zlib.crc32(data.encode()), *sizes])
-            trial = self.problem.make_trial(self.problem.make_inputs(data, rng, self.contract), self.contract, data)
-            self.host_seconds += time.perf_counter() - start
-            if self.options.share_reference:
-                trial = Trial(trial.inputs, {name: each.cached() for name, each in trial.outputs.items()})
-                _shared_trials.setdefault(key, {})[data] = trial
-        self.last = data, trial
-        return trial
+        def launch(runnable: Runnable, scratch_poison: int) -> Examination:
+            placed = self._feed.place(attempt, scratch_poison)
+            return bench.launch_and_examine(runnable, placed, self._feed.trial(attempt.data), attempt, scratch_poison)
 
-    def _verify(self, data: str, side: str) -> None:
-        trial = self._trial(data)
-        first = self.problem.data_sets.index(data) % 2
-        loaded = self.module
+        poison, other_poison = self._feed.scratch_poisons(attempt.data)
+        examination = launch(bench.runnable, poison)
+        if examination.undefined and not examination.finding:
+            # Reading an undefined value is harmless only if no contents of it can show in the result.
+            poison = other_poison
+            examination = launch(bench.runnable, poison)
+        return blame_undefined_values(examination, bench.runnable, poison, launch)
 
-        def attempt(module: Module, poison: int) -> tuple[Aftermath, Mapping[str, str]]:
-            self.module = module
-            try:
-                return self._attempt(trial, data, side, poison)
-            except KernelFailure as failure:
-                return Aftermath(Accuracy(data, side, passed=False), failure.finding, {}), {}
-            finally:
-                self.module = loaded
-
-        poison = SCRATCH_POISONS[first]
-        seen, undefined = attempt(loaded, poison)
-        if undefined and not seen.finding:  # It is harmless only if no contents can show through.
-            poison = SCRATCH_POISONS[1 - first]
-            seen, _ = attempt(loaded, poison)
-        seen = blame_undefined_values(seen, undefined, self.device, loaded, poison, lambda *how: attempt(*how)[0])
-        self.rows.append(seen.row)
-        if self.options.save:
-            self.saved.append(save(self.options.save / f"{self.case.id}-{data}.npz", self.buffers, trial, seen.outputs))
-        if seen.finding:
-            raise KernelFailure(seen.finding)
-
-    def _attempt(self, trial: Trial, data: str, side: str, scratch: int) -> tuple[Aftermath, Mapping[str, str]]:
-        """Also returns the undefined values that the sanitizer saw it read. `scratch` is the poison that they hold."""
-        self.device.release()
-        placed = self.place(trial, side, scratch)
-        report = self.launch(placed, scratch)
-        self.work, start = report.work, time.perf_counter()
-        seen = examine(placed, trial, data, side, self.threads)
-        self.device.release()
-        self.host_seconds += time.perf_counter() - start
-        return seen, report.undefined
-
-    def _place_for_timing(self) -> tuple[Trial, list[Placed]]:
-        trial = self._trial(self.problem.default_data()[-1])
-        self.device.release()
-        return trial, self.place(trial, "none", SCRATCH_POISONS[0], align=256)
-
-    def _time(self) -> Timing:
-        with turn(self.case, alone=True):
-            trial, placed = self._place_for_timing()
-            device, job, copies = self.device, self.job(placed, SCRATCH_POISONS[0]), []
-            job = replace(job, threads=all_threads())  # It is alone now, whatever its share of the cores was.
-            for each in placed:  # A kernel that accumulates must start from the same values every time.
-                if each.buffer.role is Role.OUTPUT and each.buffer.name in trial.inputs:
-                    for address, part in each.parts():
-                        copies.append((address, device.allocate(part.nbytes), part.nbytes))
-                        device.copy(copies[-1][1], address, part.nbytes)
-
-            def sample() -> float:
-                self.announce_launch(job, "timing")
-                for address, backup, size in copies:
-                    device.copy(address, backup, size)
-                return device.time(job, cold=not self.options.warm)
-
-            cache_state = "emulated" if not self.case.target.is_gpu else "warm" if self.options.warm else "cold"
-            measured = timing.measure(sample, self.options.iterations, cache_state)
-            throttled_by = device.throttled_by()
-            device.release()
-            announce(Status("measuring the device's ceilings"))
-            bandwidth, arithmetic = device.ceilings(self._multiplied_type())
-            device.release()
-        measured = replace(measured, peak_gb_per_s=bandwidth, peak_tflops=arithmetic)
-        return replace(measured, doubts=timing.doubts(measured, self.problem.cost(), throttled_by))
-
-    def _multiplied_type(self) -> DType:
-        """A kernel that declares a narrower type may use that one's faster units."""
-        dtype, compute = self.problem.dtype, self.contract.compute
-        return compute if compute and compute.precision < dtype.precision else dtype
+    def _save(self, data: str, examination: Examination) -> None:
+        """Writes the data set for --save. If that fails, the other data sets are still judged."""
+        folder = self._task.options.save
+        if folder is None or self.trouble:
+            return
+        path = folder / self._feed.file_name(data)
+        try:
+            save(path, self._bench.buffers, self._feed.trial(data), examination.outputs)
+        except UnavailableError as error:
+            self.trouble = error
+            self._notes.clear()
+        else:
+            self._notes.append(f"Saved: {path}")

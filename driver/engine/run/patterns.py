@@ -4,11 +4,10 @@ import math
 
 import numpy as np
 
-from ...core.buffer import Buffer, Role
-from ...core.result import Finding, Verdict
+from ...core.buffer import Buffer, Extent, Role
+from ...core.observation import Finding, Verdict
 from ...core.text import count
 from ...core.trial import Reference
-from ...devices.base import Extent
 from ...devices.diagnostics import describe_address
 from ...refs.accuracy import Expected, same_bits
 from ...refs.blocks import Block

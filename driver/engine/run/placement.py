@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...core.buffer import Buffer
-from ...devices.base import Device, Extent
+from ...core.buffer import Buffer, Extent
+from ...devices.base import Device
 from ...refs.dtypes import Array, DType
 
 MARGIN = 4096
@@ -106,7 +106,15 @@ class Placed:
         other.image = self.read_back()
         return other
 
-    def overwrite(self, values: Array) -> None:
+    def restore(self) -> None:
+        """Puts back on the device what was sent."""
+        self._send(self.image)
+
+    def read(self) -> Array:
+        """Returns a copy of the elements that the device holds now."""
+        return np.array(self.elements(self.read_back()))
+
+    def write(self, values: Array) -> None:
         """Writes the elements on the device, as a kernel would."""
         image = self.image.copy()
         with np.errstate(all="ignore"):

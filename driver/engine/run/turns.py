@@ -4,32 +4,32 @@ import fcntl
 import hashlib
 import os
 import platform
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ...core.case import Case
 from ...core.errors import UnavailableError
 from ...core.target import Target
+from ...core.task import Task
 from ...devices.cache import cache_folder
-from ..pool.worker import shared_temporary_folder
-from .status import Status, announce
+from .status import SHARED_FOLDER_VARIABLE, Status, announce
 
 _VISIBILITY_VARIABLES = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")
 """These change which GPU an index means."""
 
 
 @contextmanager
-def turn(case: Case, *, alone: bool) -> Iterator[None]:
-    """Waits until the case may use its device, and holds that right for the body of the `with` statement.
+def turn(task: Task, *, alone: bool) -> Iterator[None]:
+    """Waits until the task may use its device, and holds that right for the body of the `with` statement.
 
     It uses file locks, because workers may belong to different processes of a cluster, and a lock ends with its holder.
     """
-    if not case.options.shares_device:
+    if not task.options.shares_device:
         yield
         return
     announce(Status("waiting for the device"))
-    name = _lock_name(case.target)
+    name = _lock_name(task.target)
     with _lock_file(name) as device_lock:
         # A worker that waits to be alone holds the queue's lock, or a stream of others could keep it out for ever.
         with _lock_file(f"{name}.queue") as queue_lock:
@@ -52,16 +52,21 @@ def _lock_file(name: str) -> Iterator[int]:
         descriptor = _open(cache_folder() / "turns" / name)
     except OSError:
         try:
-            descriptor = _open(shared_temporary_folder() / f"hipdriver-{os.getuid()}-{name}")
+            descriptor = _open(_shared_temporary_folder() / f"hipdriver-{os.getuid()}-{name}")
         except OSError as error:
             raise UnavailableError(
                 f"workers take turns through a lock file, and cannot make one in {cache_folder()} "
-                f"or in {shared_temporary_folder()}: {error.strerror}"
+                f"or in {_shared_temporary_folder()}: {error.strerror}"
             ) from None
     try:
         yield descriptor
     finally:
         os.close(descriptor)
+
+
+def _shared_temporary_folder() -> Path:
+    """Returns the temporary folder that all workers have in common. A worker's own TMPDIR is a private one inside."""
+    return Path(os.environ.get(SHARED_FOLDER_VARIABLE) or tempfile.gettempdir())
 
 
 def _open(path: Path) -> int:

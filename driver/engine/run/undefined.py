@@ -5,44 +5,40 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from ...core.errors import DriverError
-from ...core.result import Cause, Finding, Verdict
-from ...devices.base import Device, Module
-from .examination import Aftermath
+from ...core.observation import Cause, Finding, Verdict
+from ...core.plan import Runnable
+from .examination import Examination
 
 _MOST_SUSPECTS = 3
 
 
 def blame_undefined_values(
-    failure: Aftermath,
-    undefined: Mapping[str, str],
-    device: Device,
-    module: Module,
-    poison: int,
-    rerun: Callable[[Module, int], Aftermath],
-) -> Aftermath:
+    failure: Examination, runnable: Runnable, poison: int, rerun: Callable[[Runnable, int], Examination]
+) -> Examination:
     """Returns the failure, with its finding amended if it depends on an undefined value.
 
-    `undefined` is what the sanitizer saw the kernel read while shared memory held `poison`. `rerun` runs the same
-    trial with a given module and poison.
+    `poison` is what shared memory held. `rerun` runs the same trial with a given runnable and poison.
     """
     finding = failure.finding
     if finding is None or finding.verdict not in (Verdict.WRONG, Verdict.FAULT):
         return failure
     # The kernel is already known to be wrong, and trouble in these further runs must not hide that.
     with contextlib.suppress(DriverError, OSError, MemoryError):
-        if undefined and _differ(rerun(module, 0), failure):
-            return replace(failure, finding=_blame_reads(finding, undefined))
-        zeroed = device.with_zeroed_locals(module)
+        if failure.undefined and _differ(rerun(runnable, 0), failure):
+            return replace(failure, finding=_blame_reads(finding, failure.undefined))
+        zeroed = runnable.with_zeroed_locals()
         if zeroed is None:
             return failure
         with_zeros = rerun(zeroed, poison)
-        # The twin also has fresh global variables. The last run shows that they are not what made the difference.
-        if _differ(with_zeros, failure) and _differ(with_zeros, rerun(device.reload(module), poison)):
-            return replace(failure, finding=_blame_local(finding, device.suspect_locals(module)))
+        if _differ(with_zeros, failure):
+            # The twin also has fresh global variables. One more run shows that they did not make the difference.
+            runnable.reset()
+            if _differ(with_zeros, rerun(runnable, poison)):
+                return replace(failure, finding=_blame_local(finding, runnable.suspect_locals()))
     return failure
 
 
-def _differ(one: Aftermath, other: Aftermath) -> bool:
+def _differ(one: Examination, other: Examination) -> bool:
     """Returns whether two runs came out differently. Rows are compared as text so that a NaN equals a NaN."""
     return repr(one.row) != repr(other.row) or one.finding != other.finding
 

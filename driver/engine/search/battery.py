@@ -1,7 +1,6 @@
-"""The problems that `check` would like to run on a kernel, before any thought of what they cost."""
+"""The problems that `check` would like to run on a subject, before any thought of what they cost."""
 
 import itertools
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,12 +8,14 @@ from functools import cached_property
 import numpy as np
 
 from ...core.operator import Operator
-from ...core.probe import Probe
-from ...source.kernel import Kernel
-from ...subjects.kernel.binding import count_blocks
-from ..plan.fitting import changed, fit
+from ...core.probe import Group, Probe
+from ...core.subject import Subject
+from ...data.generators import Rng
+from ..plan.drawing import random_probes
+from ..plan.fitting import fit, with_scalars
 
-_EDGES = (
+_SMALL = range(1, 65)
+_TILE_EDGES = (
     *(size + step for size in (96, 128, 192, 256, 384, 512) for step in (-1, 0, 1)),
     *(65, 72, 80, 100, 136, 160, 264, 333, 520, 768),
 )
@@ -22,131 +23,135 @@ _LONG = (
     *(size + step for size in (1024, 2048, 4096) for step in (-1, 0, 1)),
     *(1000, 1500, 3080, 8192, 8200, 12291, 16385, 32776, 65536, 65543, 131080, 2**20 + 3),
 )
-_ALWAYS = (8197, 33003)
-"""Past 8,192, and past what a short holds."""
-_RANDOM_PROBLEMS = 60
+_LONGEST_WITH_CHANGES = 5000
+_LONGEST_WITH_SMALL_OTHERS = 20_000
+_ALWAYS_TRIED = (8197, 33003)
+"""Above 8,192, where long paths start, and above 32,767, the most that a `short` holds."""
+_LARGE_PAIRS = ((264, 520), (1030, 263), (520, 2056), (2051, 1100))
+"""Some paths open only when two sizes are large together."""
+_HUGE_SIDE = 46_400
+"""Its square is just above 2^31."""
+_RANDOM_PROBES = 60
+_LARGEST_TILE = 4096
+_LARGEST_AIMED_TILE = 256
 _SERIAL_TILE = 32
 """Assumed along a size that the grid does not follow."""
-
-
-@dataclass(frozen=True)
-class Entry:
-    group: str
-    """sizes, edges, aimed, random or long. Each has its own share of the time."""
-    wish: Probe
-    keep: str = ""
-    """The size that it is about."""
-    promise: str = ""
-    """What the report lists as not checked if this cannot run. Such an entry may cost far more than the others."""
-
-    def cheaper(self, operator: type[Operator]) -> "Entry":
-        """For a costly kernel: the size that it is about, with next to nothing along the others."""
-        least = 1 if self.promise else 2
-        others = {name: 1 if name == operator.optional_size else least for name in operator.size_names}
-        others |= dict.fromkeys(operator.essential_sizes, 2)
-        return replace(self, wish=replace(self.wish, sizes=others | {self.keep: self.wish.sizes[self.keep]}))
+_TALLEST_GRID = 65535
+_PROBE_STREAM = 1
 
 
 @dataclass(frozen=True)
 class Battery:
-    kernel: Kernel
+    subject: Subject
     base: Operator
-    """The smallest ordinary problem that the kernel takes."""
+    """A small, ordinary problem that the subject takes."""
     seed: int
 
     @cached_property
     def sizes(self) -> list[str]:
-        return [name for name in self.base.size_names if name in self.kernel.named or name != self.base.optional_size]
+        """The sizes that are varied."""
+        optional = self.base.optional_size
+        return [name for name in self.base.size_names if name != optional or self.subject.knows(name)]
 
     @cached_property
     def tiles(self) -> dict[str, int]:
-        """How far each size can grow before the grid does."""
+        """For each size, how far it can grow before the grid does."""
         tiles = {}
+        powers_of_two = [2**power for power in range(_LARGEST_TILE.bit_length())]
         for name in self.base.size_names:
-            steady = [2**power for power in range(13) if self._blocks(name, 2**power) == self._blocks(name, 1)]
-            tiles[name] = _SERIAL_TILE if steady[-1] == 4096 else steady[-1]
+            blocks_at_one = self._blocks(name, 1)
+            tile = max(size for size in powers_of_two if self._blocks(name, size) == blocks_at_one)
+            tiles[name] = _SERIAL_TILE if tile == _LARGEST_TILE else tile
         return tiles
 
-    def entries(self, *, strict: bool, huge: bool) -> Iterator[Entry]:
-        rng, operator = np.random.default_rng([self.seed, 1]), type(self.base)
-        main = [name for name in self.sizes if name != operator.optional_size]
-        small = operator.small_sizes()
+    @cached_property
+    def _small(self) -> dict[str, int]:
+        return self.base.small_sizes()
+
+    @cached_property
+    def _main_sizes(self) -> list[str]:
+        return [name for name in self.sizes if name != self.base.optional_size]
+
+    def probes(self, *, strict: bool, huge: bool) -> Iterator[Probe]:
+        rng = np.random.default_rng([self.seed, _PROBE_STREAM])
         for name in self.sizes:
-            for size in range(1, 65):
-                yield Entry("sizes", self._varied(rng, name, size), name)
-            for size in _EDGES:
-                yield Entry("edges", self._varied(rng, name, size), name)
-            two_tiles = 2 * self.tiles[name] + 1
-            yield Entry("edges", Probe(small | {name: two_tiles}), name, f"more than two tiles along {name}")
-            for size in _LONG:
-                others = small if size < 20_000 else dict.fromkeys(main, 2)
-                wish = self._varied(rng, name, size) if size < 5000 else Probe({**small, **others, name: size})
-                yield Entry("long", wish, name)
-            for size in _ALWAYS:
-                yield Entry(
-                    "long",
-                    Probe({**small, **dict.fromkeys(main, 3), name: size}),
-                    name,
-                    f"{name} past {size // 1000},000",
-                )
-            if size := self._past_largest_grid(name):
-                yield Entry(
-                    "long", Probe(small | {name: size}), name, f"{name} past the point where the grid stops growing"
-                )
-            if strict and self._blocks(name, 2**16) > self._blocks(name, 1):
-                wish = Probe({**dict.fromkeys(small, 1), name: 65536 * self.tiles[name] + 1})
-                yield Entry("long", wish, name, f"more than 65,535 tiles along {name}")
-        for wish in operator.aimed_probes({name: min(tile, 256) for name, tile in self.tiles.items()}, strict):
-            yield Entry("aimed", wish, promise=wish.purpose)
-        for pair in itertools.combinations(main, 2):  # Some paths open only when two sizes are large together.
-            for first, second in ((264, 520), (1030, 263), (520, 2056), (2051, 1100)):
-                yield Entry("long", Probe(small | dict(zip(pair, (first, second), strict=True))))
-        for wish in itertools.islice(random_wishes(operator, rng), _RANDOM_PROBLEMS):
-            yield Entry("random", wish)
+            yield from self._along_one_size(name, rng, strict)
+        tiles = {name: min(tile, _LARGEST_AIMED_TILE) for name, tile in self.tiles.items()}
+        yield from self.base.aimed_probes(tiles, strict)
+        for names in itertools.combinations(self._main_sizes, 2):
+            for sizes in _LARGE_PAIRS:
+                yield Probe(self._small | dict(zip(names, sizes, strict=True)), group=Group.LONG)
+        yield from itertools.islice(random_probes(type(self.base), rng), _RANDOM_PROBES)
         if huge:
-            yield Entry(
-                "huge",
-                Probe(dict.fromkeys(small, 1) | dict.fromkeys(main[:2], 46_400)),
-                promise="offsets past 2^31 in packed buffers",
-            )
+            huge_sizes = dict.fromkeys(self._small, 1) | dict.fromkeys(self._main_sizes[:2], _HUGE_SIDE)
+            yield Probe(huge_sizes, purpose="offsets past 2^31 in packed buffers", group=Group.HUGE)
 
-    def problem(self, entry: Entry) -> Operator | None:
-        return fit(self.kernel, self.base, entry.wish, entry.keep)
+    def problem(self, probe: Probe) -> Operator | None:
+        """Returns the nearest problem that the subject takes, if there is one."""
+        return fit(self.subject, self.base, probe)
 
-    def _varied(self, rng: np.random.Generator, name: str, size: int) -> Probe:
-        """The other sizes are small and odd, or whole vectors, since a tail can hide behind a fast path for those."""
-        operator = type(self.base)
-        others = operator.small_sizes()
+    def cheaper(self, probe: Probe) -> Probe:
+        """Returns, for a costly subject, the size that the probe is about with next to nothing along the others."""
+        others = dict.fromkeys(self.base.size_names, 1 if probe.purpose else 2)
+        if self.base.optional_size:
+            others[self.base.optional_size] = 1
+        others |= dict.fromkeys(self.base.essential_sizes, 2)
+        return replace(probe, sizes=others | {probe.focus: probe.sizes[probe.focus]})
+
+    def _along_one_size(self, name: str, rng: Rng, strict: bool) -> Iterator[Probe]:
+        def plain(size: int, group: Group, purpose: str = "", main_sizes: int | None = None) -> Probe:
+            """Returns a probe with no changes. The other main sizes are small, or all equal to `main_sizes`."""
+            others = {} if main_sizes is None else dict.fromkeys(self._main_sizes, main_sizes)
+            return Probe({**self._small, **others, name: size}, purpose=purpose, group=group, focus=name)
+
+        for size in _SMALL:
+            yield self._varied(rng, name, size, Group.SIZES)
+        for size in _TILE_EDGES:
+            yield self._varied(rng, name, size, Group.EDGES)
+        yield plain(2 * self.tiles[name] + 1, Group.EDGES, f"more than two tiles along {name}")
+        for size in _LONG:
+            if size < _LONGEST_WITH_CHANGES:
+                yield self._varied(rng, name, size, Group.LONG)
+            else:
+                yield plain(size, Group.LONG, main_sizes=None if size < _LONGEST_WITH_SMALL_OTHERS else 2)
+        for size in _ALWAYS_TRIED:
+            yield plain(size, Group.LONG, f"{name} past {size // 1000},000", main_sizes=3)
+        if size := self._past_largest_grid(name):
+            yield plain(size, Group.LONG, f"{name} past the point where the grid stops growing")
+        if strict and self._blocks(name, _TALLEST_GRID + 1) > self._blocks(name, 1):
+            sizes = {**dict.fromkeys(self._small, 1), name: (_TALLEST_GRID + 1) * self.tiles[name] + 1}
+            yield Probe(sizes, purpose=f"more than 65,535 tiles along {name}", group=Group.LONG, focus=name)
+
+    def _varied(self, rng: Rng, name: str, size: int, group: Group) -> Probe:
+        """Returns a probe whose other sizes are small and odd, or else whole vectors, for which fast paths open.
+
+        Half of these probes also get the operator's random changes.
+        """
+        optional = self.base.optional_size
+        others = dict(self._small)
         if rng.random() < 0.4:
-            others |= {other: int(rng.choice((8, 16, 32))) for other in others if other != operator.optional_size}
+            others |= {other: int(rng.choice((8, 16, 32))) for other in others if other != optional}
         if rng.random() < 0.5:
-            return Probe(others | {name: size})
-        if operator.optional_size:
-            others[operator.optional_size] = int(rng.choice((1, 1, 2, 3)))
-        return Probe(others | {name: size}, operator.random_changes(rng, others | {name: size}))
+            return Probe(others | {name: size}, group=group, focus=name)
+        if optional:
+            others[optional] = int(rng.choice((1, 1, 2, 3)))
+        sizes = others | {name: size}
+        return Probe(sizes, self.base.random_changes(rng, sizes), group=group, focus=name)
 
     def _blocks(self, name: str, size: int) -> int:
-        problem = changed(self.base, **{name: size})
-        return count_blocks(self.kernel, problem) if problem else 0
+        problem = with_scalars(self.base, **{name: size})
+        return self.subject.count_blocks(problem) if problem else 0
 
     def _past_largest_grid(self, name: str) -> int:
-        """A size a little beyond the one at which a capped grid reaches its cap, or 0."""
+        """Returns a size a little beyond the one at which a capped grid reaches its cap, or 0 if it has no cap."""
         low, high = 1, 2**30
         most = self._blocks(name, high)
         if most != self._blocks(name, high // 2) or most == self._blocks(name, low):
             return 0
         while high - low > 1:
             middle = (low + high) // 2
-            low, high = (low, middle) if self._blocks(name, middle) == most else (middle, high)
+            if self._blocks(name, middle) == most:
+                high = middle
+            else:
+                low = middle
         return high + high // 16 + 2 * self.tiles[name] + 1
-
-
-def random_wishes(operator: type[Operator], rng: np.random.Generator, largest: int = 200) -> Iterator[Probe]:
-    """Without end. Small sizes are as likely as large ones, and often all are whole vectors."""
-    while True:
-        unit = int(rng.choice((1, 1, 4, 8, 32)))
-        sizes = {name: int(math.exp(rng.uniform(0, math.log(largest + 1)))) for name in operator.size_names}
-        sizes = {name: size + -size % unit for name, size in sizes.items()}
-        if operator.optional_size:
-            sizes[operator.optional_size] = int(rng.choice((1, 1, 2, 3, 4)))
-        yield Probe(sizes, operator.random_changes(rng, sizes))

@@ -1,4 +1,7 @@
-"""Choosing from a battery what fits the time: which cases, and how many data sets for each."""
+"""Choosing from a battery what fits the time: which cases, and how many data sets for each.
+
+All times are estimates for one core. The shares are set so that a check takes about ten seconds for each type.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -6,147 +9,206 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ...core.case import Case, Options
+from ...core.case import Case
+from ...core.options import Options
 from ...core.plan import Program
+from ...core.probe import Group, Probe
 from ...core.text import count
-from ...subjects.kernel.binding import make_case
-from ..run.bench import all_buffers
+from ...data.generators import pick
 from ..run.memory import host_bytes
 from ..run.placement import is_sparse
-from .battery import Battery, Entry
-from .costs import CASE_SECONDS, COMPILE_SECONDS, CostModel
+from .battery import Battery
+from .costs import SECONDS_PER_CASE, SECONDS_PER_COMPILE, CostModel
 
-PLAIN_SECONDS = {"sizes": 1.9, "edges": 0.7, "aimed": 2.2, "random": 0.5, "long": 1.3, "huge": 0.0}
-SANITIZED_SECONDS = {"sizes": 0.5, "edges": 0.3, "aimed": 1.1, "random": 0.3, "long": 0.4}
-"""Estimated seconds on one core, for each group of the battery."""
-PROMISED_SECONDS = 4.0
-"""Beyond a group's share, for all its cases that the manual promises, such as a size past 8,192."""
+PLAIN_SECONDS = {
+    Group.SIZES: 1.9,
+    Group.EDGES: 0.7,
+    Group.AIMED: 2.2,
+    Group.RANDOM: 0.5,
+    Group.LONG: 1.3,
+    Group.HUGE: 0,
+}
+SANITIZED_SECONDS = {Group.SIZES: 0.5, Group.EDGES: 0.3, Group.AIMED: 1.1, Group.RANDOM: 0.3, Group.LONG: 0.4}
+PURPOSE_SECONDS = 4.0
+"""Beyond a group's share, for its probes that have a purpose, which the manual promises."""
 MAX_CASE_BYTES = 2**29
-_MOST_COMPILATIONS = 6
-_LARGE_SECONDS = 0.3
+MAX_SANITIZED_CASE_BYTES = 2**25
+
+# Parts of a group's share.
+_MOST_FOR_ONE_CASE = 1 / 3
+_MOST_CHARGED_FOR_A_PURPOSE = 1 / 20
+_FAIR_FOR_A_LONG_CASE = 1 / 10
+_NEGLIGIBLE = 1 / 50
+
+_FAIR_OVER_AVERAGE = 1.3
+"""A case may cost this much more than an equal part of its group's share before a cheaper form of it is tried."""
+_WORTHWHILE_SAVING = 0.8
+_FREE_COMPILES = 6
+"""Programs beyond these are charged for, or a template that takes each size would use up all the time."""
+_SECONDS_FOR_ALL_THREADS = 0.3
+"""Small cases run side by side, a thread each. The few that are larger than this come last, and get every core."""
+_PLACEMENTS = ("both", "both", "end", "front", "none")
+_BUDGET_STREAM = 2
 
 
 @dataclass
-class _Candidate:
-    entry: Entry
+class _Priced:
+    """A probe, made into a case."""
+
+    probe: Probe
     case: Case
     seconds: float
+    """For one data set."""
     data: Sequence[str]
     """In the order in which they are wanted."""
     trials: int = 1
+    """How many of those are paid for."""
 
-    def final(self) -> Case:
-        """Small cases run side by side, a thread each. The few large ones come last, and would leave cores idle."""
-        threads = None if self.seconds > _LARGE_SECONDS else self.case.options.threads
-        options = replace(self.case.options, data=tuple(self.data[: self.trials]), threads=threads)
-        return replace(self.case, options=options)
+    def paid_for(self) -> Case:
+        threads = None if self.seconds > _SECONDS_FOR_ALL_THREADS else self.case.options.threads
+        return self.case.with_options(data=tuple(self.data[: self.trials]), threads=threads)
 
 
 @dataclass
-class Scheduler:
+class Budget:
     model: CostModel
     options: Options
-    rng: np.random.Generator
-    unlaunchable: list[str] = field(default_factory=list)
-    unkept: dict[str, None] = field(default_factory=dict)
-    """The promises that could not be kept."""
-    too_costly: int = 0
-    _programs: set[Program] = field(default_factory=set)
+    unlaunchable: list[Case] = field(default_factory=list)
+    """The cases that the subject declares that it takes, and that a limit keeps from being launched."""
+    _unmet_purposes: dict[str, None] = field(default_factory=dict)
+    _too_costly: int = 0
+    _programs: set[Program | None] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        self._rng = np.random.default_rng([self.options.seed, _BUDGET_STREAM])
 
     def choose(
-        self, batteries: Sequence[Battery], entries: Iterable[Entry], *, sanitize: bool, scale: float = 1
+        self, batteries: Sequence[Battery], probes: Iterable[Probe], *, sanitize: bool, scale: float = 1
     ) -> list[Case]:
-        """Each entry goes to one of the batteries, which differ in wave size. The cheapest cases come first."""
-        shares = SANITIZED_SECONDS if sanitize else PLAIN_SECONDS
-        groups: dict[str, list[Entry]] = defaultdict(list)
-        for entry in entries:
-            groups[entry.group].append(entry)
+        """Returns the cases to run, the cheapest first. `scale` multiplies the time.
+
+        The batteries differ in wave size, and each probe goes to one of them.
+        """
+        groups: dict[Group, list[Probe]] = defaultdict(list)
+        for probe in probes:
+            groups[probe.group].append(probe)
         seen: set[object] = set()
-        chosen: list[_Candidate] = []
-        for group, share in shares.items():
-            shuffled = [groups[group][at] for at in self.rng.permutation(len(groups[group]))]
-            candidates: Iterable[_Candidate] = self._candidates(batteries, shuffled, sanitize, seen, share * scale)
-            if group == "long":
-                candidates = sorted(candidates, key=lambda candidate: (not candidate.entry.promise, candidate.seconds))
-            chosen += self._afford(candidates, share * scale, sanitize, scale)
-        chosen.sort(key=lambda candidate: candidate.seconds)
-        return [each.final() for each in chosen]
+        chosen: list[_Priced] = []
+        for group, seconds in (SANITIZED_SECONDS if sanitize else PLAIN_SECONDS).items():
+            share = seconds * scale
+            shuffled = [groups[group][at] for at in self._rng.permutation(len(groups[group]))]
+            offers: Iterable[_Priced] = self._price_all(batteries, shuffled, sanitize, seen, share)
+            if group is Group.LONG:
+                offers = sorted(offers, key=lambda offer: (not offer.probe.purpose, offer.seconds))
+            chosen += self._buy(offers, share, sanitize, scale)
+        chosen.sort(key=lambda offer: offer.seconds)
+        return [offer.paid_for() for offer in chosen]
 
     def notes(self) -> list[str]:
-        notes = [*self.unkept]
-        if reasons := self.unlaunchable:
-            notes.append(f"{count(len(reasons), 'case')} that cannot be launched, as when {reasons[0]}")
-        if self.too_costly:
-            notes.append(f"{count(self.too_costly, 'case')} too slow for the time allowed (see --thorough)")
+        """Returns what a report must say was left out."""
+        notes = [f"{purpose}: too slow or too large here" for purpose in self._unmet_purposes]
+        if self.unlaunchable:
+            cases = count(len(self.unlaunchable), "case")
+            notes.append(f"{cases} that cannot be launched, as when {self.unlaunchable[0].refusal}")
+        if self._too_costly:
+            notes.append(f"{count(self._too_costly, 'case')} too slow for the time allowed (see --thorough)")
         return notes
 
-    def _candidates(
-        self, batteries: Sequence[Battery], entries: Sequence[Entry], sanitize: bool, seen: set[object], budget: float
-    ) -> Iterator[_Candidate]:
-        for entry in sorted(entries, key=lambda entry: not entry.promise):
-            battery = batteries[int(self.rng.integers(len(batteries)))]
-            candidate = self._candidate(battery, entry, sanitize)
-            fair = budget / 10 if entry.promise or entry.group == "long" else 1.3 * budget / len(entries)
-            if candidate and entry.keep and candidate.seconds > max(fair, 2 * CASE_SECONDS):
-                cheaper = self._candidate(battery, entry.cheaper(type(battery.base)), sanitize)
-                candidate = cheaper if cheaper and cheaper.seconds < candidate.seconds * 0.8 else candidate
-            if candidate and (key := (candidate.case.problem, candidate.case.target)) not in seen:
+    def _price_all(
+        self, batteries: Sequence[Battery], probes: Sequence[Probe], sanitize: bool, seen: set[object], share: float
+    ) -> Iterator[_Priced]:
+        """Yields the distinct cases of one group, those with a purpose first."""
+        for probe in sorted(probes, key=lambda probe: not probe.purpose):
+            battery = pick(self._rng, batteries)
+            offer = self._price(battery, probe, sanitize)
+            if offer is None:
+                continue
+            if probe.purpose or probe.group is Group.LONG:
+                fair_seconds = share * _FAIR_FOR_A_LONG_CASE
+            else:
+                fair_seconds = _FAIR_OVER_AVERAGE * share / len(probes)
+            if probe.focus and offer.seconds > max(fair_seconds, 2 * SECONDS_PER_CASE):
+                cheaper = self._price(battery, battery.cheaper(probe), sanitize)
+                if cheaper and cheaper.seconds < offer.seconds * _WORTHWHILE_SAVING:
+                    offer = cheaper
+            key = (offer.case.problem, offer.case.target)
+            if key not in seen:
                 seen.add(key)
-                yield candidate
+                yield offer
 
-    def _candidate(self, battery: Battery, entry: Entry, sanitize: bool) -> _Candidate | None:
-        problem = battery.problem(entry)
+    def _price(self, battery: Battery, probe: Probe, sanitize: bool) -> _Priced | None:
+        problem = battery.problem(probe)
         if problem is None or (sanitize and any(map(is_sparse, problem.buffers()))):
             return None
-        side = self.options.page_align
-        if side == "both":
-            side = "none" if sanitize else ("both", "both", "end", "front", "none")[int(self.rng.integers(5))]
-        case = make_case(battery.kernel, problem, replace(self.options, sanitize=sanitize, page_align=side))
+        page_align = self.options.page_align
+        if page_align == "both":
+            page_align = "none" if sanitize else pick(self._rng, _PLACEMENTS)
+        case = Case.of(problem, battery.subject, replace(self.options, sanitize=sanitize, page_align=page_align))
         if case.plan is None:
-            self.unlaunchable += [case.refusal] * (not sanitize)
+            if not sanitize:
+                self.unlaunchable.append(case)
             return None
+
         usable = problem.usable_data(replace(case.plan.contract, strict=self.options.strict))
         if set(self.options.data) - {"all"}:
             usable = tuple(name for name in usable if name in self.options.data)
         # Cases that can afford only a few data sets take them in turn, but a large one starts with the sharpest.
-        first = (*entry.wish.data, *(problem.default_data()[:1] if entry.group in ("long", "huge") else ()))
-        shuffled = [usable[at] for at in self.rng.permutation(len(usable))]
-        data = [name for name in dict.fromkeys([*first, *shuffled]) if name in usable]
-        return _Candidate(entry, case, self.model.trial_seconds(case), data) if data else None
+        first = list(probe.data)
+        if probe.group in (Group.LONG, Group.HUGE):
+            first.append(problem.default_data()[0])
+        shuffled = [usable[at] for at in self._rng.permutation(len(usable))]
+        data = [name for name in dict.fromkeys(first + shuffled) if name in usable]
+        return _Priced(probe, case, self.model.trial_seconds(case), data) if data else None
 
-    def _afford(
-        self, candidates: Iterable[_Candidate], budget: float, sanitize: bool, scale: float
-    ) -> list[_Candidate]:
-        taken, left, promised = [], budget, PROMISED_SECONDS * max(scale, 1)
-        for candidate in candidates:
-            case, promise = candidate.case, "" if sanitize else candidate.entry.promise
+    def _buy(self, offers: Iterable[_Priced], share: float, sanitize: bool, scale: float) -> list[_Priced]:
+        """Returns the offers that one group's share pays for, taken in order."""
+        bought = []
+        left = share
+        left_for_purposes = PURPOSE_SECONDS * max(scale, 1)
+        for offer in offers:
+            case = offer.case
             assert case.plan
-            is_huge = candidate.entry.group == "huge"
-            most_bytes = MAX_CASE_BYTES // 16 if sanitize else MAX_CASE_BYTES
-            fits = is_huge or host_bytes(all_buffers(case.problem, case.plan), case.target) <= most_bytes
-            is_new = case.plan.program not in self._programs
-            price = CASE_SECONDS + candidate.seconds
-            price += COMPILE_SECONDS * (is_new and len(self._programs) > _MOST_COMPILATIONS)
-            if fits and (price <= min(left, budget / 3) or (promise and (is_huge or price <= promised))):
+            purpose = "" if sanitize else offer.probe.purpose
+            is_huge = offer.probe.group is Group.HUGE
+            most_bytes = MAX_SANITIZED_CASE_BYTES if sanitize else MAX_CASE_BYTES
+            fits = is_huge or host_bytes(case.plan.buffers(case.problem), case.target) <= most_bytes
+            price = SECONDS_PER_CASE + offer.seconds
+            if case.plan.program not in self._programs and len(self._programs) > _FREE_COMPILES:
+                price += SECONDS_PER_COMPILE
+            is_affordable = price <= min(left, share * _MOST_FOR_ONE_CASE)
+            if purpose:
+                is_affordable = is_affordable or is_huge or price <= left_for_purposes
+
+            if fits and is_affordable:
                 self._programs.add(case.plan.program)
-                taken.append(candidate)
-                left -= min(price, budget / 20) if promise else price
-                promised -= price * bool(promise)
-            elif promise:
-                self.unkept[f"{promise}: too slow or too large here"] = None
-            elif sanitize and left < budget / 50:
+                bought.append(offer)
+                if purpose:
+                    left -= min(price, share * _MOST_CHARGED_FOR_A_PURPOSE)
+                    left_for_purposes -= price
+                else:
+                    left -= price
+            elif purpose:
+                self._unmet_purposes[purpose] = None
+            elif not sanitize:
+                self._too_costly += 1
+            elif left < share * _NEGLIGIBLE:
                 break
-            else:
-                self.too_costly += not sanitize
-        _spend_on_data(taken, left, aimed_seconds=0 if sanitize else budget / 50)
-        return taken
+        _buy_data_sets(bought, left, free_seconds=0 if sanitize else share * _NEGLIGIBLE)
+        return bought
 
 
-def _spend_on_data(taken: Sequence[_Candidate], left: float, aimed_seconds: float) -> None:
-    """What is left buys further data sets, a round at a time. A cheap case always gets those it is aimed with."""
-    by_price = sorted(taken, key=lambda candidate: candidate.seconds)
-    for wanted in range(2, max((len(each.data) for each in taken), default=0) + 1):
-        for each in by_price:
-            is_aimed = wanted <= len(each.entry.wish.data) and each.seconds < aimed_seconds
-            if each.trials + 1 == wanted <= len(each.data) and (is_aimed or each.seconds <= left):
-                each.trials, left = wanted, left - each.seconds
+def _buy_data_sets(bought: Sequence[_Priced], left: float, free_seconds: float) -> None:
+    """Spends what is left on further data sets, a round at a time.
+
+    A case that is cheaper than `free_seconds` always gets the data sets that its probe names.
+    """
+    by_price = sorted(bought, key=lambda offer: offer.seconds)
+    most_data_sets = max((len(offer.data) for offer in bought), default=0)
+    for wanted in range(2, most_data_sets + 1):
+        for offer in by_price:
+            if offer.trials != wanted - 1 or wanted > len(offer.data):
+                continue
+            is_free = wanted <= len(offer.probe.data) and offer.seconds < free_seconds
+            if is_free or offer.seconds <= left:
+                offer.trials = wanted
+                left -= offer.seconds

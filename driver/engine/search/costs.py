@@ -1,68 +1,93 @@
-"""What a case will cost, from counts and never from a clock, so that a seed always gives the same battery."""
+"""What a case will cost, from counts and never from a clock, so that a seed always gives the same battery.
+
+The figures are rough measurements on one core of a 2 GHz server.
+"""
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass, field
 
 import numpy as np
 
 from ...core.case import Case
+from ...core.observation import Work
 from ...core.operator import Operator
-from ...core.result import Result, Work
+from ...core.result import Result
 
-COMPILE_SECONDS = 0.6
-CASE_SECONDS = 3e-3
-_TRIAL_SECONDS, _ELEMENT_SECONDS, _REFERENCE_FLOP_SECONDS = 2.5e-3, 5e-8, 1e-10
-_ACCESS_SECONDS = {False: 8e-10, True: 3e-8}
-_SWITCH_SECONDS = {False: 3e-8, True: 8e-8}
-"""Rough figures for one core of a 2 GHz server, without and with the sanitizer."""
+SECONDS_PER_COMPILE = 0.6
+SECONDS_PER_CASE = 3e-3
+_SECONDS_PER_TRIAL = 2.5e-3
+_SECONDS_PER_ELEMENT = 5e-8
+"""To make it, place it, read it back and judge it."""
+_SECONDS_PER_REFERENCE_FLOP = 1e-10
+_SECONDS_PER_ACCESS = 8e-10
+_SECONDS_PER_SWITCH = 3e-8
+_SECONDS_PER_INSTRUMENTED_ACCESS = 3e-8
+_SECONDS_PER_INSTRUMENTED_SWITCH = 8e-8
+_GPU_SPEEDUP = 300
+"""A cautious guess at how much faster than the emulator a GPU runs even a poor kernel."""
 
 
-def seconds(work: Work, instrumented: bool) -> float:
-    return work.accesses * _ACCESS_SECONDS[instrumented] + work.switches * _SWITCH_SECONDS[instrumented]
+def emulated_seconds(work: Work, *, instrumented: bool) -> float:
+    """Returns how long the emulator takes over this much work, with or without watching each access."""
+    if instrumented:
+        return work.accesses * _SECONDS_PER_INSTRUMENTED_ACCESS + work.switches * _SECONDS_PER_INSTRUMENTED_SWITCH
+    return work.accesses * _SECONDS_PER_ACCESS + work.switches * _SECONDS_PER_SWITCH
 
 
-@dataclass
 class CostModel:
     """Learns from sanitized runs how a kernel's work grows with each size alone, and multiplies those growths."""
 
-    base: Operator
-    base_work: Work | None = None
-    curves: dict[str, dict[int, Work]] = field(default_factory=lambda: defaultdict(dict))
+    def __init__(self, base: Operator) -> None:
+        self._base_sizes = base.sizes()
+        self._base_work: Work | None = None
+        self._work_by_size: dict[str, dict[int, Work]] = defaultdict(dict)
+        """For each size, the work at some of its values, with the other sizes as in the base."""
 
     def learn(self, result: Result) -> None:
-        sizes, base = _sizes(result.case.problem), _sizes(self.base)
-        differing = [name for name in sizes if sizes[name] != base[name]]
+        sizes = result.case.problem.sizes()
+        differing = [name for name, size in sizes.items() if size != self._base_sizes[name]]
         if not differing:
-            self.base_work = result.work
+            self._base_work = result.work
         elif len(differing) == 1:
-            self.curves[differing[0]][sizes[differing[0]]] = result.work
+            (name,) = differing
+            self._work_by_size[name][sizes[name]] = result.work
 
     def trial_seconds(self, case: Case) -> float:
-        """For one data set."""
+        """Returns the time for one data set of a case that has a plan."""
         assert case.plan
-        problem, flops = case.problem, case.problem.cost().flops
-        elements = sum(buffer.count for buffer in problem.buffers())
-        host = _TRIAL_SECONDS + elements * _ELEMENT_SECONDS + flops * _REFERENCE_FLOP_SECONDS
-        instrumented = case.options.sanitize or case.plan.program.uses_volatile
-        least = Work(flops + 2 * elements, sum(launch.threads for launch in case.plan.launches))
-        device = max(seconds(least, instrumented), self._learned(problem, instrumented))
-        return host + (device / 300 if case.target.is_gpu else device)
+        flops = case.problem.cost().flops
+        elements = sum(buffer.count for buffer in case.problem.buffers())
+        on_host = _SECONDS_PER_TRIAL + elements * _SECONDS_PER_ELEMENT + flops * _SECONDS_PER_REFERENCE_FLOP
 
-    def _learned(self, problem: Operator, instrumented: bool) -> float:
-        if self.base_work is None or not (base := seconds(self.base_work, instrumented)):
+        instrumented = case.options.sanitize or bool(case.plan.program and case.plan.program.uses_volatile)
+        least_work = Work(flops + 2 * elements, sum(launch.threads for launch in case.plan.launches))
+        least = emulated_seconds(least_work, instrumented=instrumented)
+        on_device = max(least, self._learned_seconds(case.problem, instrumented))
+        return on_host + (on_device / _GPU_SPEEDUP if case.target.is_gpu else on_device)
+
+    def _learned_seconds(self, problem: Operator, instrumented: bool) -> float:
+        if self._base_work is None:
             return 0.0
-        estimate, base_sizes = base, _sizes(self.base)
-        for name, size in _sizes(problem).items():
-            points = sorted({**self.curves[name], base_sizes[name]: self.base_work}.items())
-            if len(points) > 1 and size > points[0][0]:
-                xs = [math.log(max(at, 1)) for at, _ in points]
-                ys = [math.log(max(seconds(work, instrumented) / base, 1)) for _, work in points]
-                slope = max((ys[-1] - ys[-2]) / (xs[-1] - xs[-2]), 1)
-                estimate *= math.exp(float(np.interp(math.log(size), xs, ys)) + slope * max(math.log(size) - xs[-1], 0))
+        base_seconds = emulated_seconds(self._base_work, instrumented=instrumented)
+        if not base_seconds:
+            return 0.0
+        estimate = base_seconds
+        for name, size in problem.sizes().items():
+            works = {**self._work_by_size[name], self._base_sizes[name]: self._base_work}
+            growths = {
+                at: emulated_seconds(work, instrumented=instrumented) / base_seconds for at, work in works.items()
+            }
+            estimate *= _interpolate(growths, size)
         return estimate
 
 
-def _sizes(problem: Operator) -> dict[str, int]:
-    scalars = problem.scalars()
-    return {name: int(scalars[name].real) for name in problem.size_names}
+def _interpolate(growths: dict[int, float], size: int) -> float:
+    """Returns the growth at a size, on logarithmic axes. Beyond the known sizes it is at least proportional."""
+    known = sorted(growths)
+    if len(known) < 2 or size <= known[0]:
+        return 1.0
+    xs = [math.log(max(at, 1)) for at in known]
+    ys = [math.log(max(growths[at], 1)) for at in known]
+    last_slope = max((ys[-1] - ys[-2]) / (xs[-1] - xs[-2]), 1)
+    beyond = max(math.log(size) - xs[-1], 0)
+    return math.exp(float(np.interp(math.log(size), xs, ys)) + last_slope * beyond)

@@ -77,6 +77,7 @@ class Gemm(Operator, name="gemm"):
         "gemm --dtype bf16 --out-dtype f32 --trans-b T --lda 260 --batch 8 --beta 1",
         "gemm --kernel mine.hip -k 19",
     )
+    self_test_fields = ({"m": 70, "n": 90, "k": 50}, {"dtype": F16, "m": 136, "n": 200, "k": 72})
     kernel = (
         "gemm_wgmma_cluster.hip",
         "gemm_wgmma_split_k.hip",

@@ -85,6 +85,7 @@ class Getitem(Operator, name="getitem"):
         "getitem -O 8x5 -D 8 -N 20x12 --slices 1x2x12x2",
         "getitem --rows 1:64 --width 33 --dx-rows 10 --kernel mine.hip",
     )
+    self_test_fields = ({"rows": 300, "width": 40, "dx_rows": 50},)
     kernel = (
         "getitem_private.hip",
         "getitem_vector_atomic.hip",

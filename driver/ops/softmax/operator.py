@@ -82,6 +82,7 @@ class Softmax(FoldedOperator, name="softmax"):
         "softmaxfp16 -n 128 -c 1 -H 1 -W 1500 --mode instance --algorithm log -F 2",
         "softmax --outer 8 --length 30:34 --kernel mine.hip",
     )
+    self_test_fields = ({"outer": 30, "length": 1000}, {"direction": "backward", "n": 2, "c": 19, "h": 5, "w": 8})
     kernel = (
         "softmax_rows.hip",
         "softmax_split.hip",

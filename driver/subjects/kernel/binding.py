@@ -3,165 +3,157 @@
 import math
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from dataclasses import replace
 from typing import Any
 
-from ...core.case import Case, KernelFile, Options
 from ...core.errors import InputError
 from ...core.expression import Expression
 from ...core.interface import Arguments, Interface
 from ...core.operator import Operator
-from ...core.plan import Argument, Dim3, Launch, Plan, Program
-from ...core.target import Target
-from ...ops import OPERATORS
-from ...refs.dtypes import natural_compute
-from ...source.kernel import Kernel, Stage, cpp_value, load_kernel
+from ...core.plan import WORKSPACE, Argument, Dim3, Launch, Program
+from ...core.subject import Obstacle, Refusal
+from ...refs.dtypes import F32, DType, natural_compute
+from ...source.kernel import Kernel, Stage, cpp_value
 from ...source.names import Verbatim, target_values
 from ...source.parameters import Binding, TemplateArgument, TypeOf
 from ...source.signature import CPP_TYPES, INTEGER_RANGES
 from ...source.tokens import spell
+from .running import KernelPlan
 
 MAX_LAUNCHES = 1000
+_TALLEST_GRID = 65535
+"""Blocks along y or z, on both vendors' GPUs."""
 
 
-@dataclass(frozen=True)
-class Refusal:
-    text: str
-    clause: Expression | None = None
-    """The part of `requires` that is false, if that is the cause."""
-    values: Mapping[str, Any] = field(default_factory=dict)
-    missing: str = ""
-    """The parameter that the kernel would need, if that is the cause."""
+class _Refused(Exception):
+    """Ends a binding, from wherever its first obstacle is found."""
 
-
-class Inapplicable(Exception):
     def __init__(self, refusal: Refusal) -> None:
         super().__init__(refusal.text)
         self.refusal = refusal
 
 
-@lru_cache(256)
-def kernel_for(file: KernelFile, target: Target) -> Kernel:
-    return load_kernel(file, target, OPERATORS)
-
-
-def make_case(kernel: Kernel, problem: Operator, options: Options) -> Case:
-    """With a plan, or with the reason why there is none."""
-    case = Case(
-        problem, kernel.file, kernel.target, options, kernel_hash=kernel.hash, other_code=kernel.code.arch_condition
-    )
+def objections(kernel: Kernel, problem: Operator) -> list[Refusal]:
+    """Returns all that the header and the signature have against the problem."""
     try:
-        return replace(case, plan=bind(kernel, problem))
-    except Inapplicable as refused:
-        return replace(case, refusal=refused.refusal.text)
-
-
-def refusals(kernel: Kernel, problem: Operator) -> list[Refusal]:
-    """All that the header and the signature have against the problem. Launch limits are left to `bind`."""
-    try:
-        return list(_Match(kernel, problem).objections())
-    except Inapplicable as refused:
+        return list(_Binder(kernel, problem).objections())
+    except _Refused as refused:
         return [refused.refusal]
 
 
-def bind(kernel: Kernel, problem: Operator) -> Plan:
-    """Raises Inapplicable."""
-    match = _Match(kernel, problem)
-    if objection := next(match.objections(), None):
-        raise Inapplicable(objection)
-    if kernel.code.vendor_code and not kernel.target.is_gpu:
-        raise Inapplicable(Refusal(f"not checked: the emulator cannot run {kernel.code.vendor_code}"))
-    return match.plan()
+def plan(kernel: Kernel, problem: Operator) -> KernelPlan | Refusal:
+    try:
+        binder = _Binder(kernel, problem)
+        if objection := next(binder.objections(), None):
+            return objection
+        if kernel.code.vendor_code and not kernel.target.is_gpu:
+            return Refusal(f"the emulator cannot run {kernel.code.vendor_code}", Obstacle.NOT_EMULATED)
+        return binder.plan()
+    except _Refused as refused:
+        return refused.refusal
 
 
 def count_blocks(kernel: Kernel, problem: Operator) -> int:
-    """In the largest launch, whether or not the kernel takes the problem; 0 if that cannot be worked out."""
+    """Returns the blocks in the largest launch, or 0 if that cannot be worked out."""
     try:
-        match = _Match(kernel, problem)
-        return max(math.prod(match.dimensions(stage.grid, "grid")) for stage in kernel.stages)
-    except Inapplicable:
+        binder = _Binder(kernel, problem)
+        return max(math.prod(binder.dimensions(stage.grid, "grid")) for stage in kernel.stages)
+    except _Refused:
         return 0
 
 
-class _Match:
-    def __init__(self, kernel: Kernel, problem: Operator) -> None:
-        self.kernel, self.problem = kernel, problem
-        self.interface, self.call = self._variant()
-        dtype, out_dtype = problem.dtype, problem.output_type
-        self.values = {**target_values(kernel.target), "step": 0}
-        self.values |= {
-            "dtype": dtype.name,
-            "out_dtype": out_dtype.name,
-            "itemsize": dtype.size,
-            "out_itemsize": out_dtype.size,
-        }
-        self.values |= self.call.scalars  # An operator's own names win over ours.
+class _Binder:
+    """Evaluates a kernel's header for one problem."""
 
-    def _variant(self) -> tuple[Interface, Arguments]:
-        problem, variants = self.problem, self.kernel.variants
-        if not isinstance(problem, self.kernel.operator):
-            raise Inapplicable(Refusal(f"it is a {self.kernel.operator.op} kernel"))
-        refusal = ""
-        for interface in variants:
+    def __init__(self, kernel: Kernel, problem: Operator) -> None:
+        self._kernel = kernel
+        self._problem = problem
+        self._interface, self._arguments = self._choose_interface()
+        self._values: dict[str, Any] = {
+            **target_values(kernel.target),
+            "step": 0,
+            "dtype": problem.dtype.name,
+            "out_dtype": problem.output_type.name,
+            "itemsize": problem.dtype.size,
+            "out_itemsize": problem.output_type.size,
+            **self._arguments.scalars,  # An operator's own names win over ours.
+        }
+
+    def _choose_interface(self) -> tuple[Interface, Arguments]:
+        problem, interfaces = self._problem, self._kernel.variants
+        if not isinstance(problem, self._kernel.operator):
+            raise _Refused(Refusal(f"it is a {self._kernel.operator.op} kernel"))
+        reason = ""
+        for interface in interfaces:
             if (interface.dtype, interface.out_dtype) == (problem.dtype, problem.output_type):
-                call = problem.arguments_for(interface)
-                if not call.refusal:
-                    return interface, call
-                refusal = call.refusal
-        types = " ".join(dict.fromkeys(_pair(interface.dtype, interface.out_dtype) for interface in variants))
-        raise Inapplicable(
-            Refusal(refusal or f"the type is {_pair(problem.dtype, problem.output_type)}, and it has 'types: {types}'")
-        )
+                arguments = problem.arguments_for(interface)
+                if not arguments.refusal:
+                    return interface, arguments
+                reason = arguments.refusal
+        if not reason:
+            declared = " ".join(dict.fromkeys(_types_text(each.dtype, each.out_dtype) for each in interfaces))
+            reason = f"the type is {_types_text(problem.dtype, problem.output_type)}, and it has 'types: {declared}'"
+        raise _Refused(Refusal(reason))
 
     def objections(self) -> Iterator[Refusal]:
-        for name, reason in self.call.needs.items():
-            if name not in self.kernel.named:
+        for name, reason in self._arguments.needs.items():
+            if name not in self._kernel.named:
                 yield Refusal(f"{reason}, and it takes no '{name}'", missing=name)
-        for clause in self.kernel.requires:
-            try:
-                holds = clause.evaluate(self.values)
-            except ArithmeticError:
-                holds = False
-            if not holds:
-                values = ", ".join(f"{name} = {self.values[name]}" for name in clause.names())
-                amd = re.search(r"gfx\w+", str(clause)) if self.kernel.target.arch == "cpu" else None
-                text = f"it requires {clause}" + f", but {values}" * bool(values)
-                yield Refusal(f"{text} (--arch {amd[0]} emulates that)" if amd else text, clause, self.values)
+        for clause in self._kernel.requires:
+            if not clause.holds(self._values):
+                yield Refusal(self._unmet_text(clause), clause=clause, values=self._values)
 
-    def plan(self) -> Plan:
-        kernel = self.kernel
+    def _unmet_text(self, clause: Expression) -> str:
+        text = f"it requires {clause}"
+        if names := clause.names():
+            text += ", but " + ", ".join(f"{name} = {self._values[name]}" for name in names)
+        if self._kernel.target.arch == "cpu" and (amd_arch := re.search(r"gfx\w+", str(clause))):
+            text += f" (--arch {amd_arch[0]} emulates that)"
+        return text
+
+    def plan(self) -> KernelPlan:
+        kernel, code = self._kernel, self._kernel.code
         entries = [self._entry(stage) for stage in kernel.stages]
-        macros = tuple((name, self._constant(value, {})) for name, value in kernel.macros.items())
-        code = kernel.code
         program = Program(
-            str(kernel.file),
-            code.source,
-            tuple(dict.fromkeys(entries)),
-            macros,
-            code.missing_includes,
-            code.uses_volatile,
+            label=str(kernel.file),
+            source=code.source,
+            entries=tuple(dict.fromkeys(entries)),
+            macros=tuple((name, self._constant(value, {})) for name, value in kernel.macros.items()),
+            missing_includes=code.missing_includes,
+            uses_volatile=code.uses_volatile,
         )
-        launches = []
+        launches: list[Launch] = []
         for stage, entry in zip(kernel.stages, entries, strict=True):
-            self._set_step(0)
-            if (repeat := self._count(stage.repeat, "repeat")) > MAX_LAUNCHES:
-                raise Inapplicable(Refusal(f"'repeat: {stage.repeat}' is {repeat}, and the limit is {MAX_LAUNCHES}"))
-            for step in range(repeat):
-                self._set_step(step)
-                grid, block = self.dimensions(stage.grid, "grid"), self.dimensions(stage.block, "block")
-                if all(grid) and all(block):
-                    shared = self._count(stage.shared, "shared")
-                    if refusal := kernel.target.refuses(grid, block, shared):
-                        raise Inapplicable(Refusal(refusal))
-                    arguments = tuple(map(self._argument, stage.bindings))
-                    launches.append(Launch(program.entries.index(entry), grid, block, shared, arguments))
-        contract = replace(kernel.contract, assume=kernel.contract.assume | self.call.assume)
-        return Plan(program, tuple(launches), contract, self._count(kernel.workspace, "workspace"), kernel.align)
+            launches += self._launches(stage, program.entries.index(entry))
+        return KernelPlan(
+            contract=replace(kernel.contract, assume=kernel.contract.assume | self._arguments.assume),
+            program=program,
+            launches=tuple(launches),
+            workspace=self._count(kernel.workspace, "workspace"),
+            align=kernel.align,
+            unemulated_code=code.arch_condition,
+        )
+
+    def _launches(self, stage: Stage, entry: int) -> Iterator[Launch]:
+        """Yields one stage's launches. One with no blocks or no threads is left out."""
+        self._set_step(0)
+        repeat = self._count(stage.repeat, "repeat")
+        if repeat > MAX_LAUNCHES:
+            reason = f"'repeat: {stage.repeat}' is {repeat}, and the limit is {MAX_LAUNCHES}"
+            raise _Refused(Refusal(reason, Obstacle.LIMIT))
+        for step in range(repeat):
+            self._set_step(step)
+            grid, block = self.dimensions(stage.grid, "grid"), self.dimensions(stage.block, "block")
+            if all(grid) and all(block):
+                shared = self._count(stage.shared, "shared")
+                if reason := self._kernel.target.refuses(grid, block, shared):
+                    is_tall = max(grid[1:]) > _TALLEST_GRID
+                    raise _Refused(Refusal(reason, Obstacle.TALL_GRID if is_tall else Obstacle.LIMIT))
+                yield Launch(entry, grid, block, shared, tuple(map(self._argument, stage.bindings)))
 
     def _set_step(self, step: int) -> None:
-        if "step" not in self.call.scalars:
-            self.values["step"] = step
+        if "step" not in self._arguments.scalars:
+            self._values["step"] = step
 
     def dimensions(self, expressions: tuple[Expression, ...], key: str) -> Dim3:
         x, y, z = (self._count(expression, key) for expression in expressions)
@@ -169,56 +161,77 @@ class _Match:
 
     def _evaluate(self, expression: Expression) -> Any:
         try:
-            return expression.evaluate(self.values)
+            return expression.evaluate(self._values)
         except ArithmeticError as error:
-            raise Inapplicable(Refusal(f"'{expression}' has no value for this problem: {error}")) from None
+            raise _Refused(Refusal(f"'{expression}' has no value for this problem: {error}", Obstacle.LIMIT)) from None
 
     def _count(self, expression: Expression, key: str) -> int:
+        """Returns the value of the header's `key`, which must be a whole number that is not negative."""
         value = self._evaluate(expression)
         if not isinstance(value, int):
-            raise InputError(f"{self.kernel.file}: {key}: '{expression}' is {value!r}, not a whole number")
+            raise InputError(f"{self._kernel.file}: {key}: '{expression}' is {value!r}, not a whole number")
         if value < 0:
-            raise Inapplicable(Refusal(f"'{key}: {expression}' is {value}"))
+            raise _Refused(Refusal(f"'{key}: {expression}' is {value}", Obstacle.LIMIT))
         return int(value)
 
     def _argument(self, binding: Binding) -> Argument:
-        parameter = binding.parameter
         if binding.value is None:
-            buffer = self.call.buffers.get(binding.buffer, binding.buffer) if binding.buffer else None
-            box = binding.box and (self._count(binding.box[0], "tensor-map"), self._count(binding.box[1], "tensor-map"))
-            offset = self._count(binding.offset, "bind") if binding.offset else 0
-            return Argument(parameter.name, parameter.declared, buffer, box=box, offset=offset)
-        value = self._evaluate(binding.value)
+            return self._pointer_argument(binding)
+        parameter, value = binding.parameter, self._evaluate(binding.value)
         if isinstance(value, str):
-            raise InputError(f"{self.kernel.file}: '{parameter.name}' is bound to {value}, which is not a number")
-        fitting = INTEGER_RANGES.get(parameter.base)
-        if fitting and (value.imag or value != int(value.real) or int(value.real) not in fitting):
-            raise Inapplicable(Refusal(f"{parameter.name} = {value} does not fit its type, {parameter.declared}"))
-        return Argument(
-            parameter.name,
-            parameter.declared,
-            value=value,
-            scalar=binding.value.value if binding.value.kind == "name" else None,
-        )
+            raise InputError(f"{self._kernel.file}: '{parameter.name}' is bound to {value}, which is not a number")
+        integers = INTEGER_RANGES.get(parameter.base)
+        if integers and (value != int(value.real) or int(value.real) not in integers):
+            reason = f"{parameter.name} = {value} does not fit its type, {parameter.declared}"
+            raise _Refused(Refusal(reason, Obstacle.LIMIT))
+        scalar = binding.value.value if binding.value.kind == "name" else None
+        return Argument(parameter.name, parameter.declared, value=value, scalar=scalar)
+
+    def _pointer_argument(self, binding: Binding) -> Argument:
+        buffer = self._arguments.buffers.get(binding.buffer, binding.buffer) if binding.buffer else None
+        box = None
+        if binding.box:
+            width, height = binding.box
+            box = self._count(width, "tensor-map"), self._count(height, "tensor-map")
+        offset = self._count(binding.offset, "bind") if binding.offset else 0
+        if offset and buffer and offset > (size := self._bytes_in(buffer)):
+            raise InputError(
+                f"{self._kernel.file}: bind: '{binding.parameter.name}' starts {offset} bytes into {buffer}, "
+                f"which has only {size} at {self._problem.shape_text()}"
+            )
+        return Argument(binding.parameter.name, binding.parameter.declared, buffer, box=box, offset=offset)
+
+    def _bytes_in(self, name: str) -> int:
+        if name == WORKSPACE:
+            return self._count(self._kernel.workspace, "workspace")
+        return next(buffer.nbytes for buffer in self._problem.buffers() if buffer.name == name)
 
     def _entry(self, stage: Stage) -> str:
+        """Returns the C++ name of the instance to launch."""
         arguments: dict[str, str] = {}
         for name, argument in stage.template.items():
             arguments[name] = self._constant(argument, arguments)
         return f"{stage.name}<{', '.join(arguments.values())}>" if arguments else stage.name
 
     def _constant(self, argument: TemplateArgument, earlier: Mapping[str, str]) -> str:
+        """Returns a template argument or a macro's value as C++. It may name the `earlier` template parameters."""
         if isinstance(argument, Expression):
             return cpp_value(self._evaluate(argument))
         if isinstance(argument, Verbatim):
             return earlier.get(argument.text, argument.text)
         if not isinstance(argument, TypeOf):
             return spell([token._replace(text=earlier.get(token.text, token.text)) for token in argument])
-        dtype = self.problem.dtype
         if argument.kind == "scalar":
-            return CPP_TYPES[dtype if dtype.kind == "complex" else natural_compute(dtype)]
-        return CPP_TYPES[self.interface.type_of(argument.kind)]
+            return CPP_TYPES[self._type_of_numbers()]
+        return CPP_TYPES[self._interface.type_of(argument.kind)]
+
+    def _type_of_numbers(self) -> DType:
+        """Returns the type of a templated parameter that takes a number, such as a scale."""
+        dtype = self._problem.dtype
+        if dtype.kind == "int" and any(value != int(value.real) for value in self._arguments.scalars.values()):
+            return F32
+        return dtype if dtype.kind == "complex" else natural_compute(dtype)
 
 
-def _pair(dtype: object, out_dtype: object) -> str:
+def _types_text(dtype: DType, out_dtype: DType) -> str:
     return str(dtype) if dtype == out_dtype else f"{dtype}->{out_dtype}"

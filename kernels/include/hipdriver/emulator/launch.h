@@ -1,4 +1,4 @@
-// One launch as the driver describes it, and the replies to it. driver/devices/emulator.py is the other end.
+// One launch as the driver describes it, and the replies to it. driver/devices/cpu/emulator.py is the other end.
 #pragma once
 
 #include <stdarg.h>

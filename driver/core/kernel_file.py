@@ -1,0 +1,37 @@
+"""How the user named a kernel."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class KernelFile:
+    """All that is needed to find a kernel and read it."""
+
+    path: Path
+    entry: str = ""
+    """The NAME of FILE:NAME."""
+    header: tuple[str, ...] = ()
+    """The values of --header."""
+    include_dirs: tuple[Path, ...] = ()
+    builtin: bool = False
+    """It is one of its operator's own solutions, and is named by --solution."""
+    variant: str = ""
+    """Which of `tune`'s candidates it is."""
+
+    def __str__(self) -> str:
+        if self.builtin:
+            return self.path.stem
+        return f"{self.path}:{self.entry}" if self.entry else str(self.path)
+
+    def with_header_line(self, line: str) -> "KernelFile":
+        return replace(self, header=(*self.header, line))
+
+    def flags(self) -> list[str]:
+        """Returns the words that name this kernel to an operator's command."""
+        words = ["--solution" if self.builtin else "--kernel", str(self)]
+        for line in self.header:
+            words += ["--header", line]
+        for folder in self.include_dirs:
+            words += ["-I", str(folder)]
+        return words

@@ -1,0 +1,72 @@
+"""What is seen of one run of a subject, apart from the values that it leaves in memory."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+
+class Verdict(StrEnum):
+    PASS = "pass"
+    WRONG = "wrong"
+    FAULT = "fault"
+    RACE = "race"
+    HANG = "hang"
+    UNSUPPORTED = "unsupported"
+    ERROR = "error"
+    UNVERIFIED = "unverified"
+
+    @property
+    def blames_kernel(self) -> bool:
+        return self in (Verdict.WRONG, Verdict.FAULT, Verdict.RACE, Verdict.HANG)
+
+
+class Cause(StrEnum):
+    """The kinds of failure that code has to tell apart. A finding's text is only for people."""
+
+    OTHER = "other"
+    MISALIGNED = "misaligned"
+    """An access at an address that is not, or may not be, a multiple of its size."""
+    UNDEFINED_VALUE = "undefined value"
+    """The result depends on a value that the kernel never set, such as unwritten shared memory."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Evidence that a subject is not right."""
+
+    verdict: Verdict
+    reason: str
+    details: tuple[str, ...] = ()
+    picture: tuple[str, ...] = ()
+    """A small map of where the output is wrong."""
+    cause: Cause = Cause.OTHER
+
+
+class KernelFailure(Exception):
+    """The subject faulted, raced or hung."""
+
+    def __init__(self, finding: Finding) -> None:
+        super().__init__(finding.reason)
+        self.finding = finding
+
+
+@dataclass(frozen=True)
+class Work:
+    """What the sanitizer counted in one run: a measure of cost that, unlike time, is the same on every run."""
+
+    accesses: int
+    switches: int
+    """Between the fibers of two threads."""
+
+
+NO_WORK = Work(0, 0)
+
+
+@dataclass(frozen=True)
+class Observation:
+    """A run that ended without a fault."""
+
+    seconds: float = 0.0
+    work: Work = NO_WORK
+    undefined: Mapping[str, str] = field(default_factory=dict)
+    """Each kind of undefined value that the sanitizer saw the kernel read, with where it first did."""

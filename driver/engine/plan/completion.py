@@ -1,0 +1,54 @@
+"""Filling in, from a subject, the fields that the user left out."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from ...core.operator import Operator
+from ...core.subject import Refusal, Subject
+from .fitting import adjustable, repair
+
+_MOST_HALVINGS = 12
+
+
+def forms_that_agree(subject: Subject, given: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """Returns the subject's forms that have all the given field values."""
+    return [form for form in subject.forms() if all(form.get(name) == value for name, value in given.items())]
+
+
+def complete(subject: Subject, given: Mapping[str, Any]) -> Operator:
+    """Returns the problem that has the given fields, with types and a shape that the subject takes if there are any."""
+    first = None
+    for problem in _with_each_form(subject, given):
+        free = [name for name in adjustable(problem) if problem.fields_that_fix(name).isdisjoint(given)]
+        if taken := repair(subject, problem, free):
+            return _launchable(subject, taken, free)
+        first = first or problem
+    return first or subject.operator.from_fields(given)
+
+
+def _with_each_form(subject: Subject, given: Mapping[str, Any]) -> Iterator[Operator]:
+    """Yields the given fields on top of each form that has the given types."""
+    declared = subject.operator.declared_fields
+    for form in subject.forms():
+        if any(given.get(name) not in (None, form[name]) for name in form if name.endswith("dtype")):
+            continue
+        if subject.is_solution:
+            # It settles only what `repro` always names, so that by name it gets the same problem as under `best`.
+            form = {name: value for name, value in form.items() if declared[name].always_shown}
+        yield subject.operator.from_fields({**form, **given})
+
+
+def _launchable(subject: Subject, problem: Operator, free: Sequence[str]) -> Operator:
+    """Returns the problem with its free sizes halved until it can be launched, or unchanged if that does not help.
+
+    A default size can be more than a block holds, or than a parameter's type does.
+    """
+    smaller: Operator | None = problem
+    for _ in range(_MOST_HALVINGS + 1):
+        if smaller is None:
+            break
+        if not isinstance(subject.plan(smaller), Refusal):
+            return smaller
+        halves = {name: (size + 1) // 2 for name, size in smaller.sizes().items() if name in free}
+        smaller = repair(subject, smaller.with_scalars(**halves), free)
+    return problem

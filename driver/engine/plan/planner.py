@@ -1,0 +1,89 @@
+"""From requests to cases. The command line and the Python interface both plan through this."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from ...core.case import Case
+from ...core.errors import CompileError, InputError
+from ...core.not_run import NotRun
+from ...core.operator import Operator
+from ...core.options import Options
+from ...core.request import Request
+from ...core.subject import Subject
+from ...subjects.missing import NoSubject
+from ..pool.pool import Pool
+from ..run.execute import compile_only
+from .drawing import random_fields
+from .naming import NamedSubjects
+from .selection import Chosen, Selection
+from .targets import DeviceChoice
+
+
+class Planner:
+    def __init__(
+        self,
+        pool: Pool,
+        device: DeviceChoice,
+        named: NamedSubjects,
+        options: Options,
+        *,
+        is_mixed: bool = False,
+        explain: bool = False,
+        dry_run: bool = False,
+    ) -> None:
+        """`is_mixed` says that the requests may be for several operators. A `dry_run` compiles nothing."""
+        if options.sanitize:
+            if device.name.lower() not in ("auto", "cpu"):
+                raise InputError("--sanitize needs --device cpu")
+            device = replace(device, name="cpu")
+            options = replace(options, time=False)  # The time would be the sanitizer's.
+        self.devices = device.find_all(pool)
+        """The targets of each device."""
+        self.options = options
+        self._pool = pool
+        self._named = named
+        self._is_mixed = is_mixed
+        self._explain = explain
+        self._dry_run = dry_run
+        self._selections: dict[tuple[type[Operator], int], Selection] = {}
+        self._compiles: dict[Subject, bool] = {}
+
+    def expected(self, op: str | None) -> Iterator[str | NotRun]:
+        """Yields the name of each subject that is asked to run, and a record for each file that cannot."""
+        return self._named.expected(op, self.devices[0])
+
+    def plan(self, request: Request, selection: Selection | None = None) -> Chosen:
+        """Returns the cases for one problem, by default on the first device. Raises InputError if there is none."""
+        cases, passed_over = (selection or self._selection(request.operator, 0)).choose(request.given, self.options)
+        if request.calls != 1:
+            cases = [replace(case, calls=request.calls) for case in cases]
+        return Chosen(cases, passed_over)
+
+    def split_by_direction(self, request: Request, turn: int) -> Iterator[tuple[Selection, Request]]:
+        """Yields a request for each direction that should run, with its subjects. The devices take turns."""
+        for selection, given in self._selection(request.operator, turn).for_each_direction(request.given):
+            yield selection, replace(request, given=given)
+
+    def random_requests(self, operator: type[Operator], given: Mapping[str, Any], count: int) -> Iterator[Request]:
+        """Yields requests for seeded random problems, which suit the first subject that is named."""
+        selection = self._selection(operator, 0)
+        subject = selection.named[0][0] if selection.named else NoSubject(operator, selection.targets[0], "")
+        for fields in random_fields(subject, given, self.options.seed, count):
+            yield Request(operator, fields)
+
+    def _selection(self, operator: type[Operator], turn: int) -> Selection:
+        device = turn % len(self.devices)
+        if (operator, device) not in self._selections:
+            selection = self._named.selection(operator, self.devices[device], is_mixed=self._is_mixed)
+            self._selections[operator, device] = replace(selection, explain=self._explain, compiles=self._does_compile)
+        return self._selections[operator, device]
+
+    def _does_compile(self, case: Case) -> bool:
+        """Returns False if the compiler refused the subject's first case. Its work is cached for the real run."""
+        if self._dry_run:
+            return True
+        if case.subject not in self._compiles:
+            trouble = self._pool.outcome_of(compile_only, case).trouble
+            self._compiles[case.subject] = not isinstance(trouble, CompileError)
+        return self._compiles[case.subject]

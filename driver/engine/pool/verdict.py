@@ -1,0 +1,87 @@
+"""The one place that turns evidence into a verdict."""
+
+from dataclasses import replace
+
+from ...core.case import Case
+from ...core.errors import CompileError, Exit, UnsupportedError
+from ...core.observation import Verdict
+from ...core.result import Result
+from ...core.subject import Obstacle
+from ...core.task import Outcome
+
+_UNINFORMATIVE = "a kernel that computes nothing would pass this data too, so it proves nothing; add an exact data set"
+_TALL_GRID_REMEDY = (
+    "No GPU launches that. Fold the axis into x, or cap the grid and loop in the kernel, "
+    "or declare the largest size with 'requires'."
+)
+
+
+def without_running(case: Case) -> Result:
+    """Returns the result that --dry-run lists."""
+    if case.refusal:
+        return Result(case, Verdict.UNSUPPORTED, str(case.refusal))
+    return Result(case, Verdict.UNVERIFIED)
+
+
+def refused(case: Case) -> Result:
+    """Returns the result of a case that has no plan.
+
+    A library must take more than 65,535 tiles, so under --strict a grid that cannot be launched for that is wrong.
+    """
+    assert case.refusal
+    if case.options.strict and case.options.verify and case.refusal.obstacle is Obstacle.TALL_GRID:
+        return Result(case, Verdict.WRONG, case.refusal.text, (_TALL_GRID_REMEDY,), failed_when_fresh=True)
+    return Result(case, Verdict.UNSUPPORTED, str(case.refusal))
+
+
+def decide(case: Case, outcome: Outcome) -> Result:
+    """Returns the result of a case that was sent to a worker. A finding outranks any trouble that came with it."""
+    assert case.plan
+    result = _from_evidence(case, outcome)
+    if case.plan.unemulated_code and (result.verdict.blames_kernel or result.error is CompileError):
+        reason = f"not checked: a GPU would run {case.plan.unemulated_code}, and the emulator does not"
+        return Result(case, Verdict.UNSUPPORTED, reason, (f"Without that code: {result.reason}",))
+    if case.options.sanitize and case.plan.program is None:
+        notes = (
+            f"the sanitizer: it watches only kernels, and {case.problem.op} runs as a {case.subject.name} operator",
+        )
+        return replace(result, not_checked=notes, skipped=notes)
+    return result
+
+
+def _from_evidence(case: Case, outcome: Outcome) -> Result:
+    finding, trouble = outcome.finding, outcome.trouble
+    result = Result(
+        case,
+        Verdict.PASS,
+        details=outcome.notes,
+        accuracy=outcome.accuracy,
+        timing=outcome.timing,
+        ran_on=outcome.target,
+        reference_seconds=outcome.reference_seconds,
+        work=outcome.work,
+    )
+    if finding:
+        details = (*finding.details, *outcome.notes)
+        if trouble:
+            details += (f"After that: {trouble}.",)
+        if attempt := outcome.failed_attempt:
+            options = replace(case.options, data=(attempt.data,), page_align=attempt.page_align)
+            result = replace(result, failing_options=None if case.step else options, failed_when_fresh=attempt.is_first)
+        return replace(
+            result,
+            verdict=finding.verdict,
+            reason=finding.reason,
+            details=details,
+            picture=finding.picture,
+            cause=finding.cause,
+        )
+    if isinstance(trouble, UnsupportedError):
+        return Result(case, Verdict.UNSUPPORTED, str(trouble))
+    if trouble:
+        return Result(case, Verdict.ERROR, str(trouble), outcome.notes, error_exit=trouble.exit, error=type(trouble))
+    if not outcome.accuracy:
+        return replace(result, verdict=Verdict.UNVERIFIED)
+    if not case.step and not any(row.informative for row in outcome.accuracy):  # A chain's data is the user's own.
+        return replace(result, verdict=Verdict.UNVERIFIED, reason=_UNINFORMATIVE, error_exit=Exit.COULD_NOT_RUN)
+    return result

@@ -1,0 +1,79 @@
+"""A kernel file as a subject."""
+
+from collections import ChainMap
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from ...core.errors import InputError
+from ...core.interface import Declaration
+from ...core.kernel_file import KernelFile
+from ...core.operator import Operator
+from ...core.paths import KERNELS
+from ...core.plan import Plan
+from ...core.subject import Refusal, Subject
+from ...ops import OPERATORS
+from ...refs.dtypes import DType
+from ...source.kernel import Kernel, load_kernel, may_take
+from . import binding
+
+
+@dataclass(frozen=True)
+class KernelSubject(Subject):
+    file: KernelFile
+
+    @cached_property
+    def _kernel(self) -> Kernel:
+        """The file as this target sees it. A variant of an operator takes the place of the one that has its name."""
+        operators = ChainMap({self.operator.op: self.operator}, OPERATORS)  # type: ignore[arg-type]
+        return load_kernel(self.file, self.target, operators)
+
+    @property
+    def name(self) -> str:
+        return f"{self.file} [{self.file.variant}]" if self.file.variant else str(self.file)
+
+    @property
+    def is_solution(self) -> bool:
+        return self.file.builtin
+
+    @property
+    def variant(self) -> str:
+        return self.file.variant
+
+    @property
+    def code_hash(self) -> str:
+        return self._kernel.hash
+
+    def flags(self) -> list[str]:
+        return self.file.flags()
+
+    def forms(self) -> list[dict[str, Any]]:
+        return [form for interface in self._kernel.variants for form in self._kernel.operator.forms_for(interface)]
+
+    def may_take(self, dtype: DType) -> bool:
+        """Only our own files are screened, since a plugin's may have mistakes that only a full reading names."""
+        return not self.file.path.is_relative_to(KERNELS) or may_take(self.file, self.target, self.operator, dtype)
+
+    def objections(self, problem: Operator) -> Sequence[Refusal]:
+        return binding.objections(self._kernel, problem)
+
+    def knows(self, scalar: str) -> bool:
+        return scalar in self._kernel.named
+
+    def count_blocks(self, problem: Operator) -> int:
+        return binding.count_blocks(self._kernel, problem)
+
+    def plan(self, problem: Operator) -> Plan | Refusal:
+        return binding.plan(self._kernel, problem)
+
+    def possible_declarations(self, problem: Operator) -> Sequence[Declaration]:
+        return problem.declarations_for(self._kernel.variants[0], self._kernel.contract)
+
+    def with_declaration(self, line: str) -> Subject | None:
+        declared = replace(self, file=self.file.with_header_line(line))
+        try:
+            declared.forms()
+        except InputError:
+            return None
+        return declared
