@@ -53,7 +53,9 @@ def test_a_killed_scheduler(tmp_path):
         driver = start_sweep(json.loads(known.read_text())["address"], results)
         scheduler.kill()
         outcome(driver).says(3, "the cluster failed")
-        assert {record["verdict"] for record in load(results)} == {"pass"}
+        *finished, last = load(results)
+        assert {record["verdict"] for record in finished} == {"pass"}
+        assert (last["not_run"], last["verdict"]) == ("run", "error")
     finally:
         for process in (scheduler, worker):
             process.kill()

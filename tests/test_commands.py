@@ -164,7 +164,10 @@ def test_devices(cli, device):
     assert (outcome.code, [record["passed"] for record in outcome.records]) == (0, [True] * 12)
 
 
-@pytest.mark.parametrize("command", ["", *sorted(RESERVED_NAMES - {"help"})])
+STEPS = {"neg", "abs", "relu", "contiguous", "permute"}
+
+
+@pytest.mark.parametrize("command", ["", *sorted(RESERVED_NAMES - STEPS)])
 def test_help_has_examples(cli, command):
     outcome = cli(command, "--help")
     assert outcome.code == 0

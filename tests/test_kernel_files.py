@@ -82,7 +82,7 @@ def test_mistakes_are_named(load, text, phrase):
         (Gemm(trans_b=1), "takes no 'trans_b'"),
         (Gemm(batch=2), "takes no 'batch'"),
         (Gemm(in_place=False), "takes no 'd'"),
-        (Gemm(F16), "types: f32"),
+        (Gemm(dtype=F16), "types: f32"),
         (Gemm(k=2**32), "does not fit its type"),
         (Gemm(k=19), "requires k % 4 == 0, but k = 19"),
         (Gemm(m=70_000), "past the limit"),

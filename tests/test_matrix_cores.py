@@ -73,7 +73,7 @@ def test_the_rules_give_the_example_in_amds_lab_notes():
 )
 def test_layouts(bench, name, size, depth, dtype, element):
     text = kernel(name, size, depth, element)
-    problem = Gemm(dtype, F32, m=size, n=size, k=depth, beta=1)
+    problem = Gemm(dtype=dtype, out_dtype=F32, m=size, n=size, k=depth, beta=1)
     result = bench(text, problem, arch="gfx942")
     assert result.verdict == "pass", result.reason
     assert bench(text, problem, arch="gfx1100").verdict == "unsupported"
@@ -101,6 +101,8 @@ def test_our_own_kernel_is_chosen_on_gfx950(cli):
     [("gfx906", "16x16x4f32", 4, F32, "float"), ("gfx908", "16x16x16bf16_1k", 16, BF16, "__hip_bfloat16")],
 )
 def test_an_instruction_that_the_architecture_lacks_is_refused(bench, arch, name, depth, dtype, element):
-    result = bench(kernel(name, 16, depth, element), Gemm(dtype, F32, m=16, n=16, k=depth, beta=1), arch=arch)
+    result = bench(
+        kernel(name, 16, depth, element), Gemm(dtype=dtype, out_dtype=F32, m=16, n=16, k=depth, beta=1), arch=arch
+    )
     assert result.verdict == "error"
     assert f"this architecture has no mfma_f32_{name}" in result.reason

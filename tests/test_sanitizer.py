@@ -84,7 +84,7 @@ RETRY = "int old = *(int*)sum, tried; float next = __int_as_float(old) + v; do t
     ids=["retried", "sum not renewed", "not retried", "system scope", "block scope", "workgroup scope"],
 )
 def test_blocks_contend_although_they_run_in_turn(bench, body, verdict):
-    problem = Getitem(F32, I64, rows=6, width=3, dx_rows=2)
+    problem = Getitem(dtype=F32, index_dtype=I64, rows=6, width=3, dx_rows=2)
     assert bench(ONE_BLOCK_A_ROW.replace("BODY", body), problem, sanitize=True).verdict == verdict
 
 
@@ -102,7 +102,7 @@ def test_the_wave_size_is_the_one_asked_for(bench, wave):
     assert bench(text, ROW, wave=wave).verdict == ("pass" if wave == 32 else "wrong")
 
 
-GEMM, SCATTER = Gemm(m=9, n=5, k=70), Getitem(F16, I64, rows=40, width=3, dx_rows=5)
+GEMM, SCATTER = Gemm(m=9, n=5, k=70), Getitem(dtype=F16, index_dtype=I64, rows=40, width=3, dx_rows=5)
 STORE = "halves[blockIdx.y * 32 + threadIdx.x] = sum;"
 
 
@@ -117,7 +117,7 @@ STORE = "halves[blockIdx.y * 32 + threadIdx.x] = sum;"
         ("getitem_half_swap", SCATTER, ("seen != expected", "false")),
         (
             "transpose_clamped",
-            Transpose(F64, rows=5, cols=9),
+            Transpose(dtype=F64, rows=5, cols=9),
             ("y[col * rows + row] =", "y[col * rows + row] = 1; y[col * rows + row] ="),
         ),
     ],
@@ -144,7 +144,7 @@ def test_a_kernel_that_scribbles_cannot_spoil_a_later_case(bench):
 
 def test_data_that_proves_nothing_is_no_pass(bench):
     text = (TESTS / "corpus" / "getitem_bf16_does_nothing.hip").read_text()
-    result = bench(text, Getitem(BF16, rows=2000, width=4, dx_rows=1), data=("random",))
+    result = bench(text, Getitem(dtype=BF16, rows=2000, width=4, dx_rows=1), data=("random",))
     assert (result.verdict, result.exit) == ("unverified", 3)
 
 
