@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..refs.dtypes import BF16, Array
+from ..refs.dtypes import Array, is_from_ml_dtypes
 from .errors import PluginError
 from .user_code import guarded
 
@@ -35,7 +35,7 @@ class UserMethod:
     def checked_array(self, returned: Any, shape: tuple[int, ...], *, may_broadcast: bool = False) -> Array:
         """Returns a copy of what the method returned, which must be an array of numbers of this shape."""
         values = np.asarray(returned)
-        if values.dtype.kind not in "biufc" and values.dtype.name != BF16.storage:
+        if values.dtype.kind not in "biufc" and not is_from_ml_dtypes(values):
             raise self.mistake(f"returned {type(returned).__name__}, not an array of numbers")
         wrong_shape = self.mistake(f"returned the shape {values.shape}, where {shape} is needed")
         is_one_element = values.size == 1 and math.prod(shape) == 1

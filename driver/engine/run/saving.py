@@ -9,7 +9,7 @@ import numpy as np
 from ...core.buffer import Buffer
 from ...core.errors import UnavailableError
 from ...core.trial import Reference, Trial
-from ...refs.dtypes import BF16, Array
+from ...refs.dtypes import Array, is_from_ml_dtypes
 
 
 def save(path: Path, buffers: Sequence[Buffer], trial: Trial, outputs: Mapping[str, Array]) -> None:
@@ -20,7 +20,7 @@ def save(path: Path, buffers: Sequence[Buffer], trial: Trial, outputs: Mapping[s
         if buffer.name in trial.outputs and buffer.count:
             arrays |= _whole_reference(buffer, trial.outputs[buffer.name])
     for name, values in arrays.items():
-        if values.dtype.name == BF16.storage:  # NumPy's file format has no bf16. Every such value is exact in f32.
+        if is_from_ml_dtypes(values):  # NumPy's file format has no bf16 or fp8. Every such value is exact in f32.
             arrays[name] = values.astype(np.float32)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
