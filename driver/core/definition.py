@@ -27,11 +27,12 @@ def define(operator: Any, name: str | None, base: Any) -> None:
 
     A class with no name is not registered. It lends its parts to other classes, or is given to `verify` as a variant.
     """
+    body = dict(vars(operator))
     file, line = calling_line()
     operator.is_user_defined = not is_ours(operator.__module__)
     operator.defined_at = f"{file}:{line}"
     with _located(operator):
-        _collect_fields(operator, base)
+        _collect_fields(operator, body, base)
     if name is None:
         return
     operator.op = name
@@ -59,26 +60,26 @@ def _located(operator: Any) -> Iterator[None]:
         raise PluginError(f"{operator.defined_at}: {operator.__name__}: {error}") from None
 
 
-def _collect_fields(operator: Any, base: Any) -> None:
+def _collect_fields(operator: Any, body: Mapping[str, Any], base: Any) -> None:
     """Sets `declared_fields`: the inherited ones first. In the class itself, each is replaced by its default."""
     declared: dict[str, Field] = {}
+    hidden: set[str] = set()
     for parent in reversed(operator.__mro__[1:]):
         declared.update(vars(parent).get("declared_fields", {}))
-    hidden = set(operator.hidden_fields)
-    for name, value in list(vars(operator).items()):
+        hidden.update(vars(parent).get("hidden_fields", ()))
+    for name, value in body.items():
         if isinstance(value, Field):
             if operator.is_user_defined and name in (*ANY_SHAPE_FIELDS, "dtype"):
                 raise InputError(f"'{name}' has a meaning of its own here; give this size or number another name")
             declared[name] = value.named(name)
             if operator.is_user_defined and hasattr(base, name):
                 hidden.add(name)
-                delattr(operator, name)
+                if vars(operator)[name] is value:
+                    delattr(operator, name)
             else:
                 setattr(operator, name, value.default)
         elif name in declared and name not in hidden:  # A plain value gives an inherited field another default.
             declared[name] = declared[name].with_default(value)
-    for parent in operator.__bases__:
-        hidden.update(getattr(parent, "hidden_fields", ()))
     operator.declared_fields = declared
     operator.hidden_fields = frozenset(hidden)
 

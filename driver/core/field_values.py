@@ -85,7 +85,5 @@ class FieldValues(ABC):  # Subclasses may have abstract methods.
         return dict(self._values)
 
     def __setstate__(self, values: dict[str, Any]) -> None:
-        attributes = vars(self)
-        attributes.update(values, _values=values)
-        for name in self.hidden_fields:
-            del attributes[name]
+        visible = {name: value for name, value in values.items() if name not in self.hidden_fields}
+        vars(self).update(visible, _values=values)

@@ -70,7 +70,7 @@ class Cpu(Device):
             library = self._build(program, Build.OPTIMISED, Mode.FAST)
         self._executable.result()
         self._start()
-        return library
+        return self.reload(library)  # Another program may have compiled to the same library, and have run already.
 
     def reload(self, module: Module) -> Module:
         if isinstance(module, Library):

@@ -2,9 +2,12 @@
 
 A rounding error depends on the last bits of the inputs, so it goes up or down at random when the inputs move a little.
 A wrong formula, such as a misplaced epsilon or an approximate GELU, errs in the same direction as before.
+
+Cutting the inputs short, as TF32 units do, errs in one direction too. It shows in another way: on inputs that are short
+already, the errors vanish.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
@@ -12,7 +15,7 @@ from ...core.buffer import Role
 from ...core.task import Attempt, Outcome, Task
 from ...core.trial import Trial
 from ...refs.accuracy import compare
-from ...refs.dtypes import Array, widen
+from ...refs.dtypes import BF16, Array, widen
 from .bench import SCRATCH_POISONS, Bench
 
 _NUDGE = 1 / 16
@@ -20,10 +23,7 @@ _NUDGE = 1 / 16
 _FEWEST_ERRORS = 16
 """A kernel that really computes in a narrow type gets far more elements than this wrong on ordinary data."""
 _MOST_AGREEMENT = 0.9
-"""Of the elements that are wrong both times, the share that may be wrong in the same direction.
-
-Rounding to nearest gives about 0.5. Truncating the inputs, as TF32 units do, is biased, and gives about 0.75.
-"""
+"""Of the elements that are wrong both times, the share that may be wrong in the same direction. Chance gives 0.5."""
 
 
 def examine_rounding(task: Task) -> Outcome:
@@ -33,19 +33,31 @@ def examine_rounding(task: Task) -> Outcome:
     data = bench.problem.default_data()[-1]
     inputs = bench.problem.make_inputs(data, rng, bench.contract)
     before = _error_directions(bench, inputs, data)
-    after = _error_directions(bench, _nudged(bench, inputs, rng), data)
+    if np.count_nonzero(before) < _FEWEST_ERRORS:
+        return Outcome(is_rounding=False)
+
+    nudged = _changed(bench, inputs, lambda values: values * (1 + rng.uniform(-_NUDGE, _NUDGE, values.shape)))
+    after = _error_directions(bench, nudged, data)
     products = (before * after)[(before != 0) & (after != 0)]
-    is_rounding = len(products) >= _FEWEST_ERRORS and np.mean(products > 0) <= _MOST_AGREEMENT
-    return Outcome(is_rounding=bool(is_rounding))
+    if len(products) >= _FEWEST_ERRORS and np.mean(products > 0) <= _MOST_AGREEMENT:
+        return Outcome(is_rounding=True)
+    return Outcome(is_rounding=not _error_directions(bench, _changed(bench, inputs, _shortened), data).any())
 
 
-def _nudged(bench: Bench, inputs: Mapping[str, Array], rng: np.random.Generator) -> dict[str, Array]:
-    nudged = dict(inputs)
+def _shortened(values: Array) -> Array:
+    """Returns the values with no more bits than bf16 has."""
+    if values.dtype.kind == "c":
+        return _shortened(values.real.copy()) + 1j * _shortened(values.imag.copy())
+    return BF16.round(values)
+
+
+def _changed(bench: Bench, inputs: Mapping[str, Array], change: Callable[[Array], Array]) -> dict[str, Array]:
+    """Returns the inputs, with a function applied to each that is not of integers."""
+    changed = dict(inputs)
     for buffer in bench.buffers:
         if buffer.name in inputs and buffer.dtype.kind != "int":
-            factors = 1 + rng.uniform(-_NUDGE, _NUDGE, buffer.shape)
-            nudged[buffer.name] = buffer.as_stored(buffer.dtype.narrow(widen(inputs[buffer.name]) * factors))
-    return nudged
+            changed[buffer.name] = buffer.as_stored(buffer.dtype.narrow(change(widen(inputs[buffer.name]))))
+    return changed
 
 
 def _error_directions(bench: Bench, inputs: Mapping[str, Array], data: str) -> Array:
