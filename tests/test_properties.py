@@ -29,7 +29,7 @@ from hipdriver.sweeps.tables import find_header, read_table
 from hypothesis import given
 from hypothesis import strategies as st
 from support import CORPUS, TESTS, load
-from test_logs import LINES
+from sweeps.test_logs import LINES
 
 JUNK = st.text(max_size=4) | st.sampled_from(["9" * 30, "-1", "0", "1e999", "nan", "٣", "²", "\\\n", "\n", '"', "'"])
 

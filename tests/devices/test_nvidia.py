@@ -8,8 +8,8 @@ import pytest
 from device_calls import count_around_a_reload
 from hipdriver.engine.pool.runner import Runner
 from hipdriver.subjects.finding import all_solutions
+from source.test_kernel_files import LIBRARY
 from support import CORPUS, TESTS, edited, spawn
-from test_kernel_files import LIBRARY
 
 KERNELS = TESTS / "faults" / "nvidia"
 PROBLEMS = {
