@@ -180,8 +180,8 @@ def _can_be_stored_as(actual: Array, value: Array, bound: Array, dtype: DType) -
 def _compare_fp8(actual: Array, value: Array, bound: Array | float, dtype: DType, *, judges_nan: bool) -> Comparison:
     """The rule for fp8 follows the vendors' conversions, and so differs from that of wider types in three ways.
 
-    - A value that rounds to more than the largest number may saturate, or overflow. An overflow is infinite in e5m2,
-      and NaN in the other formats. A reference that demands saturation says so by clipping its result.
+    - A value past the largest number may saturate, or overflow. An overflow is infinite in e5m2, and NaN in the other
+      formats. A reference that demands saturation says so by clipping its result.
     - A value may be rounded to f32 or f16 first, which can move it onto a tie.
     - A subnormal result may not be flushed to zero. No conversion does that, and it loses much of a small range.
     """
@@ -217,8 +217,9 @@ def _can_be_stored_as_fp8(actual: Array, value: Array, bound: Array, dtype: DTyp
     low = _conversions_to_fp8(value - bound, dtype).min(axis=0)
     high = _conversions_to_fp8(value + bound, dtype).max(axis=0)
     is_within = (dtype.saturate(low) <= actual) & (actual <= dtype.saturate(high))
-    may_overflow_up = high > dtype.largest
-    may_overflow_down = low < -dtype.largest
+    # AMD's software conversion overflows at any value past the largest, even one that would round down to it.
+    may_overflow_up = np.maximum(high, value) > dtype.largest
+    may_overflow_down = np.minimum(low, value) < -dtype.largest
     if dtype.has_infinity:
         return is_within | (may_overflow_up & (actual == np.inf)) | (may_overflow_down & (actual == -np.inf))
     return is_within | ((may_overflow_up | may_overflow_down) & np.isnan(actual))

@@ -26,3 +26,20 @@ def count_around_a_reload(backend):
     counts = [count(), count()]
     device.reload(module)
     return [*counts, count()]
+
+
+def run_on_arrays(request):
+    """Launches a program's first entry, whose parameters are all pointers, and returns the arrays as it left them."""
+    program, target, blocks, threads, arrays = request
+    device = open_device(target)
+    device.release()
+    module = device.load(program)
+    addresses = [device.allocate(array.nbytes) for array in arrays]
+    for address, array in zip(addresses, arrays, strict=True):
+        device.write(address, array)
+    launch = Launch(0, (blocks, 1, 1), (threads, 1, 1), 0, ())
+    device.run(Job(module, [(launch, [struct.pack("Q", address) for address in addresses])], (), 60))
+    results = [np.empty_like(array) for array in arrays]
+    for address, result in zip(addresses, results, strict=True):
+        device.read(address, result)
+    return results

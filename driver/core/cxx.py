@@ -14,4 +14,7 @@ def compiler_command(needed_for: str) -> tuple[str, ...]:
         raise UnavailableError(
             f"no C++ compiler was found, and {needed_for} needs one: install g++ or clang++, or set CXX"
         )
-    return tuple(shlex.split(chosen))
+    try:
+        return tuple(shlex.split(chosen))
+    except ValueError as error:
+        raise UnavailableError(f"CXX is not a command: {error}") from None

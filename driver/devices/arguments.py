@@ -7,6 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from ..core.architectures import Fp8
 from ..core.errors import DriverError, InputError, UnsupportedError
 from ..core.interface import Number
 from ..core.plan import Argument, Program
@@ -15,8 +16,21 @@ from ..refs import dtypes
 from ..refs.dtypes import DType
 
 # The letters are those that describe.h writes. For integers they are also the struct module's.
-_FLOATS = {"f": dtypes.F32, "d": dtypes.F64, "e": dtypes.F16, "E": dtypes.BF16, "F": dtypes.C64, "D": dtypes.C128}
+_FLOATS = {
+    "f": dtypes.F32,
+    "d": dtypes.F64,
+    "e": dtypes.F16,
+    "E": dtypes.BF16,
+    "m": dtypes.E4M3,
+    "n": dtypes.E5M2,
+    "M": dtypes.E4M3FNUZ,
+    "N": dtypes.E5M2FNUZ,
+    "F": dtypes.C64,
+    "D": dtypes.C128,
+}
 _INTEGERS = "?bBhHiIqQ"
+_OUR_FP8_TYPES = "hipdriver_fp8_"
+"""How the names of the fp8 types that fp8.h declares for templates begin."""
 _DESCRIPTION = re.compile(rb"<hipdriver (?P<entry>\d\d):(?P<parameters>(?:[ *][\w?])*)>")
 
 
@@ -26,7 +40,12 @@ def translation_unit(program: Program, target: Target, *tail_macros: str) -> str
     The program's own macros come after the prelude, which they could otherwise disturb.
     """
     lines = [f"#ifndef {name}\n#define {name} {value}\n#endif" for name, value in target.macros().items()]
+    if target.vendor == "amd" and target.facts.fp8 is not Fp8.NONE:
+        lines.append(f"#define HIPDRIVER_AMD_FP8_IS_FNUZ {int(target.facts.fp8 is Fp8.FNUZ)}")
     lines.append('#include "hipdriver/prelude.h"')
+    # A generic kernel gets an fp8 type from us. One that names such a type has the header in its source already.
+    if any(_OUR_FP8_TYPES in text for text in (*program.entries, *(value for _, value in program.macros))):
+        lines.append('#include "hipdriver/fp8.h"')
     lines += [f"#define {name} {value}" for name, value in program.macros]
     lines += [program.source, '#line 1 "<launch>"']
     for macro in ("HIPDRIVER_DESCRIBE", *tail_macros):

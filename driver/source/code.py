@@ -9,13 +9,15 @@ from ..core.errors import InputError, did_you_mean
 from ..core.kernel_file import KernelFile
 from ..core.paths import INCLUDES
 from ..core.target import Target, gpu_target
+from ..refs.dtypes import DType
 from . import compiler
 from .cut import cut
 from .declarations import Declaration, split
+from .fp8 import fp8_text, fp8_types_named
 from .identifiers import occurrences, top_level_names
 from .outline import Outline, Setting, include_if_present, read_outline
 from .reach import Reach, find_reach
-from .signature import Signature, read_signature
+from .signature import CPP_TYPES, Signature, read_signature
 from .stand_ins import stand_in_macros, stand_in_text
 from .tokens import tokenize
 from .unit import Unit, build_unit
@@ -41,6 +43,8 @@ class Code:
     """What the emulator cannot run, and where. Empty if there is no such code."""
     arch_condition: str
     """The condition under which a GPU would compile other code than the emulator does. Empty if there is none."""
+    cpp_types: Mapping[DType, str]
+    """The C++ type that a template parameter or a define gets for each element type."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,18 +104,19 @@ class Reading:
 
     def code(self, also: Collection[str]) -> Code:
         """Returns the code that the kernels reach. `also` are further names to keep, which the header uses."""
+        target = self._setting.target
         reach = self._reach(self._parsed, also)
         definitions = ""
-        while macros := stand_in_macros(self._parsed.outline, self._parsed.unit, self._parsed.declarations, reach.kept):
+        while macros := self._missing_macros(reach):
             definitions += "".join(f"#define {name} {value}\n" for name, value in macros.items())
             self._setting = self._setting._replace(macros=(*self._setting.macros, *macros.items()))
             self._read()
             reach = self._reach(self._parsed, also)
 
-        target = self._setting.target
         outline, unit, declarations = self._parsed.outline, self._parsed.unit, self._parsed.declarations
         preamble = definitions + stand_in_text(outline, declarations, reach.kept, target)
-        vendor_code = find_vendor_code(unit, declarations, reach.kept, target.wave)
+        preamble += fp8_text(unit, declarations, reach.kept, also, target)
+        vendor_code = find_vendor_code(unit, declarations, reach.kept, target)
         arch_condition = ""
         if target.is_gpu:
             preamble += "".join(map(include_if_present, outline.vendor_includes))
@@ -124,7 +129,12 @@ class Reading:
             uses_volatile="volatile" in reach.words(),
             vendor_code=vendor_code,
             arch_condition=arch_condition,
+            cpp_types=CPP_TYPES | fp8_types_named(declarations, reach.kept),
         )
+
+    def _missing_macros(self, reach: Reach) -> dict[str, str]:
+        parsed = self._parsed
+        return stand_in_macros(parsed.outline, parsed.unit, parsed.declarations, reach.kept, self._setting.target)
 
     def _reach(self, parsed: _Parsed, also: Collection[str]) -> Reach:
         names = [kernel.names[0] for kernel in self._kernels]

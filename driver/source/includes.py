@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 _PORTABLE_HEADERS = re.compile(
-    r"(hip/)?hip_(runtime|runtime_api|fp16|bf16|bfloat16|complex|cooperative_groups|vector_types|math_constants)\.h"
-    r"|cuda(_runtime|_runtime_api|_fp16|_bf16)?\.h|cuComplex\.h|device_(launch_parameters|functions)\.h"
+    r"(hip/)?hip_(runtime|runtime_api|fp8|fp16|bf16|bfloat16|complex|cooperative_groups|vector_types|math_constants)\.h"
+    r"|cuda(_runtime|_runtime_api|_fp8|_fp16|_bf16)?\.h|cuComplex\.h|device_(launch_parameters|functions)\.h"
     r"|(vector_types|math_constants|cooperative_groups|cooperative_groups/reduce)\.h"
     r"|type_traits|limits|algorithm|utility|array|initializer_list"
     r"|c(math|stdint|stddef|float|limits|assert|stdio|stdlib|string)"

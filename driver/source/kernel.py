@@ -148,11 +148,11 @@ def load_kernel(file: KernelFile, target: Target, operators: Mapping[str, type[O
     return kernel
 
 
-def cpp_value(value: object) -> str:
+def cpp_value(value: object, cpp_types: Mapping[DType, str] = CPP_TYPES) -> str:
     """Returns the value of a define as C++. The name of one of our types becomes that type."""
     if isinstance(value, str):
         dtype = dtypes.BY_NAME.get(value)
-        return CPP_TYPES.get(dtype, value) if dtype else value
+        return cpp_types.get(dtype, value) if dtype else value
     if isinstance(value, bool):
         return "1" if value else "0"
     return str(value)
@@ -355,7 +355,7 @@ def _variants(
 def _listed_types(line: Line) -> Iterator[tuple[DType, DType]]:
     """Yields the input type and the output type of each word of a `types` line."""
     for word in line.words():
-        types = [_dtype(line, part, dtypes.ELEMENTS) for part in word.split("->", 1)]
+        types = [_dtype(line, part, dtypes.TENSOR_TYPES) for part in word.split("->", 1)]
         yield types[0], types[-1]
 
 

@@ -39,7 +39,16 @@ _INTEGER_SPELLINGS = {
 INTEGER_RANGES = {name: values for values, names in _INTEGER_SPELLINGS.items() for name in names}
 """The values that each integer type holds."""
 
-# A type's namespace is a word of its own here, as in "at Half". The first spelling of each is the one that we write.
+# A type's namespace is a word of its own in these tables, as in "at Half".
+FP8_SPELLINGS = {
+    dtypes.E4M3: ("c10 Float8_e4m3fn", "at Float8_e4m3fn", "__nv_fp8_e4m3", "__hip_fp8_e4m3"),
+    dtypes.E5M2: ("c10 Float8_e5m2", "at Float8_e5m2", "__nv_fp8_e5m2", "__hip_fp8_e5m2"),
+    dtypes.E4M3FNUZ: ("c10 Float8_e4m3fnuz", "at Float8_e4m3fnuz", "__hip_fp8_e4m3_fnuz"),
+    dtypes.E5M2FNUZ: ("c10 Float8_e5m2fnuz", "at Float8_e5m2fnuz", "__hip_fp8_e5m2_fnuz"),
+}
+"""The types that hold one fp8 value. Code that takes PyTorch's often converts with a vendor's, so those come first."""
+
+# The first spelling of each type is the one that we write.
 _ELEMENT_SPELLINGS = {
     dtypes.F32: ("float", "float2", "float4"),
     dtypes.F64: ("double", "double2", "double4"),
@@ -48,10 +57,26 @@ _ELEMENT_SPELLINGS = {
         *("__hip_bfloat16", "hip_bfloat16", "__nv_bfloat16", "nv_bfloat16", "__bf16"),
         *("__hip_bfloat162", "__nv_bfloat162", "nv_bfloat162", "at BFloat16", "c10 BFloat16", "torch BFloat16"),
     ),
+    dtypes.E4M3: (
+        *("hipdriver_fp8_e4m3", *FP8_SPELLINGS[dtypes.E4M3]),
+        *("__nv_fp8x2_e4m3", "__nv_fp8x4_e4m3", "__hip_fp8x2_e4m3", "__hip_fp8x4_e4m3"),
+    ),
+    dtypes.E5M2: (
+        *("hipdriver_fp8_e5m2", *FP8_SPELLINGS[dtypes.E5M2]),
+        *("__nv_fp8x2_e5m2", "__nv_fp8x4_e5m2", "__hip_fp8x2_e5m2", "__hip_fp8x4_e5m2"),
+    ),
+    dtypes.E4M3FNUZ: (
+        *("hipdriver_fp8_e4m3_fnuz", *FP8_SPELLINGS[dtypes.E4M3FNUZ]),
+        *("__hip_fp8x2_e4m3_fnuz", "__hip_fp8x4_e4m3_fnuz"),
+    ),
+    dtypes.E5M2FNUZ: (
+        *("hipdriver_fp8_e5m2_fnuz", *FP8_SPELLINGS[dtypes.E5M2FNUZ]),
+        *("__hip_fp8x2_e5m2_fnuz", "__hip_fp8x4_e5m2_fnuz"),
+    ),
     dtypes.C64: ("hipFloatComplex", "hipComplex", "cuFloatComplex", "cuComplex"),
     dtypes.C128: ("hipDoubleComplex", "cuDoubleComplex"),
     dtypes.I8: ("signed char", "char", "int8_t", "char4"),
-    dtypes.U8: ("unsigned char", "uint8_t", "uchar", "uchar4"),
+    dtypes.U8: ("unsigned char", "uint8_t", "uchar", "uchar4", "__nv_fp8_storage_t", "__hip_fp8_storage_t"),
     dtypes.U16: ("unsigned short", "unsigned short int", "uint16_t", "ushort", "short", "int16_t"),
     dtypes.I32: (*_INT32, *_UINT32),
     dtypes.I64: (*_INT64, *_UINT64),

@@ -9,6 +9,7 @@ from collections.abc import Collection, Sequence
 
 from ..core.target import Target
 from .declarations import Declaration
+from .fp8 import fp8_macros
 from .identifiers import occurrences, top_level_names
 from .outline import Outline
 from .tokens import closing, text_at
@@ -16,7 +17,15 @@ from .unit import Unit
 
 _PYTORCH_HEADER = re.compile(r"(torch|ATen|c10)/.+")
 _PYTORCH_NAMESPACES = ("c10", "at", "torch")
-_PYTORCH_TYPES = ("Half", "BFloat16")
+_PYTORCH_TYPES = {
+    "Half": "pytorch.h",
+    "BFloat16": "pytorch.h",
+    "Float8_e4m3fn": "pytorch_fp8.h",
+    "Float8_e5m2": "pytorch_fp8.h",
+    "Float8_e4m3fnuz": "pytorch_fp8.h",
+    "Float8_e5m2fnuz": "pytorch_fp8.h",
+}
+"""Each type, with the header that has its stand-in."""
 _PYTORCH_MACROS = {
     "C10_WARP_SIZE": "HIPDRIVER_WAVE",
     "C10_HOST_DEVICE": "__host__ __device__",
@@ -27,20 +36,24 @@ _PYTORCH_MACROS = {
 
 
 def stand_in_macros(
-    outline: Outline, unit: Unit, declarations: Sequence[Declaration], kept: Sequence[Declaration]
+    outline: Outline, unit: Unit, declarations: Sequence[Declaration], kept: Sequence[Declaration], target: Target
 ) -> dict[str, str]:
-    """Returns those of PyTorch's macros that the kernel needs and that nothing defines, with their values."""
-    if not _lacks_pytorch(outline):
+    """Returns the macros of PyTorch and of HIP's fp8 header that the kernel needs and that nothing defines."""
+    in_conditions = outline.names_in_conditions()
+    offered = {name: value for name, value in fp8_macros(target).items() if name in in_conditions}
+    if _lacks_pytorch(outline):
+        offered |= _PYTORCH_MACROS
+    if not offered:
         return {}
     used = {name for declaration in kept for name in declaration.references}
     # A function whose `__device__` is inside such a macro looks like host code, and so is not among the kept yet.
     called = [declaration for declaration in declarations if not used.isdisjoint(declaration.names)]
     used.update(word for declaration in called if declaration.is_function for word in declaration.words)
-    used.update(outline.names_in_conditions())
+    used.update(in_conditions)
 
     own = unit.macro_words.keys() | dict(outline.macros).keys() | top_level_names(declarations)
-    own |= {each.text for each in occurrences(kept, set(_PYTORCH_MACROS)) if each.neighbour(1) == "="}
-    return {name: value for name, value in _PYTORCH_MACROS.items() if name in used and name not in own}
+    own |= {each.text for each in occurrences(kept, set(offered)) if each.neighbour(1) == "="}
+    return {name: value for name, value in offered.items() if name in used and name not in own}
 
 
 def stand_in_text(
@@ -52,7 +65,7 @@ def stand_in_text(
         lines.append('#include "hipdriver/stand_ins/initializer_list.h"')
     if _lacks_pytorch(outline):
         for namespace, name in _pytorch_types(declarations, kept):
-            lines.append('#include "hipdriver/stand_ins/pytorch.h"')
+            lines.append(f'#include "hipdriver/stand_ins/{_PYTORCH_TYPES[name]}"')
             lines.append(f"namespace {namespace} {{ using {name} = hipdriver::pytorch::{name}; }}")
     return "".join(f"{line}\n" for line in dict.fromkeys(lines))
 

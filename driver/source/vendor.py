@@ -3,7 +3,9 @@
 import re
 from collections.abc import Sequence
 
+from ..core.target import Target
 from .declarations import Declaration
+from .fp8 import is_emulated_builtin
 from .identifiers import Occurrence, occurrences, top_level_names
 from .unit import Unit
 
@@ -17,13 +19,15 @@ _EMULATED_FUNCTION = re.compile(
 _EMULATED_AT_64_LANES = re.compile(r"__builtin_amdgcn_mfma_f32_((16x16x16|32x32x8)(f16|bf16_1k)|(16x16x4|32x32x2)f32)")
 
 
-def find_vendor_code(unit: Unit, declarations: Sequence[Declaration], kept: Sequence[Declaration], wave: int) -> str:
+def find_vendor_code(
+    unit: Unit, declarations: Sequence[Declaration], kept: Sequence[Declaration], target: Target
+) -> str:
     """Returns the first thing in the kept code that the emulator cannot run, with its place, or an empty string.
 
     A name counts only where it is used as the vendor's namespace or function, and the user has not declared it.
     """
     words = {token.text for declaration in kept for token in declaration.tokens}
-    suspects = {word for word in words if word in _LIBRARY_NAMESPACES or _is_unemulated_function(word, wave)}
+    suspects = {word for word in words if word in _LIBRARY_NAMESPACES or _is_unemulated_function(word, target)}
     suspects |= words.intersection(_ASSEMBLY_KEYWORDS)
     if not suspects:
         return ""
@@ -53,10 +57,10 @@ def find_vendor_code(unit: Unit, declarations: Sequence[Declaration], kept: Sequ
     return ""
 
 
-def _is_unemulated_function(name: str, wave: int) -> bool:
-    if not _VENDOR_FUNCTION.fullmatch(name) or _EMULATED_FUNCTION.fullmatch(name):
+def _is_unemulated_function(name: str, target: Target) -> bool:
+    if not _VENDOR_FUNCTION.fullmatch(name) or _EMULATED_FUNCTION.fullmatch(name) or is_emulated_builtin(name, target):
         return False
-    return not (wave == 64 and _EMULATED_AT_64_LANES.fullmatch(name))
+    return not (target.wave == 64 and _EMULATED_AT_64_LANES.fullmatch(name))
 
 
 def _has_instructions(assembly: Occurrence) -> bool:

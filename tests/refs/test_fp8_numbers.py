@@ -127,8 +127,10 @@ def test_an_overflow_of_e5m2_is_the_infinity_of_its_sign():
         (16, 17.001, 0.0, True),  # f16 rounds this value to the tie,
         (16, 17.01, 0.0, False),  # but not this one.
         (16, 17.01, 0.02, True),
-        (NAN, 464.0, 0.0, False),  # This tie goes down to 448.
-        (NAN, 464.1, 0.0, True),
+        (NAN, 448.0, 15.0, False),
+        (NAN, 448.0, 17.0, True),  # 465 rounds to more than the largest number.
+        (NAN, 449.0, 0.0, True),  # AMD's software conversion overflows here,
+        (448, 449.0, 0.0, True),  # and the others do not.
         (0, 2.0**-9, 0.0, False),  # A subnormal number may not be flushed.
         (-0.0, 2.0**-10, 0.0, True),
         (NAN, 1.0, 100.0, False),

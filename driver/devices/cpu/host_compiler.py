@@ -6,7 +6,6 @@ import os
 import platform
 import re
 import shlex
-import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -16,6 +15,7 @@ from enum import Enum, auto
 from functools import cache
 from pathlib import Path
 
+from ...core.cxx import compiler_command
 from ...core.errors import UnavailableError
 from ...core.paths import INCLUDES
 from ...core.plan import Program
@@ -285,22 +285,15 @@ def emulator_under_way() -> Future[Path]:
 @cache
 def host_compiler() -> HostCompiler:
     """Returns the compiler that CXX names, or else the first on the path. Raises UnavailableError if it will not do."""
-    chosen = os.environ.get("CXX") or next(filter(shutil.which, ("g++", "clang++", "c++")), None)
-    if chosen is None:
-        raise UnavailableError(
-            "no C++ compiler was found, and the cpu device needs one: install g++ or clang++, or set CXX"
-        )
-    try:
-        command = tuple(shlex.split(chosen))
-    except ValueError as error:
-        raise UnavailableError(f"CXX is not a command: {error}") from None
+    command = compiler_command("the cpu device")
     done = _call([*command, *_native_flags(), "-dM", "-E", "-x", "c++", os.devnull])
     macros = dict(re.findall(r"#define (\w+) (.*)", done.stdout))
     is_clang = "__clang_major__" in macros
     major = int(macros.get("__clang_major__" if is_clang else "__GNUC__", 0))
     if done.returncode or not major:
+        name = shlex.join(command)
         raise UnavailableError(
-            f"the C++ compiler '{chosen}' does not work (status {done.returncode}) {done.stderr[:300]}".strip()
+            f"the C++ compiler '{name}' does not work (status {done.returncode}) {done.stderr[:300]}".strip()
         )
     identity = hashlib.sha256(repr((command, sorted(macros.items()))).encode()).hexdigest()
     compiler = HostCompiler(command, is_clang, major, identity)

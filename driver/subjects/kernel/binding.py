@@ -216,14 +216,14 @@ class _Binder:
     def _constant(self, argument: TemplateArgument, earlier: Mapping[str, str]) -> str:
         """Returns a template argument or a macro's value as C++. It may name the `earlier` template parameters."""
         if isinstance(argument, Expression):
-            return cpp_value(self._evaluate(argument))
+            return cpp_value(self._evaluate(argument), self._kernel.code.cpp_types)
         if isinstance(argument, Verbatim):
             return earlier.get(argument.text, argument.text)
         if not isinstance(argument, TypeOf):
             return spell([token._replace(text=earlier.get(token.text, token.text)) for token in argument])
         if argument.kind == "scalar":
             return CPP_TYPES[self._type_of_numbers()]
-        return CPP_TYPES[self._interface.type_of(argument.kind)]
+        return self._kernel.code.cpp_types[self._interface.type_of(argument.kind)]
 
     def _type_of_numbers(self) -> DType:
         """Returns the type of a templated parameter that takes a number, such as a scale."""

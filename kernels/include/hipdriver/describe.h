@@ -4,6 +4,9 @@
 
 namespace hipdriver {
 
+// fp8.h adds the letters of its types.
+template <typename T, typename = void> struct OtherLetter { static constexpr char value = 'x'; };
+
 // The letters are those of driver/devices/arguments.py.
 template <typename T> __host__ __device__ constexpr char letter() {
     if constexpr (std::is_same_v<T, void>) return 'v';
@@ -18,7 +21,7 @@ template <typename T> __host__ __device__ constexpr char letter() {
     else if constexpr (std::is_same_v<T, float2>) return 'F';
     else if constexpr (std::is_same_v<T, double2>) return 'D';
     else if constexpr (std::is_integral_v<T> || __is_enum(T)) return (std::is_signed_v<T> ? " bh i   q" : " BH I   Q")[sizeof(T)];
-    else return 'x';
+    else return OtherLetter<T>::value;
 }
 
 template <int Length> struct Text { char letters[Length]; };

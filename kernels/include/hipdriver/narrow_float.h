@@ -7,7 +7,7 @@ namespace hipdriver {
 HIPDRIVER_INLINE float round_to_odd(double value) {
     const float nearest = float(value);
     if (double(nearest) == value || value != value) return nearest;
-    const bool grew = __builtin_fabs(double(nearest)) > __builtin_fabs(value);
+    const bool grew = value < 0 ? nearest < value : nearest > value;
     return bit_cast<float>((bit_cast<uint32_t>(nearest) - grew) | 1);
 }
 
@@ -19,6 +19,8 @@ template <typename Format> struct Narrow {
     HIPDRIVER_INLINE Narrow(double value) : data(Format::pack(round_to_odd(value))) {}
     template <typename T, typename = std::enable_if_t<std::is_integral_v<T>>> HIPDRIVER_INLINE Narrow(T value) : Narrow(double(value)) {}
     template <typename Other> HIPDRIVER_INLINE explicit Narrow(Narrow<Other> other) : Narrow(float(other)) {}
+    // An fp8 type converts both to float and to this type, which would make a cast ambiguous.
+    template <typename Fp8, int = Fp8::__default_interpret> HIPDRIVER_INLINE explicit Narrow(Fp8 value) : Narrow(float(value)) {}
     HIPDRIVER_INLINE operator float() const { return Format::unpack(data); }
     HIPDRIVER_INLINE Narrow operator-() const { return bit_cast<Narrow>(uint16_t(data ^ 0x8000)); }
     HIPDRIVER_INLINE static Narrow round_to_bfloat16(float value) { return value; }  // For hip_bfloat16.

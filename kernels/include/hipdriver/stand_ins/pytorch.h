@@ -6,20 +6,24 @@ namespace hipdriver::pytorch {
 
 // Arithmetic is done in float. Two scalars, or a scalar and an integer, give a scalar, so the result is rounded.
 // With a float or a double, the result has that type. PyTorch's types do the same.
-template <typename Native> struct alignas(2) Scalar {
-    unsigned short x;
+template <typename Native> struct Scalar {
+    using Bits = std::conditional_t<sizeof(Native) == 1, uint8_t, uint16_t>;
+    Bits x;
 
     struct from_bits_t {};
     HIPDRIVER_INLINE static constexpr from_bits_t from_bits() { return {}; }
 
     Scalar() = default;
-    HIPDRIVER_INLINE constexpr Scalar(unsigned short bits, from_bits_t) : x(bits) {}
+    HIPDRIVER_INLINE constexpr Scalar(Bits bits, from_bits_t) : x(bits) {}
     HIPDRIVER_INLINE Scalar(float value) : Scalar(Native(value)) {}
     template <typename T, typename = std::enable_if_t<std::is_same_v<T, Native>>>
-    HIPDRIVER_INLINE Scalar(const T& value) : x(bit_cast<unsigned short>(value)) {}
+    HIPDRIVER_INLINE Scalar(const T& value) : x(bit_cast<Bits>(value)) {}
 
     HIPDRIVER_INLINE operator float() const { return float(bit_cast<Native>(x)); }
-    HIPDRIVER_INLINE Scalar operator-() const { return Scalar(x ^ 0x8000, from_bits()); }
+    HIPDRIVER_INLINE Scalar operator-() const {
+        if constexpr (sizeof(Bits) == 1) return -float(*this);  // Two fp8 formats have no negative zero.
+        else return Scalar(x ^ 0x8000, from_bits());
+    }
 };
 
 template <typename Integer, typename Native> using IfInteger = std::enable_if_t<std::is_integral_v<Integer>, Scalar<Native>>;
