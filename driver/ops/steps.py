@@ -11,7 +11,7 @@ from ..core.parsing import parse_sizes, show_sizes
 from ..core.tensor import Tensor
 from ..core.user_code import Refused
 from ..refs.declared import EXACT
-from ..refs.dtypes import ELEMENTS, Array
+from ..refs.dtypes import TENSOR_TYPES, Array
 
 
 class _Elementwise(Operator):
@@ -54,7 +54,7 @@ class Relu(_Elementwise, name="relu"):
 class Contiguous(_Elementwise, name="contiguous"):
     """A packed copy."""
 
-    types = tuple(map(str, ELEMENTS))
+    types = tuple(map(str, TENSOR_TYPES))
     kernel = "contiguous.hip"
 
     def reference(self, x: Array) -> Array:

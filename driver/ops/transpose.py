@@ -18,7 +18,7 @@ from ..data.generators import Rng
 from ..refs import transpose
 from ..refs.accuracy import Expected
 from ..refs.blocks import row_blocks
-from ..refs.dtypes import ELEMENTS, F32, Array, DType
+from ..refs.dtypes import F32, TENSOR_TYPES, U8, Array, DType
 from .folding import FoldedOperator
 from .tiles import aligned, ragged
 
@@ -29,7 +29,7 @@ _LAYOUTS = {name: name for name in _COUNTERPARTS}
 class Transpose(FoldedOperator, name="transpose"):
     """Change a tensor's layout, or transpose a batch of matrices, bit for bit."""
 
-    dtype: DType = element_type(F32, "Element type.", ELEMENTS)
+    dtype: DType = element_type(F32, "Element type.", TENSOR_TYPES)
     n: int | None = secondary_size("Images. [default: 4]", flags="-n --batchsize")
     c: int | None = secondary_size("Channels. [default: 32]", flags="-c --in_channels")
     d: int | None = secondary_size("Depth, for five axes.", flags="-D --in_d")
@@ -113,7 +113,7 @@ class Transpose(FoldedOperator, name="transpose"):
     def make_inputs(self, data: str, rng: Rng, contract: Contract) -> dict[str, Array]:
         x_buffer, _ = self.buffers()
         x = _values(data, rng, x_buffer.count, self.dtype).reshape(x_buffer.shape)
-        if data == "positions" and self.dtype.kind != "int":
+        if data == "positions" and self.dtype.kind != "int" and not self.dtype.is_fp8:
             return {"x": x}
         # These values could equal the poison, so y starts as the complement of the right bits.
         right_bits = np.ascontiguousarray(self._transposed(x)).view(self.dtype.bits)
@@ -157,6 +157,8 @@ class Transpose(FoldedOperator, name="transpose"):
 
 def _values(data: str, rng: Rng, count: int, dtype: DType) -> Array:
     """Returns the flat contents of x for one data set."""
+    if data == "positions" and dtype.is_fp8:  # Too few whole numbers are exact in fp8, so the codes count instead.
+        return _values(data, rng, count, U8).view(dtype.numpy)
     if data == "positions":
         # Each element says where it came from. The values repeat after an odd count, which lines up with no tile.
         largest_exact = 2 ** min(dtype.precision, F32.precision)

@@ -61,8 +61,11 @@ def fp8_text(
             lines.append(f"using hipdriver::fp8::{name};")
     lines += ["}", "using namespace hipdriver_fp8_names;"]
     if target.backend == "hip":
-        # Newer hiprtc has AMD's names built in. With ::, a name means the compiler's if it has one, or else ours.
-        lines += [f"#define {name} ::{name}" for name in sorted(needed) if _HIP_NAME.fullmatch(name)]
+        # Newer hiprtc has AMD's names built in, and a bare name would then be ambiguous. With ::, it means the
+        # compiler's if there is one, and otherwise ours.
+        for name in filter(_HIP_NAME.fullmatch, sorted(needed)):
+            lines.append(f"namespace hipdriver_fp8_chosen {{ using ::{name}; }}")
+            lines.append(f"#define {name} hipdriver_fp8_chosen::{name}")
     return "".join(f"{line}\n" for line in lines)
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 from ..core import expression
+from ..core.buffer import Role
 from ..core.errors import InputError, did_you_mean
 from ..core.expression import Expression
 from ..core.interface import Interface
@@ -340,16 +341,30 @@ def _variants(
     layout = _choices(header.single.get("layout"), ("row", "col"))[0]
     algorithms = tuple(_choices(header.single.get("algorithm"), operator.algorithms))
     variants = [
-        Interface(buffers, input_type, output_type, index_type, layout, algorithms, contract.assume)
+        _settle_output_type(
+            Interface(buffers, input_type, output_type, index_type, layout, algorithms, contract.assume), operator
+        )
         for input_type, output_type in type_pairs
         for index_type in index_types
     ]
     for interface in variants:
-        if operator.from_fields(operator.forms_for(interface)[0]).output_type != interface.out_dtype:
-            raise InputError(f"{operator.op} cannot turn {interface.dtype} into {interface.out_dtype}")
         if contract.compute and (contract.compute.kind == "int") != (interface.dtype.kind == "int"):
             raise header.single["compute"].error(f"{interface.dtype} cannot be summed in {contract.compute}")
     return tuple(dict.fromkeys(variants))
+
+
+def _settle_output_type(interface: Interface, operator: type[Operator]) -> Interface:
+    """Returns the interface with the operator's own output type, or refuses one that the operator cannot give.
+
+    Where the operator fixes an output's type as e4m3, `types: bf16->e4m3` says no more than `types: bf16`.
+    """
+    problem = operator.from_fields(operator.forms_for(interface)[0])
+    if problem.output_type == interface.out_dtype:
+        return interface
+    for buffer in problem.buffers():
+        if buffer.role is Role.OUTPUT and buffer.name in operator.fixed_types and buffer.dtype == interface.out_dtype:
+            return replace(interface, out_dtype=problem.output_type)
+    raise InputError(f"{operator.op} cannot turn {interface.dtype} into {interface.out_dtype}")
 
 
 def _listed_types(line: Line) -> Iterator[tuple[DType, DType]]:

@@ -1,5 +1,5 @@
 // op: contiguous
-// types: f32 f64 f16 bf16 c64 c128 i8 i32 u8 u16
+// types: f32 f64 f16 bf16 c64 c128 i8 i32 i64 u8 u16 e4m3 e5m2 e4m3fnuz e5m2fnuz
 // grid: cdiv(count, 256)
 // block: 256
 // align: 1

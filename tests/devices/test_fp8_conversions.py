@@ -1,5 +1,7 @@
 """Both vendors' fp8 conversions against ml_dtypes, for the same values on the emulator and on a GPU."""
 
+import re
+
 import numpy as np
 import pytest
 from code_objects import check_compiled
@@ -8,12 +10,13 @@ from devices.test_amd_compiles import rocm_7_header
 from hipdriver.core.kernel_file import KernelFile
 from hipdriver.core.plan import Program
 from hipdriver.core.target import gpu_target
+from hipdriver.devices.arguments import translation_unit
 from hipdriver.engine.plan.targets import DeviceChoice
 from hipdriver.engine.pool.compilers import compilable_target
 from hipdriver.engine.pool.runner import Runner
 from hipdriver.refs.dtypes import BF16, E4M3, E5M2, FP8, widen
 from hipdriver.source.code import Reading
-from support import TESTS, rocm
+from support import ROOT, TESTS, rocm, spawn
 
 KERNELS = TESTS / "faults" / "fp8"
 COUNT = 2**16
@@ -153,3 +156,47 @@ def test_hiprtc_compiles_every_conversion(runner, monkeypatch, arch, has_rocm_7_
     )
     if arch != "gfx90a":
         runner.call(check_compiled, (program_of("builtins", target), target, [3], ""))
+
+
+def test_our_fp8_names_yield_to_those_that_hiprtc_may_gain(runner, monkeypatch, write):
+    monkeypatch.setenv("ROCM_PATH", str(rocm()))
+    gained = """
+        enum __hip_fp8_interpretation_t { __HIP_E4M3, __HIP_E5M2 };
+        struct __hip_fp8_e5m2 {
+            static constexpr __hip_fp8_interpretation_t __default_interpret = __HIP_E5M2;
+            unsigned char only_in_theirs;
+        };
+    """
+    path = write("k.hip", "__global__ void k(__hip_fp8_e5m2 x, int* y) { *y = x.only_in_theirs + __HIP_E4M3; }")
+    target = gpu_target("gfx942")
+    program = Program("k", Reading(KernelFile(path), ["k"], target, {}).code([]).source, ("k",))
+    runner.call(check_compiled, (program, target, [2], rocm_7_header() + gained))
+
+
+def usage_kernel(write):
+    """Returns a file with the usual ways to write conversions, and with every fp8 name that the manual lists."""
+    section = (ROOT / "docs" / "portability.md").read_text().partition("\n## fp8\n")[2].partition("\n## ")[0]
+    names = set(re.findall(r"`(__\w+|c10::\w+)`", section))
+    assert len(names) > 50
+    declarations = "".join(f"using ::{name};" for name in sorted(names))
+    return write("k.hip", (KERNELS / "usage.hip").read_text().replace("EVERY_NAME", declarations))
+
+
+def test_the_usual_ways_to_write_a_conversion_give_worked_values(cli, write, device):
+    outcome = cli("transpose --rows 1 --cols 1 -t 0 --device", device, "--kernel", usage_kernel(write))
+    assert outcome.code == 0, outcome
+
+
+@pytest.mark.parametrize("arch", ["sm_90", "gfx942"])
+def test_the_usual_ways_to_write_a_conversion_compile_for_a_gpu(write, arch):
+    outcome = spawn(
+        "inspect --arch", arch, usage_kernel(write), env={"ROCM_PATH": rocm() if arch == "gfx942" else None}
+    )
+    assert outcome.code == 0, outcome.err
+
+
+def test_a_kernel_without_fp8_does_not_get_the_header(write):
+    path = write("k.hip", "#include <hip/hip_fp8.h>\n__hip_fp8_e4m3 on_the_host();\n__global__ void k(float* x) {}")
+    target = gpu_target("gfx942")
+    program = Program("k", Reading(KernelFile(path), ["k"], target, {}).code([]).source, ("k",))
+    assert "hipdriver/fp8" not in translation_unit(program, target)

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...core.errors import InputError
 from ...data.generators import integers, uniform
-from ...refs.dtypes import ELEMENTS, Array, DType
+from ...refs.dtypes import TENSOR_TYPES, Array, DType, widen
 
 FILLS = ("random", "iota", "integers", "ones")
 _LARGEST_INTEGER = 7
@@ -26,7 +26,7 @@ class ChainInput:
     def from_file(cls, path: Path, dtype: DType | None) -> "ChainInput":
         """`dtype` is the type to convert to, if the user named one."""
         stored = _open(path)
-        chosen = dtype or next((each for each in ELEMENTS if each.storage == stored.dtype.name), None)
+        chosen = dtype or next((each for each in TENSOR_TYPES if each.storage == stored.dtype.name), None)
         if chosen is None:
             raise InputError(f"{path} holds {stored.dtype.name}, which no step takes; convert it with --dtype f32")
         if stored.dtype.kind == "c" and chosen.kind != "complex":
@@ -46,6 +46,8 @@ class ChainInput:
             values = integers(rng, self.shape, self.dtype, _LARGEST_INTEGER, signed=self.dtype.numpy.kind != "u")
         else:
             values = uniform(rng, self.shape, self.dtype)
+        if self.dtype.is_fp8:  # A plain cast would turn most of an iota into NaN.
+            values = self.dtype.narrow(self.dtype.saturate(widen(np.asarray(values))))
         with np.errstate(all="ignore"):
             return np.array(values, order="C").astype(self.dtype.numpy).reshape(self.shape)
 

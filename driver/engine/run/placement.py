@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...core.buffer import Buffer, Extent
+from ...core.buffer import Buffer, Extent, Role
 from ...devices.base import Device
-from ...refs.dtypes import Array, DType
+from ...refs.dtypes import E4M3, E4M3FNUZ, E5M2, E5M2FNUZ, Array, DType
 
 MARGIN = 4096
 """Bytes of poison that are watched on each side of the data, where they are mapped."""
@@ -21,6 +21,10 @@ _SPARSE_RATIO = 64
 _MAX_WINDOWS = 1000
 _POISON_VARIANTS = 61
 """With 1 added, a variant fits in the six bits that a bf16 signalling NaN has for its payload."""
+_FP8_NANS = {E4M3: 0xFF, E5M2: 0xFD, E4M3FNUZ: 0x80, E5M2FNUZ: 0x80}
+"""Where a format has a choice of NaNs, one that no conversion makes from a NaN."""
+_FP8_CANARIES = np.array([*range(0x60, 0x78), *range(0xE0, 0xF8)], np.uint8)
+"""Codes that are large numbers in every fp8 format, but not the largest, which saturation gives."""
 _SMALL_BYTES = 2**16
 """Below this size, arrays are compared fastest as Python's bytes."""
 
@@ -37,13 +41,28 @@ def poison(dtype: DType, name: str) -> int:
 
     For floating-point types they are a signalling NaN, which any arithmetic alters, so a kernel cannot read it and put
     it back unseen. They vary with the buffer's name, so neither can it copy one buffer's margin onto another's.
+
+    fp8 has too few NaNs for that. Its NaN marks unwritten elements and surrounds inputs, and `_fp8_canaries` surround
+    outputs.
     """
+    if dtype.is_fp8:
+        return _FP8_NANS[dtype]
     variant = zlib.crc32(name.encode()) % _POISON_VARIANTS + 1
     if dtype.kind == "int":
         return int.from_bytes(bytes([0x80 + variant]) * dtype.size)
     sign_bit = 1 << (8 * dtype.bits.itemsize - 1)
     exponent_bits = sign_bit - (1 << (dtype.precision - 1))
     return exponent_bits | variant
+
+
+def _fp8_canaries(name: str, count: int) -> Array:
+    """Returns `count` codes for the margins and gaps of an fp8 output.
+
+    A stray write is often a NaN, computed from an input's poison, and would not show on top of a NaN. These codes are
+    numbers, and each differs from the next, so two stray writes of one value cannot both go unseen.
+    """
+    start = zlib.crc32(name.encode()) % len(_FP8_CANARIES)
+    return np.tile(_FP8_CANARIES, count // len(_FP8_CANARIES) + 2)[start : start + count]
 
 
 @dataclass(frozen=True)
@@ -182,10 +201,15 @@ class Placed:
         return [slice(self._lead), slice(self._lead + self.buffer.span, None)]
 
     def _initial_image(self, values: Array | None, fill: int) -> Array:
-        image = np.empty(sum(window.length for window in self._windows), self.buffer.dtype.numpy)
+        dtype = self.buffer.dtype
+        image = np.empty(sum(window.length for window in self._windows), dtype.numpy)
         only_margins_show = values is not None and self.buffer.is_dense
+        has_canaries = dtype.is_fp8 and self.buffer.role is Role.OUTPUT
         for stretch in self._margins() if only_margins_show else [slice(None)]:
-            image[stretch].view(self.buffer.dtype.bits)[:] = fill
+            bits = image[stretch].view(dtype.bits)
+            bits[:] = _fp8_canaries(self.buffer.name, len(bits)) if has_canaries else fill
+        if has_canaries and values is None:
+            values = np.array(fill, dtype.bits).view(dtype.numpy)
         if values is not None:
             self._store(image, values)
         return image
