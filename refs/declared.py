@@ -32,7 +32,7 @@ def ulps(count: float) -> Ulps:
 
 @dataclass(frozen=True)
 class Rounding:
-    """What an `accuracy` method builds its bound from. The compute type is f32 for 16-bit data, unless declared."""
+    """What an `accuracy` method builds its bound from. The compute type is f32 for narrower floats, unless declared."""
 
     u: float
     """The largest relative error of one operation in the compute type."""

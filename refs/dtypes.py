@@ -194,8 +194,7 @@ FP8 = (E4M3, E5M2, E4M3FNUZ, E5M2FNUZ)
 """The two 8-bit formats of the Open Compute Project (OCP), and the two of AMD's MI300."""
 NOT_IN_NUMPY = (BF16, *FP8)
 """The types that ml_dtypes supplies. NumPy's file format cannot hold them, and float32 holds all their values."""
-ELEMENTS = (*FLOATS, C64, C128, I8, I32, U8, U16)
-TENSOR_TYPES = (*ELEMENTS, I64, *FP8)
+TENSOR_TYPES = (*FLOATS, C64, C128, I8, I32, I64, U8, U16, *FP8)
 """Every type that a tensor can have."""
 
 _ALIASES = {

@@ -37,5 +37,6 @@ def make(data: str, rng: Rng, shape: Shape, dtype: DType) -> Array:
         return values * ((length - 1 - np.arange(length) - row_numbers) % spacing == 0)
     if data == "scaled":
         kinds = (row_numbers + rng.integers(len(_ROW_EXPONENTS))) % len(_ROW_EXPONENTS)
-        return values * 2.0 ** np.array(_ROW_EXPONENTS)[kinds]
+        scaled = values * 2.0 ** np.array(_ROW_EXPONENTS)[kinds]
+        return dtype.saturate(scaled) if dtype.is_fp8 else scaled  # e4m3 would overflow to NaN.
     return values

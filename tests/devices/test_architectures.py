@@ -69,6 +69,12 @@ def test_nvidias_suffix_enables_an_architectures_own_instructions(cli, write, ar
     assert outcome.code == code, outcome.err
 
 
+@pytest.mark.parametrize(("arch", "code"), [("sm_100", 0), ("sm_100a", 0), ("sm_103", 3)])
+def test_requires_ignores_nvidias_suffix(cli, write, arch, code):
+    kernel = write("k.hip", transpose().replace("// grid", "// requires: arch == sm_100a\n// grid"))
+    assert cli("inspect --arch", arch, kernel).code == code
+
+
 # Versions
 
 

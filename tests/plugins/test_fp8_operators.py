@@ -176,6 +176,23 @@ def test_poison_shows_in_every_format(cli, write, dtype, columns, more, verdict,
     assert reason in (record["reason"] or "")
 
 
+@every_format
+def test_no_data_set_overflows_an_fp8_input(cli, write, tmp_path, dtype):
+    write("p.py", PADDED.format(dtype=dtype) + "\n    def host(self, x):\n        return x.astype(float) / 2\n")
+    assert cli("--plugin p.py mine --shape 9x200 --data all -t 0 --device cpu --save saved").code == 0
+    paths = list((tmp_path / "saved").iterdir())
+    assert len(paths) >= 5
+    for path in paths:
+        with np.load(path) as saved:
+            assert np.isfinite(saved["x"]).all(), path.name
+
+
+def test_a_chain_saturates_its_fp8_input(cli):
+    outcome = cli("chain --shape 2x300 --dtype e4m3 --fill iota --device cpu --print --format jsonl permute contiguous")
+    assert outcome.verdicts == ["pass", "pass"]
+    assert outcome.records[-1]["values"][-2:] == [288, 448]
+
+
 def test_saved_fp8_can_be_read_without_ml_dtypes(cli, write, tmp_path):
     assert quantise(cli, write, FP8[1], RIGHT_STORE, "--data random --save saved").code == 0
     (path,) = (tmp_path / "saved").iterdir()
