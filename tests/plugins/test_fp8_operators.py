@@ -123,6 +123,14 @@ def test_a_template_gets_the_type_that_its_code_is_written_for(cli, write, befor
     assert outcome.verdicts == [verdict], outcome
 
 
+@pytest.mark.parametrize(("chosen", "verdict"), [("__nv_fp8_e4m3", "pass"), ("e4m3", "wrong")])
+def test_a_define_chooses_the_type(cli, write, chosen, verdict):
+    """Only NVIDIA's type saturates an infinity."""
+    store = "q[i] = Q(fabsf(value) > 448 ? value * INFINITY : value)"
+    outcome = quantise(cli, write, E4M3, store, types=f"f32\n// define: Q = {chosen}")
+    assert outcome.verdicts == [verdict], outcome
+
+
 @pytest.mark.parametrize(("arch", "verdict"), [("gfx942", "wrong"), ("gfx950", "pass")])
 def test_hips_macros_follow_the_architecture(cli, write, arch, verdict):
     before = "#if HIP_FP8_TYPE_OCP\nusing Native = __hip_fp8_e4m3;\n#else\nusing Native = __hip_fp8_e4m3_fnuz;\n#endif"

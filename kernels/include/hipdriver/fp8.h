@@ -32,10 +32,8 @@ enum __hip_fp8_interpretation_t { __HIP_E4M3, __HIP_E5M2, __HIP_E4M3_FNUZ, __HIP
 
 // Unlike NVIDIA's, AMD's saturation applies only to finite values.
 HIPDRIVER_INLINE uint8_t __hip_cvt_float_to_fp8(float value, __hip_saturation_t saturation, __hip_fp8_interpretation_t format) {
-    const Format ours = Format(format);
     const bool is_finite = fabsf(value) < INFINITY;
-    if (saturation == __HIP_SATFINITE && is_finite) return encode(value, ours, true);
-    return encode(value, ours, false);
+    return encode(value, Format(format), saturation == __HIP_SATFINITE && is_finite);
 }
 
 HIPDRIVER_FP8_FUNCTIONS(__hip)
