@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .api import Report, assert_passes, check, verify
     from .core.errors import DriverError as Error
-    from .core.fields import number, size
+    from .core.fields import choice, number, size, stride, switch
     from .core.operator import Operator
     from .core.tensor import Tensor
     from .core.user_code import Refused
     from .refs.declared import EXACT, Rounding, ulps
+    from .refs.derived import erf, may_round
 
 __version__ = "0.1.0"
 __all__ = [
@@ -23,8 +24,13 @@ __all__ = [
     "Tensor",
     "assert_passes",
     "check",
+    "choice",
+    "erf",
+    "may_round",
     "number",
     "size",
+    "stride",
+    "switch",
     "ulps",
     "verify",
 ]
@@ -32,11 +38,12 @@ __all__ = [
 _HOMES = {
     ".api": ("Report", "assert_passes", "check", "verify"),
     ".core.errors": ("Error",),
-    ".core.fields": ("number", "size"),
+    ".core.fields": ("choice", "number", "size", "stride", "switch"),
     ".core.operator": ("Operator",),
     ".core.tensor": ("Tensor",),
     ".core.user_code": ("Refused",),
     ".refs.declared": ("EXACT", "Rounding", "ulps"),
+    ".refs.derived": ("erf", "may_round"),
 }
 
 

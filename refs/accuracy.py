@@ -26,6 +26,8 @@ class Expected:
     bound: Array | float | None = None
     """0 asks for the correctly rounded value. None asks for the very bits of `value`, which has the output's type."""
     judges_nan: bool = False
+    unjudged: int = 0
+    """How many elements the report must say were not judged."""
 
 
 @dataclass(frozen=True)

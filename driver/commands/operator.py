@@ -68,7 +68,8 @@ def field_options(operator: type[Operator], beside: list[click.Parameter]) -> It
             if field.default not in (None, ()):
                 help += f" [default: {field.show(field.default)}]"
             parse = partial(parse_values, field=field, operator=operator)
-            yield option(flags, help, type=Parsed(field.metavar, parse), metavar=field.metavar)
+            may_stand_alone = {"is_flag": False, "flag_value": field.bare_value} if field.bare_value else {}
+            yield option(flags, help, type=Parsed(field.metavar, parse), metavar=field.metavar, **may_stand_alone)
 
 
 def given_fields(operator: type[Operator], flags: Mapping[str, Any]) -> dict[str, Values]:

@@ -30,6 +30,8 @@ class Buffer:
     source: str = ""
     """For a view: the buffer whose memory it lies in, `offset` elements on."""
     offset: int = 0
+    has_declared_axes: bool = False
+    """The axes have the names that the operator's author gave them."""
 
     @classmethod
     def packed(cls, name: str, dtype: DType, role: Role, shape: tuple[int, ...], axes: tuple[str, ...]) -> "Buffer":

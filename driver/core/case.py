@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from .operator import Operator
+from .operator import Cost, Operator
 from .options import Options
 from .plan import Plan
 from .subject import Refusal, Subject
@@ -49,6 +49,14 @@ class Case:
     @property
     def target(self) -> Target:
         return self.subject.target
+
+    @property
+    def cost(self) -> Cost:
+        """The problem's cost, without the tensors that the subject leaves out."""
+        cost = self.problem.cost()
+        left_out = self.plan.contract.left_out if self.plan else ()
+        unmoved = sum(each.count * each.dtype.size for each in self.problem.buffers() if each.name in left_out)
+        return replace(cost, bytes=cost.bytes - unmoved)
 
     @property
     def id(self) -> str:

@@ -1,4 +1,4 @@
-"""Reading the body of an Operator class: its fields, what follows from them, and the mistakes that it may have."""
+"""Reading the body of an Operator class: its fields, how it runs, and the mistakes that it may have."""
 
 import inspect
 import sys
@@ -7,19 +7,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from ..data import default_sets, row_kinds
 from ..refs.declared import Ulps
 from . import registry
+from .declarations import ANY_SHAPE_FIELDS, complete_tensors
 from .errors import InputError, PluginError
-from .fields import Field, element_type, field
-from .parsing import parse_dtype, parse_shape, parse_sizes, show_shape, show_sizes
+from .fields import Field
 from .paths import KERNELS
 from .user_code import calling_line, is_ours
-
-ANY_SHAPE_FIELDS: Mapping[str, Field] = {
-    "shape": field((64, 64), "Of the input.", "--shape", "AxB", parse_shape, show=show_shape, always_shown=True),
-    "strides": field((), "Of the input, if it is not packed.", "--strides", "N,N", parse_sizes, show=show_sizes),
-}
-"""An operator that declares no sizes takes a tensor of any shape, and gets these fields."""
 
 
 def define(operator: Any, name: str | None, base: Any) -> None:
@@ -89,47 +84,17 @@ def _complete(operator: Any, base: Any, kernel_folder: Path) -> None:
     kernels = [operator.kernel] if isinstance(operator.kernel, str | Path) else operator.kernel
     operator.kernel_paths = tuple(kernel_folder / path for path in kernels if path)
     if operator.buffers is base.buffers:
-        _complete_tensors(operator)
-    if operator.make_trial is base.make_trial:
-        _require_reference(operator)
-    _check_way_to_run(operator)
-
-
-def _complete_tensors(operator: Any) -> None:
-    """For an operator whose buffers follow from `inputs`, `output` and `types`."""
-    if not callable(operator.output):
-        raise InputError("it needs a method 'output', its shape rule")
-    types = [parse_dtype(word) for word in _words(operator.types)]
-    others = {name: field for name, field in operator.declared_fields.items() if name != "dtype"}
-    sizes = tuple(name for name, field in others.items() if field.is_size)
-    operator.declared_fields = {"dtype": element_type(types[0], "Element type.", types).named("dtype"), **others}
-    if not sizes:
-        operator.declared_fields |= ANY_SHAPE_FIELDS
-    operator.size_names = sizes or ("count",)
-    operator.essential_sizes = sizes[-1:]
-    operator.settings = tuple(name for name in others if name not in (*sizes, *ANY_SHAPE_FIELDS))
-    operator.input_axes = _input_axes(operator.inputs, sizes)
-
-    names = [*operator.input_axes, operator.output_name]
-    if len(names) < 2 or len(set(names)) < len(names) or not all(map(str.isidentifier, names)):
-        raise InputError(f"its inputs and its output need different names that C++ takes, not {', '.join(names)}")
-    if unknown := operator.fixed_types.keys() - set(names):
-        raise InputError(f"fixed_types names '{unknown.pop()}', which is not one of {', '.join(names)}")
-    operator.buffer_types = dict.fromkeys(names, "dtype")
-    for name, word in operator.fixed_types.items():
-        operator.buffer_types[name] = parse_dtype(word).name
-    if not sizes:
-        operator.buffer_types["geometry"] = "i64"
-
-
-def _require_reference(operator: Any) -> None:
-    if not callable(operator.reference):
+        complete_tensors(operator)
+    if operator.make_trial is base.make_trial and not callable(operator.reference):
         raise InputError("it needs a method 'reference'")
-    if not (operator.view or isinstance(operator.accuracy, Ulps) or callable(operator.accuracy)):
+    if not (operator.accuracy is None or isinstance(operator.accuracy, Ulps) or callable(operator.accuracy)):
         raise InputError(
-            "it must declare its accuracy, for there is no default tolerance: "
-            "accuracy = hipdriver.EXACT, or hipdriver.ulps(N), or a method that returns a bound"
+            "its accuracy must be hipdriver.EXACT, hipdriver.ulps(N) or a method that returns a bound. "
+            "Leave it out to have the bound derived"
         )
+    if operator.data_sets in (default_sets.NAMES, row_kinds.NAMES):
+        operator.data_sets = row_kinds.NAMES if operator.derives_bounds() else default_sets.NAMES
+    _check_way_to_run(operator)
 
 
 def _check_way_to_run(operator: Any) -> None:
@@ -138,23 +103,8 @@ def _check_way_to_run(operator: Any) -> None:
         raise InputError(f"it has {' and '.join(ways)}, but can run in only one way")
     if operator.in_place and (operator.host or operator.view):
         raise InputError("only a kernel can work in place")
-
-
-def _input_axes(inputs: Any, sizes: tuple[str, ...]) -> dict[str, tuple[str | int, ...]]:
-    """Returns each input's axes. An input that is only named has all the sizes as its axes."""
-    if not isinstance(inputs, Mapping):
-        return dict.fromkeys(_words(inputs), sizes)
-    axes = {name: tuple(_words(value)) for name, value in inputs.items()}
-    for name, shape in axes.items():
-        for axis in shape:
-            if axis not in sizes and not isinstance(axis, int):
-                raise InputError(f"the input '{name}' has the axis '{axis}', which is not one of its sizes")
-    return axes
-
-
-def _words(value: Any) -> list[Any]:
-    """Returns a sequence's items, or a string's words: a tuple of one is easily written without its comma."""
-    return value.split() if isinstance(value, str) else list(value)
+    if operator.outputs and (operator.in_place or operator.view):
+        raise InputError("it has 'outputs', so it cannot have 'in_place' or 'view'. To update an input, name it there")
 
 
 def _kernel_folder(operator: Any) -> Path:

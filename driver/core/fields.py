@@ -15,6 +15,7 @@ T = TypeVar("T")
 
 _COMMON_LETTERS = "hitwFIV"
 """The short flags that every operator's command has."""
+_TRUTH_VALUES = {"0": False, "false": False, "1": True, "true": True}
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,12 @@ class Field:
     is_switch: bool = False
     always_shown: bool = False
     """`repro` names the field even at its default, because a kernel could supply another value."""
+    bare_value: str | None = None
+    """What the flag means when no value follows it, if it may stand alone."""
+    words: tuple[str, ...] = ()
+    """The values of a user's choice. A kernel gets the position of one."""
+    stride_of: tuple[str, ...] = ()
+    """For a row stride, the tensors that have it."""
 
     def named(self, name: str) -> "Field":
         """Returns the field with flags made from its name, unless it has flags of its own."""
@@ -63,13 +70,36 @@ def number(default: float, help: str = "", *, flags: str = "") -> Any:
     return field(float(default), help, flags, "NUMBER", parse_number, show=show_number)
 
 
-def switch(help: str, *, flags: str = "") -> Any:
+def switch(default: bool = False, help: str = "", *, flags: str = "") -> Any:
+    """Declares a setting that is on or off. Its flag may stand alone or take 0 or 1, and a kernel gets 0 or 1."""
+    if default not in (False, True):
+        raise ValueError(f"the default of a switch is True or False, not {default!r}")
+    declared = spelled_choice(bool(default), help, _TRUTH_VALUES, flags=flags)
+    return replace(declared, bare_value="1")
+
+
+def choice(words: Sequence[str], help: str = "", *, flags: str = "") -> Any:
+    """Declares a setting that is one of some words, the first by default. A kernel gets the word's position, from 0."""
+    if isinstance(words, str) or not words or not all(isinstance(word, str) and word.isidentifier() for word in words):
+        raise ValueError(f"a choice takes a tuple of plain words, as in choice(('erf', 'tanh')), not {words!r}")
+    declared = spelled_choice(words[0], help, {word: word for word in words}, flags=flags)
+    return replace(declared, words=tuple(words))
+
+
+def stride(*tensors: str, help: str = "", flags: str = "") -> Any:
+    """Declares the distance from one row to the next, in elements, in these tensors. By default rows are packed."""
+    if not tensors:
+        raise ValueError("a stride needs the names of its tensors, as in stride('x')")
+    help = help or f"From one row of {' and '.join(tensors)} to the next. [default: packed]"
+    return replace(secondary_size(help, flags=flags), stride_of=tensors)
+
+
+def bare_flag(help: str, *, flags: str = "") -> Any:
     """Declares a flag that takes no value, and is off by default."""
-    parse = _choice_parser({"0": False, "false": False, "1": True, "true": True})
-    return field(False, help, flags, "", parse, is_switch=True)
+    return field(False, help, flags, "", _choice_parser(_TRUTH_VALUES), is_switch=True)
 
 
-def choice(
+def spelled_choice(
     default: Any, help: str, spellings: Mapping[str, Any], *, flags: str = "", always_shown: bool = False
 ) -> Any:
     """Declares a field with a few values. Where a value has several spellings, the first is the one that is shown."""

@@ -40,6 +40,8 @@ class Arguments:
     """Why this interface cannot take the problem at all, if it cannot."""
     assume: frozenset[str] = frozenset()
     """What the subject may take for granted because of a parameter that it leaves out."""
+    left_out: frozenset[str] = frozenset()
+    """The optional tensors that it does not take."""
 
 
 @dataclass(frozen=True)

@@ -52,11 +52,13 @@ class KernelFailure(Exception):
 
 @dataclass(frozen=True)
 class Work:
-    """What the sanitizer counted in one run: a measure of cost that, unlike time, is the same on every run."""
+    """What was counted in one run: a measure of cost that, unlike time, is the same on every run."""
 
     accesses: int
     switches: int
     """Between the fibers of two threads."""
+    reference_operations: int = 0
+    """What deriving the bounds took, in operations on elements."""
 
 
 NO_WORK = Work(0, 0)

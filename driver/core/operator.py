@@ -1,8 +1,7 @@
 """The one class that every operator is a subclass of, built in or a user's. An instance of it is a problem."""
 
 import itertools
-import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -10,22 +9,26 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from ..data import default_sets
+from ..data import default_sets, row_kinds
 from ..data.generators import Rng
-from ..refs.accuracy import Expected
-from ..refs.declared import EXACT, Rounding, Ulps
-from ..refs.dtypes import BY_NAME, F32, F64, I64, Array, DType, natural_compute, widen
-from . import any_shape
-from .buffer import Buffer, Role, default_axis_names
+from ..refs.dtypes import F32, F64, Array, DType, natural_compute
+from . import any_shape, constraints, layout, settings, steps, trials
+from .buffer import Buffer, Role
+from .constraints import Axis
 from .definition import define
 from .errors import InputError
+from .expression import Expression
 from .field_values import FieldValues
 from .interface import Arguments, Declaration, Interface, Number
 from .parsing import show_number
-from .probe import Change, Probe, setting
+from .probe import Change, Probe
 from .tensor import Tensor
-from .trial import Contract, Reference, Trial
+from .trial import Contract, Trial
 from .user_method import UserMethod
+
+_SMALL_SIZES = (5, 7, 3, 2)
+_TINY_SIZES = (2, 3, 2, 5, 3, 3)
+"""For an operator with so many sizes that the product of the small ones would be costly."""
 
 
 @dataclass(frozen=True)
@@ -45,17 +48,30 @@ class Operator(FieldValues):
     # What an operator declares
 
     inputs: ClassVar[Sequence[str] | Mapping[str, Any]] = ("x",)
-    """The inputs' names, in order; or each name with its axes, which are sizes' names."""
+    """The inputs' names, in order; or each name with its axes: sizes' names, integers or expressions."""
+    outputs: ClassVar[Sequence[str] | Mapping[str, Any]] = ()
+    """The same for the outputs. One that is also an input is updated in place."""
     output: ClassVar[Callable[..., Any] | None] = None
-    """The shape rule: from a Tensor for each input to the output's shape, or its Tensor. It may raise Refused."""
+    """Instead of `outputs`, a shape rule: from a Tensor for each input to a shape or a Tensor. It may raise Refused.
+
+    With neither, the one output has the first input's shape.
+    """
     output_name: ClassVar[str] = "y"
     types: ClassVar[Sequence[str]] = ("f32", "f64", "f16", "bf16")
     fixed_types: ClassVar[Mapping[str, str]] = {}
     """The buffers whose type does not follow --dtype."""
+    optional: ClassVar[Sequence[str]] = ()
+    """The tensors that a subject may leave out."""
+    constraints: ClassVar[Sequence[str]] = ()
+    """Conditions on the sizes, in the language of kernel headers."""
     reference: ClassVar[Callable[..., Any] | None] = None
-    """From a float64 array for each input to the right output."""
+    """From a float64 array for each input to the right output, or to a dictionary of them."""
     accuracy: ClassVar[Any] = None
-    """EXACT, ulps(N), or a method from a Rounding, the right output and the inputs to a bound for each element."""
+    """EXACT, ulps(N), or a method that returns each element's bound. With None, bounds are derived from `reference`."""
+    independent: ClassVar[Sequence[str]] = ()
+    """Sizes along which a large reference may run in blocks."""
+    operation_count: ClassVar[str | int] = 0
+    """An expression for the arithmetic that any kernel must do, from which TFLOP/s are worked out."""
 
     kernel: ClassVar[str | Path | Sequence[str | Path]] = ()
     """One kernel file or several, the best first, relative to the file that defines the operator."""
@@ -94,7 +110,15 @@ class Operator(FieldValues):
     """The fields that can follow the operator's name in a chain."""
     buffer_types: ClassVar[Mapping[str, str]] = {}
     """Each buffer that a kernel may name, with a type's name or with the member of Interface that gives its type."""
-    input_axes: ClassVar[Mapping[str, tuple[str | int, ...]]] = {}
+    input_axes: ClassVar[Mapping[str, tuple[Axis, ...]]] = {}
+    output_axes: ClassVar[Mapping[str, tuple[Axis, ...]]] = {}
+    """Where a shape rule or --shape decides a tensor's shape, it has no axes here."""
+    optional_tensors: ClassVar[frozenset[str]] = frozenset()
+    independent_sizes: ClassVar[tuple[str, ...]] = ()
+    conditions: ClassVar[tuple[Expression, ...]] = ()
+    """The clauses of `constraints`."""
+    named_values: ClassVar[Mapping[str, int]] = {}
+    """The words of the operator's choices, each with the number that a kernel gets for it."""
 
     # What defining the class sets
 
@@ -114,9 +138,14 @@ class Operator(FieldValues):
         define(cls, name, Operator)
 
     def __post_init__(self) -> None:
-        if self._takes_any_shape():
+        if self.takes_any_shape():
             self._normalise(**any_shape.normalised(self._values["shape"], self._values["strides"]))
+        if self.conditions and (broken := constraints.unmet(self.conditions, self._numbers)):
+            raise InputError(f"{self.op} needs {broken[0]}, but {constraints.named_values(broken[0], self._numbers)}")
         self.buffers()  # The shape rule may refuse the problem, and must do so before anything runs.
+        for name, width in self._row_widths.items():
+            if self._values[name] == width:
+                self._normalise(**{name: None})
 
     # Tensors and scalars
 
@@ -124,12 +153,25 @@ class Operator(FieldValues):
         """Returns every buffer of the problem, with its type, shape and strides."""
         return self._buffers
 
+    def tensors(self) -> Mapping[str, Tensor]:
+        """Returns the shape and strides of each input and output that the operator declares."""
+        return self._tensors
+
+    def input_buffers(self) -> list[Buffer]:
+        """Returns the buffers of the declared inputs, in order."""
+        by_name = {buffer.name: buffer for buffer in self._buffers}
+        return [by_name[name] for name in self.input_axes]
+
+    def output_buffers(self, contract: Contract) -> list[Buffer]:
+        """Returns the buffers that a subject with this contract must write."""
+        return [each for each in self.buffers() if each.role is Role.OUTPUT and each.name not in contract.left_out]
+
     def scalars(self) -> dict[str, Number]:
         """Returns every number that a kernel may take, or use in its header."""
-        numbers = {name: value for name, value in self._values.items() if isinstance(value, Number)}
-        if self._takes_any_shape():
-            return {"count": self._buffers[0].count, **numbers}
-        return numbers
+        if self.takes_any_shape():
+            return {"count": self.input_buffers()[0].count, **self._numbers}
+        strides = {name: self._values[name] or width for name, width in self._row_widths.items()}
+        return self._numbers | strides
 
     def sizes(self) -> dict[str, int]:
         """Returns the scalars that `size_names` names."""
@@ -138,15 +180,37 @@ class Operator(FieldValues):
 
     def with_scalars(self, **values: Any) -> Self:
         """Returns the same problem but for these scalars or fields. Raises InputError if there is no such problem."""
-        if self._takes_any_shape() and "count" in values:
+        if self.takes_any_shape() and "count" in values:
             count = values.pop("count")
             values |= {"shape": (count,), "strides": ()}
-        return self.with_fields(**values)
+        values = settings.as_fields(self.declared_fields, values)
+        padded = [name for name in self._row_widths if self._values[name] is not None and name not in values]
+        if not padded:
+            return self.with_fields(**values)
+        # Rows keep their padding when their length changes.
+        packed = self.with_fields(**values, **dict.fromkeys(padded))
+        padding = {name: self._values[name] - self._row_widths[name] for name in padded}
+        return packed.with_fields(**{name: packed._row_widths[name] + padding[name] for name in padded})
+
+    def nearest(self, values: Mapping[str, Any], free: Collection[str] | None = None, keep: str = "") -> Self | None:
+        """Returns the problem with these scalars, or else the nearest that the operator takes, or None.
+
+        Only the `free` sizes change for that, by default all, and `keep` only if nothing else helps.
+        """
+        conditions = (*self.conditions, *layout.conditions_of_axes(type(self)))
+        changes: dict[str, int] | None = {}
+        if conditions:
+            sizes = [name for name in self.size_names if free is None or name in free]
+            changes = constraints.meet(conditions, {**self.scalars(), **values}, sizes, keep)
+        try:
+            return None if changes is None else self.with_scalars(**{**values, **changes})
+        except InputError:
+            return None
 
     @classmethod
     def fields_that_fix(cls, scalar: str) -> frozenset[str]:
         """Returns the fields that decide a scalar. If the user gave one of them, no kernel may choose the scalar."""
-        return frozenset({scalar, "shape"} if cls._takes_any_shape() else {scalar})
+        return frozenset({scalar, "shape"} if cls.takes_any_shape() else {scalar})
 
     @cached_property
     def output_type(self) -> DType:
@@ -155,78 +219,50 @@ class Operator(FieldValues):
 
     def compute_type(self, contract: Contract) -> DType:
         """Returns the narrowest type in which a kernel with this contract may keep its sums."""
+        if self.derives_bounds() and self.dtype.kind == "int":  # Whole numbers are exact, and others are in f32.
+            return F32
         return contract.compute or natural_compute(self.dtype)
 
     def cost(self) -> Cost:
         """Returns the work that any kernel must do."""
-        sizes = [buffer.count * buffer.dtype.size for buffer in self._buffers if buffer.name != "geometry"]
-        if self.in_place:
-            sizes.append(sizes[0])  # The first buffer is both read and written.
-        return Cost(0, sum(sizes))
+        moved = 0
+        for buffer in self._buffers:
+            is_updated = buffer.role is Role.OUTPUT and buffer.name in self.input_axes
+            if buffer is not any_shape.GEOMETRY:
+                moved += buffer.count * buffer.dtype.size * (2 if is_updated else 1)
+        return Cost(constraints.whole_number(self.operation_count, self.scalars()), moved)
 
     @classmethod
-    def _takes_any_shape(cls) -> bool:
+    def takes_any_shape(cls) -> bool:
         return "shape" in cls.declared_fields and cls.size_names == ("count",)
 
-    @cached_property
-    def _input_tensors(self) -> dict[str, Tensor]:
-        if self._takes_any_shape():
-            return dict.fromkeys(self.input_axes, Tensor(self._values["shape"], self._values["strides"] or None))
-        return {
-            name: Tensor(self._values[axis] if isinstance(axis, str) else axis for axis in axes)
-            for name, axes in self.input_axes.items()
-        }
+    @classmethod
+    def derives_bounds(cls) -> bool:
+        return cls.make_trial is Operator.make_trial and cls.accuracy is None and not cls.view
 
     @cached_property
-    def _output_tensor(self) -> Tensor:
-        shape_rule = self.user_method("output")
-        try:
-            result = shape_rule(*self._input_tensors.values())
-        except InputError as error:
-            raise InputError(f"{self.op} refuses {self._inputs_text()}: {error}") from None
-        try:
-            return result if isinstance(result, Tensor) else Tensor(result)
-        except (TypeError, ValueError):
-            raise shape_rule.mistake(f"returned {result!r}, which is neither a shape nor a Tensor") from None
+    def _numbers(self) -> dict[str, Number]:
+        return settings.as_numbers(self.declared_fields, self._values)
+
+    @cached_property
+    def _tensors(self) -> dict[str, Tensor]:
+        return layout.tensors(self, self._numbers)
 
     @cached_property
     def _buffers(self) -> tuple[Buffer, ...]:
-        buffers = [self._buffer(name, Role.INPUT, tensor) for name, tensor in self._input_tensors.items()]
-        first = buffers[0]
-        output = self._buffer(self.output_name, Role.OUTPUT, self._output_tensor)
-        offset = self._output_tensor.offset
-        if self.view:
-            if output.count and offset + output.span > first.span:
-                what = f"gave a view that reaches past the end of {self._inputs_text()}"
-                raise self.user_method("output").mistake(what)
-            buffers.append(replace(output, source=first.name, offset=offset))
-        elif output.may_overlap or offset:
-            raise self.user_method("output").mistake(
-                "gave an offset or overlapping strides, which only a view can have"
-            )
-        elif self.in_place:
-            if (output.shape, output.dtype) != (first.shape, first.dtype) or first.may_overlap:
-                raise InputError(
-                    f"{self.op} works in place, so it cannot turn {self._inputs_text()} into {self._output_tensor}"
-                )
-            buffers[0] = replace(first, role=Role.OUTPUT)
-        else:
-            buffers.append(output)
-        if self._takes_any_shape():
-            buffers.append(any_shape.GEOMETRY)
-        return tuple(buffers)
+        return layout.buffers(self)
 
-    def _buffer(self, name: str, role: Role, tensor: Tensor) -> Buffer:
-        dtype = BY_NAME.get(self.buffer_types[name], self.dtype)
-        shape = tensor.shape or (1,)  # A scalar is stored as one element.
-        axes = ("element",) if len(shape) == 1 else default_axis_names(shape)
-        return Buffer(name, dtype, role, shape, axes, tensor.strides or (1,))
+    @cached_property
+    def _row_widths(self) -> dict[str, int]:
+        """For each field that is a row stride, the value that leaves no padding."""
+        fields = self.declared_fields.items()
+        return {name: self._tensors[field.stride_of[0]].shape[-1] for name, field in fields if field.stride_of}
 
     # Data and the reference
 
     def default_data(self) -> tuple[str, ...]:
         """Returns the data sets of a single run: an exact or sharp one first, and last the one that is timed."""
-        return self.data_sets[:2]
+        return row_kinds.DEFAULT_NAMES if self.data_sets == row_kinds.NAMES else self.data_sets[:2]
 
     def usable_data(self, contract: Contract) -> tuple[str, ...]:
         """Returns the data sets that mean something for this problem, and that this contract does not rule out."""
@@ -238,49 +274,14 @@ class Operator(FieldValues):
 
     def make_inputs(self, data: str, rng: Rng, contract: Contract) -> dict[str, Array]:
         """Returns what the buffers hold before the launch, for one data set. One that is left out holds poison."""
-        buffers = self._buffers[: len(self.input_axes)]
-        prepare = self.user_method("prepare")
-        prepared = prepare(data, rng, *(default_sets.make(data, rng, each.shape, each.dtype) for each in buffers))
-        if isinstance(prepared, np.ndarray):
-            prepared = [prepared]
-        if not isinstance(prepared, Sequence) or len(prepared) != len(buffers):
-            raise prepare.mistake(f"must return {len(buffers)} arrays, one for each input")
-        return {
-            buffer.name: buffer.as_stored(prepare.checked_array(values, buffer.shape).astype(buffer.dtype.numpy))
-            for buffer, values in zip(buffers, prepared, strict=True)
-        }
+        return trials.make_inputs(self, data, rng, contract)
 
     def make_trial(self, inputs: Mapping[str, Array], contract: Contract, data: str = "") -> Trial:
         """Returns the inputs with the right outputs. `data` names the data set, if the inputs are one."""
-        output = next(buffer for buffer in self._buffers if buffer.role is Role.OUTPUT)
-        reference = self.user_method("reference")
-        value = reference.checked_array(reference(*self._wide_copies(inputs)), output.shape)
-        if not (output.dtype == I64 and value.dtype.kind in "iu"):  # float64 would lose the low bits of an i64.
-            value = widen(value)
-        if value.dtype.kind == "c" and output.dtype.kind != "complex":
-            raise reference.mistake(f"returned complex numbers, but the output is {output.dtype}")
-        expected = Expected(value, self._bound(value, output, inputs, contract), judges_nan=True)
-        if self._takes_any_shape():
-            inputs = {**inputs, "geometry": any_shape.geometry_of(self._buffers[0])}
-        return Trial(inputs, {output.name: Reference.of(expected)})
-
-    def _bound(self, value: Array, output: Buffer, inputs: Mapping[str, Array], contract: Contract) -> Array | float:
-        if isinstance(self.accuracy, Ulps):
-            return self.accuracy.bound(value, output.dtype)
-        if self.view:
-            return EXACT.bound(value, output.dtype)
-        compute = self.compute_type(contract)
-        accuracy = self.user_method("accuracy")
-        returned = accuracy(Rounding(compute.roundoff, compute.tiny), value.copy(), *self._wide_copies(inputs))
-        bound = widen(accuracy.checked_array(returned, output.shape, may_broadcast=True))
-        if bound.dtype.kind == "c" or not np.all((bound >= 0) | ~np.isfinite(value)):
-            raise accuracy.mistake("returned a bound that is negative, complex or NaN")
-        return bound
-
-    def _wide_copies(self, inputs: Mapping[str, Array]) -> list[Array]:
-        """Returns the inputs in float64, or as the integers that they are. The user's code may write to them."""
-        arrays = [inputs[name] for name in self.input_axes]
-        return [np.array(values if values.dtype.kind in "iu" else widen(values)) for values in arrays]
+        trial = trials.make_trial(self, inputs, contract)
+        if self.takes_any_shape():
+            return replace(trial, inputs={**inputs, "geometry": any_shape.geometry_of(self.input_buffers()[0])})
+        return trial
 
     def user_method(self, name: str) -> UserMethod:
         """Returns a method that the subclass wrote, made safe to call."""
@@ -293,7 +294,7 @@ class Operator(FieldValues):
     @classmethod
     def required_names(cls, interface: Interface) -> tuple[str, ...]:
         """Returns the buffers and sizes that a kernel must name for us to be sure that we understand it."""
-        names = [*cls.input_axes, cls.output_name]
+        names = [name for name in {**cls.input_axes, **cls.output_axes} if name not in cls.optional_tensors]
         if cls.in_place:  # The one buffer goes by either name.
             names.remove(names[0] if cls.output_name in interface.buffers else cls.output_name)
         if "geometry" not in interface.buffers:
@@ -312,18 +313,20 @@ class Operator(FieldValues):
         """Returns what a kernel with this interface is passed, and which of its optional parameters it must have."""
         if self.view:
             return Arguments(refusal=f"{self.op} is a view, which no kernel computes")
-        first = self._buffers[0].name
+        first = next(iter(self.input_axes))
         buffers = {name: name for name in self.buffer_types}
         if self.in_place:
             buffers[self.output_name] = first
-        # A kernel that leaves a number out is taken to have its default built in.
+        # A kernel that leaves a setting out is taken to have its default built in, and one with no stride packed rows.
         needs = {name: f"{name} is {self._values[name]}" for name in self._changed_settings()}
         if self._values.get("strides"):
             needs["geometry"] = f"{first} is not contiguous"
-        return Arguments(self.scalars(), buffers, needs)
+        return Arguments(self.scalars(), buffers, needs, left_out=self.optional_tensors.difference(interface.buffers))
 
     def _changed_settings(self) -> list[str]:
-        return [name for name in self.settings if self._values[name] != self.declared_fields[name].default]
+        """Returns the settings and the row strides that are not at their defaults."""
+        names = (*self.settings, *self._row_widths)
+        return [name for name in names if self._values[name] != self.declared_fields[name].default]
 
     def declarations_for(self, interface: Interface, contract: Contract) -> list[Declaration]:
         """Returns the header lines that could make a kernel right that fails on this problem, the likeliest first."""
@@ -337,40 +340,35 @@ class Operator(FieldValues):
             return []
         factor = 2 ** (usual.precision - narrower.precision)
         gives_up = f"the accuracy of {usual}: each rounding may then be {factor:,} times as large"
+        if self.derives_bounds():
+            gives_up += ". If it rounds only one intermediate, hipdriver.may_round in the reference says just that"
         return [Declaration(f"compute: {narrower}", gives_up, is_rounding=True)]
 
     # The battery. The engine adds the probes that only vary a size.
 
     @classmethod
     def small_sizes(cls) -> dict[str, int]:
-        """Returns cheap sizes, all different, to hold while another size varies."""
-        sizes = dict(zip(cls.size_names, itertools.cycle((5, 7, 3, 2))))
+        """Returns cheap and unlike sizes, to hold while another size varies."""
+        choices = _SMALL_SIZES if len(cls.size_names) <= len(_SMALL_SIZES) else _TINY_SIZES
+        sizes = dict(zip(cls.size_names, itertools.cycle(choices)))
         if cls.optional_size:
             sizes[cls.optional_size] = 1
         default = cls()
         for factor in (1, 2, 8, 32):  # A shape rule may take only multiples.
-            multiples = {name: size * factor for name, size in sizes.items()}
-            try:
-                default.with_scalars(**multiples)
-            except InputError:
-                continue
-            return multiples
+            if small := default.nearest({name: size * factor for name, size in sizes.items()}):
+                return small.sizes()
         return default.sizes()
 
     @classmethod
     def aimed_probes(cls, tiles: Mapping[str, int], strict: bool) -> Iterator[Probe]:
         """Yields the probes aimed at this operator's own faults. `tiles` has how much of each size a block covers."""
-        # A kernel that takes a number must use it. Half the default is the likeliest value to stay in the domain.
-        for name, factor in itertools.product(cls.settings, (1, 4)):
-            default = cls.declared_fields[name].default
-            if isinstance(default, float):
-                sizes = {size: value * factor for size, value in cls.small_sizes().items()}
-                yield Probe(sizes, (setting(**{name: default / 2 or 0.5}),), data=default_sets.NAMES)
+        return settings.probes(cls, strict)
 
     @classmethod
     def random_changes(cls, rng: Rng, sizes: Mapping[str, int]) -> tuple[Change, ...]:
         """Returns random changes to a problem of these sizes, such as padding or scales."""
-        return any_shape.random_layout(rng, sizes["count"]) if cls._takes_any_shape() else ()
+        new_layout = any_shape.random_layout(rng, sizes["count"]) if cls.takes_any_shape() else ()
+        return (*new_layout, *settings.random_changes(cls, rng))
 
     @classmethod
     def random_form(cls, rng: Rng) -> dict[str, Any]:
@@ -379,11 +377,14 @@ class Operator(FieldValues):
 
     def changed(self, change: Change) -> Self:
         """Returns the problem after one of a probe's changes. Raises InputError if there is no such problem."""
+        if change.kind == settings.PAD:
+            return self.with_scalars(**{name: self._row_widths[name] + by for name, by in change.arguments.items()})
         return self.with_scalars(**change.arguments)
 
     def simplifications(self) -> list[dict[str, Any]]:
         """Returns arguments for `with_scalars` that each remove one complication, for shrinking a failure."""
-        return [{"strides": ()}] if self._takes_any_shape() else []
+        simpler: list[dict[str, Any]] = [{"strides": ()}] if self.takes_any_shape() else []
+        return simpler + [{name: self.declared_fields[name].default} for name in self._changed_settings()]
 
     # As a step of a chain
 
@@ -394,33 +395,8 @@ class Operator(FieldValues):
 
     @classmethod
     def as_step(cls, tensors: Sequence[Tensor], settings: Mapping[str, Any]) -> tuple[Self, Tensor]:
-        """Returns the problem that takes these inputs, and its result. Raises InputError if there is none.
-
-        Where the first input has more axes than the operator names, its leading axes are taken as one.
-        """
-        first = tensors[0]
-        leading = first.shape[:1]
-        values: dict[str, Any] = {}
-        if cls._takes_any_shape():
-            values = {"shape": first.shape, "strides": first.strides}
-        else:
-            if not all(tensor.is_contiguous for tensor in tensors):
-                raise InputError(f"{cls.op} needs contiguous input; put the step 'contiguous' before it")
-            trailing_axes = max(len(next(iter(cls.input_axes.values()))) - 1, 0)
-            leading = first.shape[: max(len(first.shape) - trailing_axes, 0)]
-            tensors = [Tensor((math.prod(leading), *first.shape[len(leading) :])), *tensors[1:]]
-            for axes, tensor in zip(cls.input_axes.values(), tensors, strict=True):
-                for axis, size in zip(axes, tensor.shape, strict=False):
-                    if isinstance(axis, str):
-                        values.setdefault(axis, size)
-        problem = cls(**settings, **values)
-        for (name, wanted), given in zip(problem._input_tensors.items(), tensors, strict=True):
-            if str(wanted) != str(given):
-                raise InputError(f"{cls.op} needs its input '{name}' to be {wanted}, and it is {given}")
-        result = problem._output_tensor
-        if len(leading) != 1 and result.is_contiguous and result.shape[:1] == tensors[0].shape[:1]:
-            result = Tensor((*leading, *result.shape[1:]))
-        return problem, result
+        """Returns the problem that takes these inputs, and its result. Raises InputError if there is none."""
+        return steps.as_step(cls, tensors, settings)
 
     # In words and records
 
@@ -432,15 +408,12 @@ class Operator(FieldValues):
 
     def shape_text(self) -> str:
         """Returns all that `form_text` leaves out, in a few words."""
-        words = [str(next(iter(self._input_tensors.values())))] if self._takes_any_shape() else []
+        words = [str(next(iter(self._tensors.values())))] if self.takes_any_shape() else []
         changed_settings = self._changed_settings()
         for name, field in self.declared_fields.items():
-            if field.is_size or name in changed_settings:
+            if name in self.size_names or name in changed_settings:
                 words.append(f"{name}={field.show(self._values[name])}")
         return " ".join(words)
-
-    def _inputs_text(self) -> str:
-        return " and ".join(map(str, self._input_tensors.values()))
 
     def __str__(self) -> str:
         return f"{self.form_text()} {self.shape_text()}"

@@ -152,7 +152,8 @@ class Plan(ABC):
         return [argument.buffer for launch in self.launches for argument in launch.arguments if argument.buffer]
 
     def buffers(self, problem: Operator) -> tuple[Buffer, ...]:
-        """Returns the problem's buffers, and the workspace if a launch takes one."""
+        """Returns the problem's buffers but for those that are left out, and the workspace if a launch takes one."""
+        buffers = tuple(buffer for buffer in problem.buffers() if buffer.name not in self.contract.left_out)
         if WORKSPACE not in self.bound_buffers():
-            return problem.buffers()
-        return (*problem.buffers(), Buffer.packed(WORKSPACE, U8, Role.SCRATCH, (self.workspace,), ("byte",)))
+            return buffers
+        return (*buffers, Buffer.packed(WORKSPACE, U8, Role.SCRATCH, (self.workspace,), ("byte",)))

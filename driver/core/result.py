@@ -22,6 +22,8 @@ class Accuracy:
     error_over_bound: float | None = None
     max_error: float | None = None
     rms: float | None = None
+    unjudged: int = 0
+    """The elements for which the reference gives NaN, or has no finite bound."""
 
 
 @dataclass(frozen=True)
@@ -132,11 +134,11 @@ class Result:
 
     @property
     def gb_per_s(self) -> float | None:
-        return self.case.problem.cost().bytes / self.timing.median_us / 1e3 if self.timing else None
+        return self.case.cost.bytes / self.timing.median_us / 1e3 if self.timing else None
 
     @property
     def tflops(self) -> float | None:
-        return self.case.problem.cost().flops / self.timing.median_us / 1e6 if self.timing else None
+        return self.case.cost.flops / self.timing.median_us / 1e6 if self.timing else None
 
     @property
     def ceiling(self) -> tuple[float, str] | None:

@@ -15,6 +15,8 @@ class Contract:
     compute: DType | None = None
     assume: frozenset[str] = frozenset()
     strict: bool = False
+    left_out: frozenset[str] = frozenset()
+    """The optional tensors that the kernel does not take."""
 
 
 @dataclass(frozen=True)
@@ -48,3 +50,5 @@ class Trial:
     inputs: Mapping[str, Array]
     """What each buffer holds at first, in the buffer's shape. A buffer that is left out holds poison."""
     outputs: Mapping[str, Reference]
+    reference_operations: int = 0
+    """What working out the outputs and their bounds took, if that was counted."""

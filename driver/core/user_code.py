@@ -26,8 +26,8 @@ def is_ours(module: str) -> bool:
 
 
 @contextmanager
-def guarded(doing: str) -> Iterator[None]:
-    """Turns any exception from the user's code into a PluginError."""
+def guarded(doing: str, fallback_place: str = "") -> Iterator[None]:
+    """Turns any exception from the user's code into a PluginError, at the user's line or else at the fallback."""
     try:
         yield
     except (DriverError, MemoryError):
@@ -37,7 +37,8 @@ def guarded(doing: str) -> Iterator[None]:
     except (Exception, SystemExit) as error:
         message = f"{doing}: {type(error).__name__}: {error}"
         file, line = _users_line(reversed(list(traceback.walk_tb(error.__traceback__))))
-        raise PluginError(f"{file}:{line}: {message}" if file else message) from error
+        place = f"{file}:{line}" if file else fallback_place
+        raise PluginError(f"{place}: {message}" if place else message) from error
 
 
 def calling_line() -> tuple[str, int]:

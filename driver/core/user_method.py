@@ -3,13 +3,15 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from ..refs.dtypes import Array, is_from_ml_dtypes
 from .errors import PluginError
 from .user_code import guarded
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -32,12 +34,19 @@ class UserMethod:
                     raise
                 raise self.mistake(f"does not take the {len(arguments)} arguments that it is given") from None
 
-    def checked_array(self, returned: Any, shape: tuple[int, ...], *, may_broadcast: bool = False) -> Array:
+    def on_its_behalf(self, work: Callable[[], T]) -> T:
+        """Returns the result of work on what the method returns. An error in that work is the method's mistake."""
+        with guarded(self.label, self._place), np.errstate(all="ignore"):
+            return work()
+
+    def checked_array(
+        self, returned: Any, shape: tuple[int, ...], *, may_broadcast: bool = False, name: str = ""
+    ) -> Array:
         """Returns a copy of what the method returned, which must be an array of numbers of this shape."""
         values = np.asarray(returned)
         if values.dtype.kind not in "biufc" and not is_from_ml_dtypes(values):
             raise self.mistake(f"returned {type(returned).__name__}, not an array of numbers")
-        wrong_shape = self.mistake(f"returned the shape {values.shape}, where {shape} is needed")
+        wrong_shape = self.mistake(f"returned the shape {values.shape}, where {name or 'the output'} needs {shape}")
         is_one_element = values.size == 1 and math.prod(shape) == 1
         if not (may_broadcast or is_one_element or values.shape == shape):
             raise wrong_shape
@@ -48,6 +57,9 @@ class UserMethod:
 
     def mistake(self, what: str) -> PluginError:
         """Returns the error for something that the method did. `what` follows the method's name in the message."""
+        return PluginError(f"{self._place}: {self.label} {what}")
+
+    @property
+    def _place(self) -> str:
         code = getattr(self.method, "__code__", None)
-        where = f"{code.co_filename}:{code.co_firstlineno}" if code else self.class_line
-        return PluginError(f"{where}: {self.label} {what}")
+        return f"{code.co_filename}:{code.co_firstlineno}" if code else self.class_line

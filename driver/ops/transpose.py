@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core.buffer import Buffer, Role
 from ..core.errors import InputError
-from ..core.fields import choice, element_type, secondary_size
+from ..core.fields import element_type, secondary_size, spelled_choice
 from ..core.interface import Arguments, Declaration, Interface, Number
 from ..core.operator import Cost
 from ..core.probe import Probe
@@ -35,8 +35,8 @@ class Transpose(FoldedOperator, name="transpose"):
     d: int | None = secondary_size("Depth, for five axes.", flags="-D --in_d")
     h: int | None = secondary_size("Height. [default: 28]", flags="-H --in_h")
     w: int | None = secondary_size("Width. [default: 28]", flags="-W --in_w")
-    source: str | None = choice(None, "Layout of x. [default: channels first]", _LAYOUTS, flags="--from")
-    target: str | None = choice(None, "Layout of y. [default: the other one]", _LAYOUTS, flags="--to")
+    source: str | None = spelled_choice(None, "Layout of x. [default: channels first]", _LAYOUTS, flags="--from")
+    target: str | None = spelled_choice(None, "Layout of y. [default: the other one]", _LAYOUTS, flags="--to")
     batch: int | None = secondary_size("Instead of a tensor: the number of matrices,")
     rows: int | None = secondary_size("the rows of each in x,")
     cols: int | None = secondary_size("and their columns.")

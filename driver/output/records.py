@@ -44,7 +44,7 @@ def record(result: Result) -> Record:
         "error_over_bound": result.error_over_bound,
         "rms": result.rms,
         "data": [asdict(row) for row in result.accuracy],
-        "cost": asdict(case.problem.cost()),
+        "cost": asdict(case.cost),
         "time_us": None,
         "timing": None,
         "reference_seconds": round(result.reference_seconds, 6),

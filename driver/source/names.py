@@ -88,6 +88,7 @@ class Names:
         """The variables whose values are known before there is a problem."""
         self._variables = tuple(dict.fromkeys((*self.scalars, *TYPE_VARIABLES, *self.device_values, STEP)))
         self._header_names: dict[str, Expression] = {}
+        self._named_values = operator.named_values
 
         # A later `define` replaces an earlier one in its place, so that those that build on it follow.
         latest = {name: (line, text) for line, name, text in _assignments(header, "define")}
@@ -126,6 +127,8 @@ class Names:
             return self._header_names[name]
         if variable := self.variable(name):
             return expression.variable(variable)
+        if name in self._named_values:
+            return expression.constant(self._named_values[name])
         if name in dtypes.BY_NAME:
             return expression.constant(dtypes.BY_NAME[name].name)
         if name in ("true", "false"):

@@ -1,4 +1,4 @@
-"""An operator's `host` method. It gets copies of the inputs as NumPy arrays, and returns the output."""
+"""An operator's `host` method. It gets copies of the inputs as NumPy arrays, and returns the outputs."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from ..core.observation import Observation
 from ..core.operator import Operator
 from ..core.plan import Conditions, DeviceTensor, Plan, Runnable
+from ..core.references import by_output
 from ..core.subject import Subject
 from ..core.target import Target
+from ..core.trial import Contract
 
 
 @dataclass(frozen=True)
@@ -32,9 +34,11 @@ class _HostCall(Runnable):
 
     def run(self, tensors: Mapping[str, DeviceTensor], conditions: Conditions) -> Observation:
         inputs = [tensors[name].read() for name in self._problem.input_axes]
-        output = tensors[self._problem.output_name]
         host = self._problem.user_method("host")
         if conditions.timeout:  # Without one there is no telling how long the user's Python may rightly take.
             conditions.expect_silence(conditions.timeout)
-        output.write(host.checked_array(host(*inputs), output.extent.buffer.shape))
+        outputs = self._problem.output_buffers(Contract())
+        returned = by_output(host, host(*inputs), self._problem, outputs)
+        for output in outputs:
+            tensors[output.name].write(host.checked_array(returned[output.name], output.shape, name=output.name))
         return Observation()

@@ -50,5 +50,6 @@ def _launchable(subject: Subject, problem: Operator, free: Sequence[str]) -> Ope
         if not isinstance(subject.plan(smaller), Refusal):
             return smaller
         halves = {name: (size + 1) // 2 for name, size in smaller.sizes().items() if name in free}
-        smaller = repair(subject, smaller.with_scalars(**halves), free)
+        halved = smaller.nearest(halves, free)
+        smaller = repair(subject, halved, free) if halved else None
     return problem

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from ...core.errors import InputError
 from ...core.operator import Operator
 from ...core.probe import Probe
+from ...core.solving import distance, joint_solutions, solutions
 from ...core.subject import Refusal, Subject
-from .solving import distance, joint_solutions, solutions
 
 _MOST_REPAIRS = 12
 
@@ -32,14 +32,19 @@ def with_scalars(problem: Operator, **values: Any) -> Operator | None:
 def adjustable(problem: Operator) -> list[str]:
     """Returns the scalars that can be set, sizes first."""
     fields = problem.fields()
-    others = [name for name in problem.scalars() if name in fields and not isinstance(fields[name], str)]
+    others = [name for name in problem.scalars() if name in fields and _is_settable(problem, name, fields[name])]
     return list(dict.fromkeys([*problem.size_names, *others]))
+
+
+def _is_settable(problem: Operator, name: str, value: Any) -> bool:
+    """A field that is a word can be set through its scalar only if it is a user's choice."""
+    return not isinstance(value, str) or bool(problem.declared_fields[name].words)
 
 
 def fit(subject: Subject, base: Operator, probe: Probe) -> Operator | None:
     """Returns the problem nearest to a probe. `base` is one that the subject takes, and gives all that is left open."""
     free = adjustable(base)
-    resized = with_scalars(base, **probe.sizes)
+    resized = base.nearest(probe.sizes, keep=probe.focus)
     problem = repair(subject, resized, free, keep=probe.focus) if resized else None
     if problem is None:
         return None
@@ -121,7 +126,7 @@ def _single_repairs(problem: Operator, objection: Refusal, free: Collection[str]
                 continue
             for value in values:
                 is_empty = value == 0 and scalar in problem.size_names
-                if not is_empty and (changed := with_scalars(problem, **{scalar: value})):
+                if not is_empty and (changed := problem.nearest({scalar: value}, set(free) - {scalar})):
                     yield _Repair(scalar, distance(current, value), changed)
 
 
@@ -143,5 +148,5 @@ def _joint_repairs(problem: Operator, objection: Refusal, free: Collection[str])
         return
     names = [name for name in clause.names() if name in problem.size_names and name in free]
     for sizes in joint_solutions(clause, values, names):
-        if changed := with_scalars(problem, **sizes):
+        if changed := problem.nearest(sizes, set(free) - set(sizes)):
             yield _Repair("", sum(distance(values[name], sizes[name]) for name in names), changed)

@@ -8,6 +8,7 @@ from ...core.observation import Verdict
 from ...core.result import Result
 from ...core.subject import Obstacle
 from ...core.task import Outcome
+from ...core.text import count
 
 _UNINFORMATIVE = "a kernel that computes nothing would pass this data too, so it proves nothing; add an exact data set"
 _TALL_GRID_REMEDY = (
@@ -45,8 +46,22 @@ def decide(case: Case, outcome: Outcome) -> Result:
         notes = (
             f"the sanitizer: it watches only kernels, and {case.problem.op} runs as a {case.subject.name} operator",
         )
-        return replace(result, not_checked=notes, skipped=notes)
-    return result
+        result = replace(result, not_checked=notes, skipped=notes)
+    return replace(result, not_checked=(*result.not_checked, *_unjudged_notes(case, result)))
+
+
+def _unjudged_notes(case: Case, result: Result) -> list[str]:
+    """Returns the outputs and the elements that the operator itself exempts."""
+    assert case.plan
+    notes = []
+    for buffer in case.problem.buffers():
+        if buffer.name in case.plan.contract.left_out:
+            notes.append(f"the optional {buffer.role.value} {buffer.name}: the kernel leaves it out")
+    if rows := [row for row in result.accuracy if row.unjudged]:
+        elements = count(sum(row.unjudged for row in rows), "element")
+        names = ", ".join(row.data for row in rows)
+        notes.append(f"{elements} on {names} data: the reference gives NaN there, or has no finite bound")
+    return notes
 
 
 def _from_evidence(case: Case, outcome: Outcome) -> Result:

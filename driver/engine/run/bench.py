@@ -55,7 +55,7 @@ class Bench:
         self.reference_seconds = 0.0
         """Spent so far on making data and judging."""
         self.work = NO_WORK
-        """What the sanitizer counted in the last launch."""
+        """What was counted in the last launch."""
 
         # A kernel that takes alpha as a float is not wrong for what that conversion loses.
         scalars = task.problem.scalars()
@@ -108,7 +108,7 @@ class Bench:
         try:
             observation = runnable.run(placed, self.conditions("running", placed, scratch_poison, attempt))
             announce(Status("judging"), optional=True)
-            self.work = observation.work
+            self.work = replace(observation.work, reference_operations=trial.reference_operations)
             with self.timing_the_reference():
                 examination = examine(placed.values(), trial, attempt, self.threads)
         except KernelFailure as failure:

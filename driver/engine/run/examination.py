@@ -46,15 +46,18 @@ def examine(placed: Iterable[Placed], trial: Trial, attempt: Attempt, threads: i
             before = None if buffer.source else each.elements(each.image)
             wrong_values.append(patterns.wrong_values(buffer, output, before, judgement.wrong, reference))
 
-    findings = stray_writes + wrong_values
+    findings = list(stray_writes)
+    if wrong_values:
+        findings.append(patterns.with_context(wrong_values, trial.inputs))
     worst = max(judgements, key=lambda judgement: judgement.error_over_bound)
     row = Accuracy(
         attempt.data,
         attempt.page_align,
         passed=not findings,
-        informative=judgements[0].informative,  # Later outputs, such as an error flag, are often rightly untouched.
+        informative=all(judgement.informative for judgement in judgements),
         error_over_bound=worst.error_over_bound,
         max_error=worst.max_error,
         rms=worst.rms,
+        unjudged=sum(judgement.unjudged for judgement in judgements),
     )
     return Examination(row, findings[0] if findings else None, outputs)

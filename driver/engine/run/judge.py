@@ -27,6 +27,7 @@ class Judgement:
     rms: float
     informative: bool
     """False if a kernel that computes nothing would have passed, although there was something to compute."""
+    unjudged: int
 
 
 def judge(
@@ -43,10 +44,12 @@ def judge(
     """
     idle_would_fail = False
     idle_is_inexact = False
+    unjudged: list[int] = []
 
     def judge_block(block: Block) -> Comparison:
         nonlocal idle_would_fail, idle_is_inexact
         expected = reference.expect(block)
+        unjudged.append(expected.unjudged)
         if not idle_would_fail and expected.bound is not None:
             unchanged = np.zeros_like(output[block]) if idle is None else idle[block]
             if (
@@ -72,7 +75,8 @@ def judge(
         error_over_bound=max((comparison.error_over_bound for comparison in comparisons), default=0),
         max_error=max((comparison.max_error for comparison in comparisons), default=0),
         rms=math.sqrt(squared_error / buffer.count) / scale if scale else 0.0,
-        informative=idle_would_fail or not idle_is_inexact,
+        informative=idle_would_fail or not (idle_is_inexact or any(unjudged)),
+        unjudged=sum(unjudged),
     )
 
 

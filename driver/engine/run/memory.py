@@ -1,20 +1,16 @@
 """Whether a problem fits, worked out before anything is allocated."""
 
-import contextlib
-import resource
 from collections.abc import Sequence
-from pathlib import Path
 
 from ...core.buffer import Buffer
 from ...core.errors import NoMemoryError
+from ...core.host_memory import available_bytes
 from ...core.target import Target
 from ...core.text import bytes_text
 from .placement import is_sparse
 
 _SURELY_FITS = 128 * 2**20
 """Up to this many bytes, the host is not asked how much it has."""
-_CGROUP_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
-"""A container's limit, under cgroups version 2 and version 1."""
 
 
 def device_bytes(buffers: Sequence[Buffer]) -> int:
@@ -46,21 +42,7 @@ def require_room(buffers: Sequence[Buffer], target: Target) -> None:
             f"the buffers need {bytes_text(on_device)} of memory, and {target.name} has {bytes_text(target.memory)}"
         )
     on_host = host_bytes(buffers, target)
-    if on_host > _SURELY_FITS and on_host > (available := _available()):
+    if on_host > _SURELY_FITS and on_host > (available := available_bytes()):
         raise NoMemoryError(
             f"this problem needs about {bytes_text(on_host)} of host memory, and {bytes_text(available)} is available"
         )
-
-
-def _available() -> int:
-    """Returns the least of the host's available memory, its container's limit and this process's limit."""
-    import psutil
-
-    limits = [psutil.virtual_memory().available]
-    for path in _CGROUP_LIMITS:
-        with contextlib.suppress(OSError, ValueError):  # The file may be missing, or say "max".
-            limits.append(int(path.read_text()))
-    address_space, _ = resource.getrlimit(resource.RLIMIT_AS)
-    if address_space != resource.RLIM_INFINITY:
-        limits.append(address_space)
-    return min(limits)

@@ -1,9 +1,12 @@
 """Saying what is wrong with an output, and where."""
 
 import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from ...core.any_shape import GEOMETRY
 from ...core.buffer import Buffer, Extent, Role
 from ...core.observation import Finding, Verdict
 from ...core.text import count
@@ -23,6 +26,7 @@ _NOT_ONE = 0.05
 """A common factor is worth naming if it is further than this from 1."""
 _FEWEST_FOR_A_PATTERN = 4
 """Fewer wrong elements than this could share a factor or a stride by chance."""
+_MOST_SHOWN_INPUTS = 24
 
 
 def stray_writes(extent: Extent, offsets: Array) -> Finding:
@@ -43,7 +47,8 @@ def wrong_values(buffer: Buffer, output: Array, before: Array | None, wrong: Arr
     expected = reference.expect(block)
 
     if before is not None and same_bits(output[wrong], before[wrong], buffer.dtype).all():
-        symptom = "never written"
+        # An unwritten output holds NaN, and some fp8 formats have only one.
+        symptom = "never written, or NaN" if buffer.dtype.is_fp8 else "never written"
         actual = "still holds what it held before the launch"
     else:
         symptom = _symptom(output[block][wrong[block]], expected, wrong[block], buffer.dtype)
@@ -59,6 +64,23 @@ def wrong_values(buffer: Buffer, output: Array, before: Array | None, wrong: Arr
     return Finding(Verdict.WRONG, reason, (detail,), _picture(buffer, wrong, first))
 
 
+def with_context(findings: Sequence[Finding], inputs: Mapping[str, Array]) -> Finding:
+    """Returns the first wrong output's finding, with a line for each other one, and with the inputs if they are few."""
+    first, *others = findings
+    details = [*first.details, *(f"Also, {other.reason}." for other in others)]
+    shown = {name: values for name, values in inputs.items() if name != GEOMETRY.name}
+    if 0 < sum(values.size for values in shown.values()) <= _MOST_SHOWN_INPUTS:
+        details.append(f"Inputs: {'; '.join(f'{name} = {_listed(values)}' for name, values in shown.items())}.")
+    return replace(first, details=tuple(details))
+
+
+def _listed(values: Array) -> str:
+    """Returns text such as "[[1, 2], [3, 4]]"."""
+    if values.ndim == 0:
+        return str(values) if values.dtype.kind in "iu" else f"{widen(values):.6g}"
+    return f"[{', '.join(_listed(values[at, ...]) for at in range(len(values)))}]"
+
+
 def _contains(block: Block, index: tuple[int, ...], shape: tuple[int, ...]) -> bool:
     """Returns whether a block holds an element. A block has slices for the leading axes, and takes the rest whole."""
     return all(at in range(size)[part] for at, size, part in zip(index, shape, block, strict=False))
@@ -70,8 +92,10 @@ def _index_within(block: Block, index: tuple[int, ...]) -> tuple[int, ...]:
 
 
 def _element_name(buffer: Buffer, index: tuple[int, ...]) -> str:
-    """Returns text such as "y[0, h=3]". Only axes with one-letter names are named."""
-    parts = [f"{axis}={at}" if len(axis) == 1 else str(at) for axis, at in zip(buffer.axes, index, strict=True)]
+    """Returns text such as "y[0, h=3]". Only axes with one-letter names, or with the user's own, are named."""
+    parts = []
+    for axis, at in zip(buffer.axes, index, strict=True):
+        parts.append(f"{axis}={at}" if len(axis) == 1 or buffer.has_declared_axes else str(at))
     return f"{buffer.name}[{', '.join(parts)}]"
 
 

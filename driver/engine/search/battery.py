@@ -12,7 +12,7 @@ from ...core.probe import Group, Probe
 from ...core.subject import Subject
 from ...data.generators import Rng
 from ..plan.drawing import random_probes
-from ..plan.fitting import fit, with_scalars
+from ..plan.fitting import fit
 
 _SMALL = range(1, 65)
 _TILE_EDGES = (
@@ -139,7 +139,7 @@ class Battery:
         return Probe(sizes, self.base.random_changes(rng, sizes), group=group, focus=name)
 
     def _blocks(self, name: str, size: int) -> int:
-        problem = with_scalars(self.base, **{name: size})
+        problem = self.base.nearest({name: size}, keep=name)
         return self.subject.count_blocks(problem) if problem else 0
 
     def _past_largest_grid(self, name: str) -> int:

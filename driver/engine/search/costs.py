@@ -5,6 +5,8 @@ The figures are rough measurements on one core of a 2 GHz server.
 
 import math
 from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -19,6 +21,8 @@ _SECONDS_PER_TRIAL = 2.5e-3
 _SECONDS_PER_ELEMENT = 5e-8
 """To make it, place it, read it back and judge it."""
 _SECONDS_PER_REFERENCE_FLOP = 1e-10
+_SECONDS_PER_DERIVED_OPERATION = 5e-9
+_SECONDS_PER_DERIVATION = 1.5e-3
 _SECONDS_PER_ACCESS = 8e-10
 _SECONDS_PER_SWITCH = 3e-8
 _SECONDS_PER_INSTRUMENTED_ACCESS = 3e-8
@@ -34,8 +38,12 @@ def emulated_seconds(work: Work, *, instrumented: bool) -> float:
     return work.accesses * _SECONDS_PER_ACCESS + work.switches * _SECONDS_PER_SWITCH
 
 
+def _deriving_seconds(work: Work) -> float:
+    return work.reference_operations * _SECONDS_PER_DERIVED_OPERATION
+
+
 class CostModel:
-    """Learns from sanitized runs how a kernel's work grows with each size alone, and multiplies those growths."""
+    """Learns how the work of a kernel and of its reference grows with each size alone, and multiplies the growths."""
 
     def __init__(self, base: Operator) -> None:
         self._base_sizes = base.sizes()
@@ -59,24 +67,27 @@ class CostModel:
         elements = sum(buffer.count for buffer in case.problem.buffers())
         on_host = _SECONDS_PER_TRIAL + elements * _SECONDS_PER_ELEMENT + flops * _SECONDS_PER_REFERENCE_FLOP
 
+        if case.problem.derives_bounds():
+            on_host += _SECONDS_PER_DERIVATION + self._learned_seconds(case.problem, _deriving_seconds)
+
         instrumented = case.options.sanitize or bool(case.plan.program and case.plan.program.uses_volatile)
         least_work = Work(flops + 2 * elements, sum(launch.threads for launch in case.plan.launches))
         least = emulated_seconds(least_work, instrumented=instrumented)
-        on_device = max(least, self._learned_seconds(case.problem, instrumented))
+        on_device = max(
+            least, self._learned_seconds(case.problem, partial(emulated_seconds, instrumented=instrumented))
+        )
         return on_host + (on_device / _GPU_SPEEDUP if case.target.is_gpu else on_device)
 
-    def _learned_seconds(self, problem: Operator, instrumented: bool) -> float:
+    def _learned_seconds(self, problem: Operator, seconds_for: Callable[[Work], float]) -> float:
         if self._base_work is None:
             return 0.0
-        base_seconds = emulated_seconds(self._base_work, instrumented=instrumented)
+        base_seconds = seconds_for(self._base_work)
         if not base_seconds:
             return 0.0
         estimate = base_seconds
         for name, size in problem.sizes().items():
             works = {**self._work_by_size[name], self._base_sizes[name]: self._base_work}
-            growths = {
-                at: emulated_seconds(work, instrumented=instrumented) / base_seconds for at, work in works.items()
-            }
+            growths = {at: seconds_for(work) / base_seconds for at, work in works.items()}
             estimate *= _interpolate(growths, size)
         return estimate
 

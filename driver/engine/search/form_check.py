@@ -107,9 +107,9 @@ class FormCheck:
         model = CostModel(self._plain[0].base)
         yield from self._run_smallest_problems(model)
         yield from self._compile_for_real()
-        if self._sanitized:
-            for name in self._sanitized[0].sizes:
-                yield from self._sample_cost(model, self._sanitized[0], name)
+        if self._sanitized or self._plain[0].base.derives_bounds():
+            for name in self._sampled.sizes:
+                yield from self._sample_cost(model, self._sampled, name)
 
         budget = Budget(model, self._options)
         probes = list(self._probes())
@@ -150,7 +150,8 @@ class FormCheck:
             if result.verdict is not Verdict.PASS:
                 yield result
             self._passed.append(result)
-            if result.case.options.sanitize and result.case.target == self._sanitized[0].subject.target:
+            is_sampled_build = result.case.options.sanitize == bool(self._sanitized)
+            if is_sampled_build and result.case.target == self._sampled.subject.target:
                 model.learn(result)
 
     def _compile_for_real(self) -> Iterator[Result]:
@@ -173,7 +174,7 @@ class FormCheck:
             problem = battery.problem(Probe({name: size}, focus=name))
             if problem is None or problem == battery.base:
                 continue
-            case = self._case(battery, problem, sanitize=True)
+            case = self._case(battery, problem, sanitize=bool(self._sanitized))
             if case.plan is None:
                 continue
             if model.trial_seconds(case) > _TOO_MUCH_FOR_A_COST_SAMPLE:
@@ -292,6 +293,11 @@ class FormCheck:
         return Case.of(problem, battery.subject, replace(self._options, sanitize=sanitize, data=data))
 
     @property
+    def _sampled(self) -> Battery:
+        """The battery whose runs teach the cost model. Without the sanitizer, only the reference's work is counted."""
+        return (self._sanitized or self._plain)[0]
+
+    @property
     def _runs_huge(self) -> bool:
         return self._options.strict and self._thorough > 0 and self._is_gpu
 
@@ -314,12 +320,14 @@ class FormCheck:
 
         rows = [row for result in self._passed for row in result.accuracy]
         worst = {row.data: row for row in sorted(rows, key=lambda row: row.error_over_bound or 0)}
+        for name, row in worst.items():
+            worst[name] = replace(row, unjudged=sum(each.unjudged for each in rows if each.data == name))
         accuracy = tuple(worst[name] for name in first.base.data_sets if name in worst)
         result = verdict.decide(Case.of(first.base, first.subject, self._options), Outcome(accuracy=accuracy))
         return replace(
             result,
             check=self._summary(),
-            not_checked=tuple(self._notes),
+            not_checked=(*result.not_checked, *self._notes),
             skipped=tuple(note for note, is_skip in self._notes.items() if is_skip),
             command=self._command(),
         )

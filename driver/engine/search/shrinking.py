@@ -59,7 +59,7 @@ def _smaller(subject: Subject, problem: Operator, name: str) -> Iterator[Operato
     sizes = {2**power + step for power in range(current.bit_length()) for step in (0, 1)}
     seen = {problem}
     for size in sorted(size for size in sizes if size < current):
-        resized = with_scalars(problem, **{name: size})
+        resized = problem.nearest({name: size}, keep=name)
         candidate = repair(subject, resized, keep=name) if resized else None
         if candidate and candidate not in seen and _total_size(candidate) < _total_size(problem):
             seen.add(candidate)

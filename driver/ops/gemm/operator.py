@@ -9,7 +9,7 @@ import numpy as np
 
 from ...core.buffer import Buffer, Role
 from ...core.errors import InputError
-from ...core.fields import choice, element_type, number, secondary_size, size, switch
+from ...core.fields import bare_flag, element_type, number, secondary_size, size, spelled_choice
 from ...core.interface import Arguments, Declaration, Interface, Number
 from ...core.operator import Cost, Operator
 from ...core.probe import Change, Probe
@@ -46,17 +46,17 @@ class Gemm(Operator, name="gemm"):
 
     dtype: DType = element_type(F32, "Type of A and B.", (*FLOATS, C64, C128, I8))
     out_dtype: DType | None = element_type(None, "Type of C and D, if wider.", (*FLOATS, C64, C128, I32))
-    layout: str = choice(
+    layout: str = spelled_choice(
         "row", "Row-major (0) or column-major (1).", _LAYOUTS, flags="--layout -C --isColMajor", always_shown=True
     )
     m: int = size(256, "Rows of op(A) and of C.", flags="-m --a_h")
     n: int = size(256, "Columns of op(B) and of C.", flags="-n --b_w")
     k: int = size(256, "Length of each dot product.", flags="-k --a_w")
     batch: int = secondary_size("Number of products.", flags="--batch -b --batch_count", default=1)
-    trans_a: int = choice(
+    trans_a: int = spelled_choice(
         0, "A as stored (0), transposed (1) or conjugated too (2).", _TRANSPOSES, flags="--trans-a -u --transA"
     )
-    trans_b: int = choice(0, "The same for B.", _TRANSPOSES, flags="--trans-b -v --transB")
+    trans_b: int = spelled_choice(0, "The same for B.", _TRANSPOSES, flags="--trans-b -v --transB")
     alpha: complex = number(1.0, "Scale of the product; complex as 1.5-2j.", flags="--alpha -A")
     beta: complex = number(0.0, "Scale of C.", flags="--beta -B")
     lda: int | None = secondary_size("Elements from one stored row (column, if column-major) of A to the next.")
@@ -68,8 +68,8 @@ class Gemm(Operator, name="gemm"):
     stride_c: int | None = secondary_size("The same for C.")
     stride_d: int | None = secondary_size("The same for D, which is then separate from C.")
     # For other operators this is a setting of the class. For gemm each problem has its own.
-    in_place: bool | None = choice(None, "Whether D is C itself. By default it is.", _YES_OR_NO)  # type: ignore[misc, assignment]
-    null_inputs: bool = switch("Pass null for A and B, which needs alpha 0 or k 0.")
+    in_place: bool | None = spelled_choice(None, "Whether D is C itself. By default it is.", _YES_OR_NO)  # type: ignore[misc, assignment]
+    null_inputs: bool = bare_flag("Pass null for A and B, which needs alpha 0 or k 0.")
 
     examples = (
         "gemm -m 1024 -n 512 -k 256",

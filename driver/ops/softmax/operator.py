@@ -8,7 +8,7 @@ import numpy as np
 
 from ...core.buffer import Buffer, Role
 from ...core.errors import InputError
-from ...core.fields import choice, element_type, number, secondary_size
+from ...core.fields import element_type, number, secondary_size, spelled_choice
 from ...core.interface import Arguments, Declaration, Interface, Number
 from ...core.operator import Cost
 from ...core.probe import Change, Probe
@@ -47,13 +47,13 @@ class Softmax(FoldedOperator, name="softmax"):
     """Softmax or log softmax, forward and backward."""
 
     dtype: DType = element_type(F32, "Element type.", FLOATS)
-    direction: str = choice(
+    direction: str = spelled_choice(
         "forward",
         "Instead of -F. Without either, both run.",
         {"forward": "forward", "backward": "backward"},
         always_shown=True,
     )
-    algorithm: str = choice(
+    algorithm: str = spelled_choice(
         "accurate",
         "Or 0, 1, 2. fast does not subtract the maximum.",
         _names_and_numbers(*_NUMBERED_ALGORITHMS),
@@ -64,13 +64,13 @@ class Softmax(FoldedOperator, name="softmax"):
     c: int | None = secondary_size("Channels. [default: 3]", flags="-c --in_channels")
     h: int | None = secondary_size("Height. [default: 32]", flags="-H --in_h")
     w: int | None = secondary_size("Width. [default: 32]", flags="-W --in_w")
-    mode: str | None = choice(
+    mode: str | None = spelled_choice(
         None,
         "Over each whole image (0) or each pixel's channels (1, the default).",
         _names_and_numbers("instance", "channel"),
         flags="--mode -m",
     )
-    layout: str | None = choice(None, "[default: NCHW]", {"NCHW": "NCHW", "NHWC": "NHWC"}, flags="--layout -L")
+    layout: str | None = spelled_choice(None, "[default: NCHW]", {"NCHW": "NCHW", "NHWC": "NHWC"}, flags="--layout -L")
     outer: int | None = secondary_size("Instead of a tensor: the size of the axes before the one that is summed,")
     length: int | None = secondary_size("the size of that one,")
     inner: int | None = secondary_size("and that of the axes after it.")

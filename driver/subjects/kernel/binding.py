@@ -125,8 +125,9 @@ class _Binder:
         launches: list[Launch] = []
         for stage, entry in zip(kernel.stages, entries, strict=True):
             launches += self._launches(stage, program.entries.index(entry))
+        assume = kernel.contract.assume | self._arguments.assume
         return KernelPlan(
-            contract=replace(kernel.contract, assume=kernel.contract.assume | self._arguments.assume),
+            contract=replace(kernel.contract, assume=assume, left_out=self._arguments.left_out),
             program=program,
             launches=tuple(launches),
             workspace=self._count(kernel.workspace, "workspace"),

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from ...core.expression import Expression
+from .expression import Expression
 
 _MOST_CANDIDATES = 150
 _SHRINKING_PENALTY = 1000

@@ -1,0 +1,120 @@
+"""The trials of an operator that only declares its tensors: generated inputs, and its reference in blocks."""
+
+import contextlib
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..data import default_sets, row_kinds
+from ..data.generators import Rng, converted
+from ..refs.accuracy import Expected
+from ..refs.blocks import Block
+from ..refs.dtypes import Array
+from . import independence
+from .buffer import Buffer
+from .errors import InputError, PluginError
+from .independence import Part
+from .references import evaluate
+from .trial import Contract, Reference, Trial
+
+if TYPE_CHECKING:
+    from .operator import Operator
+
+_LARGEST_KEPT_OUTPUT = 2**22
+"""Elements. The blocks of a small output are kept when they come with another's, to spare running them again."""
+_LONGEST_SAMPLE_AXIS = 3
+
+
+def make_inputs(problem: "Operator", data: str, rng: Rng, contract: Contract) -> dict[str, Array]:
+    """Returns one data set's inputs, after the operator's `prepare`, without those that the subject leaves out."""
+    buffers = problem.input_buffers()
+    if problem.data_sets == row_kinds.NAMES:
+        generated = list(row_kinds.make(data, rng, _described_inputs(problem, data, contract)).values())
+    else:
+        generated = [default_sets.make(data, rng, buffer.shape, buffer.dtype) for buffer in buffers]
+
+    prepare = problem.user_method("prepare")
+    prepared = prepare(data, rng, *generated)
+    if isinstance(prepared, np.ndarray):
+        prepared = [prepared]
+    if not isinstance(prepared, Sequence) or len(prepared) != len(buffers):
+        raise prepare.mistake(f"must return {len(buffers)} arrays, one for each input")
+    inputs = {}
+    for buffer, values in zip(buffers, prepared, strict=True):
+        if buffer.name not in contract.left_out:
+            checked = prepare.checked_array(values, buffer.shape, name=buffer.name)
+            inputs[buffer.name] = buffer.as_stored(converted(checked, buffer.dtype.numpy))
+    return inputs
+
+
+def _described_inputs(problem: "Operator", data: str, contract: Contract) -> dict[str, row_kinds.Input]:
+    summed: Mapping[str, frozenset[int]] = {}
+    if data not in row_kinds.PLAIN_NAMES:
+        # A reference may need sizes that nothing declares, such as whole groups. Its sums are then not known.
+        with contextlib.suppress(InputError, PluginError):
+            summed = _summed_axes(_sample_of(problem), contract)
+    return {
+        buffer.name: row_kinds.Input(
+            buffer.shape, buffer.dtype, problem.input_axes[buffer.name], summed.get(buffer.name, ())
+        )
+        for buffer in problem.input_buffers()
+    }
+
+
+def _sample_of(problem: "Operator") -> "Operator":
+    """Returns a tiny problem with the same settings and the same number of axes."""
+    if problem.takes_any_shape():
+        shape = tuple(min(size, _LONGEST_SAMPLE_AXIS) for size in problem.fields()["shape"])
+        return problem.with_fields(shape=shape, strides=())
+    return problem.with_scalars(**problem.small_sizes())
+
+
+@lru_cache(64)
+def _summed_axes(sample: "Operator", contract: Contract) -> Mapping[str, frozenset[int]]:
+    return evaluate(sample, sample.make_inputs("random", np.random.default_rng(0), contract), contract).summed_axes
+
+
+def make_trial(problem: "Operator", inputs: Mapping[str, Array], contract: Contract) -> Trial:
+    """Returns the trial. A large reference is worked out later, block by block, as each is judged."""
+    parts = independence.parts_of(problem, contract)
+    if len(parts) == 1:
+        evaluation = evaluate(problem, inputs, contract)
+        references = {name: Reference.of(expected) for name, expected in evaluation.expected.items()}
+        return Trial(inputs, references, evaluation.operations)
+    in_parts = _InParts(problem, inputs, contract, parts)
+    return Trial(inputs, {output.name: in_parts.reference(output) for output in problem.output_buffers(contract)})
+
+
+class _InParts:
+    def __init__(
+        self, problem: "Operator", inputs: Mapping[str, Array], contract: Contract, parts: Sequence[Part]
+    ) -> None:
+        self._problem = problem
+        self._inputs = inputs
+        self._contract = contract
+        self._parts = parts
+        self._small_outputs = [
+            output.name for output in problem.output_buffers(contract) if output.count <= _LARGEST_KEPT_OUTPUT
+        ]
+        self._kept: dict[tuple[str, int], Expected] = {}
+
+    def reference(self, output: Buffer) -> Reference:
+        blocks = [independence.block_of(self._problem.output_axes[output.name], part) for part in self._parts]
+        # A slice cannot be hashed before Python 3.12.
+        numbers = {repr(block): number for number, block in enumerate(blocks)}
+
+        def expect(block: Block) -> Expected:
+            return self._expected(output.name, numbers[repr(block)])
+
+        return Reference(expect, blocks)
+
+    def _expected(self, name: str, number: int) -> Expected:
+        if kept := self._kept.get((name, number)):
+            return kept
+        problem, inputs = independence.cut(self._problem, self._inputs, self._parts[number])
+        expected = evaluate(problem, inputs, self._contract).expected
+        for small in self._small_outputs:
+            self._kept[small, number] = expected[small]
+        return expected[name]
