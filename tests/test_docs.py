@@ -30,9 +30,6 @@ VARYING_OUTPUT = [
 ]
 """Lines whose whole numbers may differ from those in the manual."""
 
-ONLY_IN_HELP = {"--ldb", "--ldc", "--stride-b", "--stride-c", "--indexcount", "--dimcount", "--slicecount"}
-"""Flags that the manual leaves to --help: those that follow the pattern of --lda, and MIOpenDriver's cross-checks."""
-
 
 def blocks(page, language):
     """Returns the page's fenced blocks in this language."""
@@ -138,7 +135,7 @@ def test_the_manual_names_every_key_of_a_record(cli, named):
 @pytest.mark.parametrize("command", COMMANDS)
 def test_the_manual_names_every_flag(named, command):
     options = [each for each in parameters_of(command) if isinstance(each, click.Option)]
-    assert [each.opts for each in options if (named | ONLY_IN_HELP).isdisjoint(each.opts)] == []
+    assert [each.opts for each in options if named.isdisjoint(each.opts)] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -95,7 +95,7 @@ def common_options(leave_out: Sequence[str] = ()) -> list[click.Parameter]:
         option("--seed", "For the data, and for random problems. [default: 0]", type=SIZE, default=0),
         option(
             "--timeout",
-            "Seconds without progress that count as a hang. [default: a few, and more for large problems]",
+            "Seconds without progress that count as a hang. [default: 10 or more on a GPU; the cpu looks for evidence]",
             type=SECONDS,
         ),
         option(

@@ -80,9 +80,8 @@ def _independent_sizes(problem: "Operator", contract: Contract) -> Iterator[str]
 def _elements(problem: "Operator", size: str, part: Part) -> tuple[int, int]:
     """Returns the elements, in one part, of the largest tensor that has the size and of the largest that has not."""
     along = shared = 0
-    axes = {**problem.input_axes, **problem.output_axes}
     for buffer in _smaller(problem, part).buffers():
-        if size in axes[buffer.name]:
+        if size in problem.axes_of(buffer.name):
             along = max(along, buffer.count)
         else:
             shared = max(shared, buffer.count)
@@ -105,7 +104,7 @@ def _parts_agree(sample: "Operator", size: str, contract: Contract) -> bool:
     for stretch in (slice(0, 1), slice(length // 3, length // 2 + 1), slice(1, length)):
         part = {size: stretch}
         for name, values in plain_values(*cut(sample, inputs, part), contract).items():
-            wanted = whole[name][block_of(sample.output_axes[name], part)]
+            wanted = whole[name][block_of(sample.axes_of(name), part)]
             scale = np.abs(wanted[np.isfinite(wanted)]).max(initial=0)
             if not np.allclose(values, wanted, rtol=0, atol=_SAME_WITHIN * scale, equal_nan=True):
                 return False

@@ -89,7 +89,7 @@ def buffers(problem: "Operator") -> tuple[Buffer, ...]:
 def _buffer(problem: "Operator", name: str, role: Role) -> Buffer:
     tensor = problem.tensors()[name]
     dtype = BY_NAME.get(problem.buffer_types[name], problem.dtype)
-    if declared := problem.output_axes.get(name) or problem.input_axes.get(name):
+    if declared := problem.axes_of(name):
         axes = tuple(f"({axis})" if parsed(axis).operands else str(axis) for axis in declared)
         return Buffer(name, dtype, role, tensor.shape, axes, tensor.strides, has_declared_axes=True)
     shape = tensor.shape or (1,)  # A scalar is stored as one element.

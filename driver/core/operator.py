@@ -157,6 +157,11 @@ class Operator(FieldValues):
         """Returns the shape and strides of each input and output that the operator declares."""
         return self._tensors
 
+    @classmethod
+    def axes_of(cls, name: str) -> tuple[Axis, ...]:
+        """Returns the declared axes of an input or an output."""
+        return cls.input_axes[name] if name in cls.input_axes else cls.output_axes[name]
+
     def input_buffers(self) -> list[Buffer]:
         """Returns the buffers of the declared inputs, in order."""
         by_name = {buffer.name: buffer for buffer in self._buffers}

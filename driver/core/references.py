@@ -55,10 +55,10 @@ def plain_values(problem: "Operator", inputs: Mapping[str, Array], contract: Con
 def by_output(method: UserMethod, returned: Any, problem: "Operator", wanted: Sequence[Buffer]) -> Mapping[str, Any]:
     """Returns what a method gave for each output: a dictionary's values, a tuple's in order, or the only one."""
     names = list(problem.output_axes)
+    if len(names) == 1 and not isinstance(returned, Mapping):
+        return {wanted[0].name: returned}  # With `in_place`, that is the first input's name.
     if isinstance(returned, Mapping):
         found = returned
-    elif len(names) == 1:
-        found = {names[0]: returned}
     elif isinstance(returned, tuple) and len(returned) == len(names):
         found = dict(zip(names, returned, strict=True))
     else:

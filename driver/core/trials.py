@@ -101,7 +101,7 @@ class _InParts:
         self._kept: dict[tuple[str, int], Expected] = {}
 
     def reference(self, output: Buffer) -> Reference:
-        blocks = [independence.block_of(self._problem.output_axes[output.name], part) for part in self._parts]
+        blocks = [independence.block_of(self._problem.axes_of(output.name), part) for part in self._parts]
         # A slice cannot be hashed before Python 3.12.
         numbers = {repr(block): number for number, block in enumerate(blocks)}
 

@@ -92,7 +92,7 @@ def test_refusals_come_before_anything_runs(cli, command, phrase):
         ("2 * x", "x.reshape(7, 11)", "p.py:10: double.reference: ValueError"),
         ("2 * x", "x[:1]", "p.py:9: double.reference returned the shape (1, 3)"),
         ("return x + x", "raise SystemExit(1)", "p.py:13: double.host: SystemExit"),
-        ("    accuracy = hipdriver.EXACT", "    pass", "p.py:3: Double: it must declare its accuracy"),
+        ("    accuracy = hipdriver.EXACT", "    accuracy = 1e-3", "p.py:3: Double: its accuracy must be"),
         ('"double"', '"gemm"', "p.py:3: the name 'gemm' is taken"),
         ('"double"', '"rmsnorm"', "rmsnorm.py:5"),
         (', name="double"', "", "defines no operator"),
@@ -177,6 +177,6 @@ def test_a_script_with_no_guard_and_a_notebook(write, is_interactive):
 
 
 def test_the_public_names():
-    names = "EXACT Error Operator Refused Report Rounding Tensor assert_passes check number size ulps verify"
+    names = "EXACT Error Operator Refused Report Rounding Tensor assert_passes check choice erf may_round number size stride switch ulps verify"
     assert hipdriver.__all__ == names.split()
     assert all(getattr(hipdriver, name).__doc__ for name in hipdriver.__all__)
