@@ -55,6 +55,8 @@ class Case:
         """The problem's cost, without the tensors that the subject leaves out."""
         cost = self.problem.cost()
         left_out = self.plan.contract.left_out if self.plan else ()
+        if not left_out:
+            return cost
         unmoved = sum(each.count * each.dtype.size for each in self.problem.buffers() if each.name in left_out)
         return replace(cost, bytes=cost.bytes - unmoved)
 

@@ -47,16 +47,18 @@ def decide(case: Case, outcome: Outcome) -> Result:
             f"the sanitizer: it watches only kernels, and {case.problem.op} runs as a {case.subject.name} operator",
         )
         result = replace(result, not_checked=notes, skipped=notes)
-    return replace(result, not_checked=(*result.not_checked, *_unjudged_notes(case, result)))
+    if unjudged := _unjudged_notes(case, result):
+        result = replace(result, not_checked=(*result.not_checked, *unjudged))
+    return result
 
 
 def _unjudged_notes(case: Case, result: Result) -> list[str]:
     """Returns the outputs and the elements that the operator itself exempts."""
     assert case.plan
     notes = []
-    for buffer in case.problem.buffers():
-        if buffer.name in case.plan.contract.left_out:
-            notes.append(f"the optional {buffer.role.value} {buffer.name}: the kernel leaves it out")
+    for name in sorted(case.plan.contract.left_out):
+        role = "output" if name in case.problem.output_axes else "input"
+        notes.append(f"the optional {role} {name}: the kernel leaves it out")
     if rows := [row for row in result.accuracy if row.unjudged]:
         elements = count(sum(row.unjudged for row in rows), "element")
         names = ", ".join(row.data for row in rows)

@@ -53,7 +53,15 @@ class KernelSubject(Subject):
 
     def may_take(self, dtype: DType) -> bool:
         """Only our own files are screened, since a plugin's may have mistakes that only a full reading names."""
-        return not self.file.path.is_relative_to(KERNELS) or may_take(self.file, self.target, self.operator, dtype)
+        if dtype not in self._screened:
+            is_ours = self.file.path.is_relative_to(KERNELS)
+            self._screened[dtype] = not is_ours or may_take(self.file, self.target, self.operator, dtype)
+        return self._screened[dtype]
+
+    @cached_property
+    def _screened(self) -> dict[DType, bool]:
+        """The answers of `may_take`, which a sweep asks for every problem."""
+        return {}
 
     def objections(self, problem: Operator) -> Sequence[Refusal]:
         return binding.objections(self._kernel, problem)
