@@ -12,7 +12,7 @@ class Ulps:
     count: float
 
     def bound(self, value: Array, dtype: DType) -> Array | float:
-        """Every bound is followed by one rounding to the output type, which is the first half ulp."""
+        """Returns the bound before the rounding to the output type, which accounts for the first half ulp."""
         if self.count <= 0.5:
             return 0.0
         ulp = 1.0 if dtype.kind == "int" else dtype.part.ulp(np.abs(value))
@@ -24,7 +24,7 @@ EXACT = Ulps(0)
 
 
 def ulps(count: float) -> Ulps:
-    """No further from the right value than `count` units in the last place of the output type."""
+    """Returns the accuracy that allows no more distance from the right value than `count` units in the last place."""
     if not 0.5 <= count < float("inf"):
         raise ValueError(f"{count} ulp cannot be met: rounding alone costs 0.5")
     return Ulps(float(count))
@@ -40,12 +40,12 @@ class Rounding:
     """What one operation may lose by flushing a subnormal result."""
 
     def sum(self, terms: Array, axis: int | tuple[int, ...] | None = -1, *, keepdims: bool = False) -> Array:
-        """The error of adding `terms` in any order, each having taken a few roundings to make."""
+        """Returns the error of adding `terms` in any order, each having taken a few roundings to make."""
         count = np.count_nonzero(terms, axis=axis, keepdims=keepdims)
         return self._error(count, np.abs(widen(terms)).sum(axis=axis, keepdims=keepdims))
 
     def matmul(self, a: Array, b: Array) -> Array:
-        """The error of a @ b, with the products added in any order."""
+        """Returns the error of a @ b, with the products added in any order."""
         return self._error((a != 0).astype(float) @ (b != 0).astype(float), np.abs(widen(a)) @ np.abs(widen(b)))
 
     def _error(self, count: Array | int, magnitude: Array) -> Array:

@@ -13,6 +13,14 @@ _SLICE_ELEMENTS = 2**19
 _BLOCK_ROWS = 512
 _OPERAND_ELEMENTS = 2**23
 """The most of A, and of B, that one block reads."""
+_SHORTEST_SLICE = 256
+"""Of k. A matrix product of thinner slices is slow."""
+_LONGEST_F32_SUM = 1024
+"""Up to this k, the error of summing magnitudes in f32 widens the bound by less than a part in 8,000."""
+_SMALLEST_F32_SUM = 2.0**-80
+"""Above this, terms that underflow in f32 are too small to matter."""
+_EXTRA_ROUNDINGS = 16
+"""Besides one for each term: those of the products, of the scaling and of this reference."""
 
 
 def blocks(batch: int, m: int, n: int, k: int) -> list[Block]:
@@ -27,8 +35,9 @@ def blocks(batch: int, m: int, n: int, k: int) -> list[Block]:
 def reference(
     a: Array, b: Array, c: Array | None, alpha: complex, beta: complex, compute: DType, *, integers: bool = False
 ) -> Expected:
-    """a is [..., m, k] and b is [..., k, n], transposed already. c is not read at beta 0, nor a and b at alpha 0.
+    """Returns D with its bound. a is [..., m, k] and b is [..., k, n], transposed already.
 
+    c is not read at beta 0, nor a and b at alpha 0.
     `integers` says that all three hold whole numbers, so that the result is exact if no sum can grow too large.
     """
     if alpha == 0:
@@ -43,16 +52,19 @@ def reference(
     if a.dtype.kind == "c":
         terms = 3 * terms  # Each part is a sum of twice the terms, and alpha mixes the two: 2 sqrt(2) < 3.
     summed = F32 if compute == TF32 else compute
-    bound = (terms + 16) * (2 * summed.roundoff * (products + np.abs(kept)) + summed.tiny * max(1, abs(alpha)))
+    one_rounding = 2 * summed.roundoff * (products + np.abs(kept)) + summed.tiny * max(1, abs(alpha))
+    bound = (terms + _EXTRA_ROUNDINGS) * one_rounding
     if compute == TF32:
         bound += 2.0**-9 * products  # Both factors may be cut off to 10 fraction bits.
     return Expected(alpha * value + kept, bound)
 
 
 def _products(a: Array, b: Array) -> tuple[Array, Array]:
-    """a @ b, and |a| @ |b| or a little more. A slice of k at a time, so that the widened copies stay in the cache."""
-    depth = max(_SLICE_ELEMENTS // max(a.shape[-2], b.shape[-1], 1), 256)
-    value, magnitudes = widen(a[..., :depth]) @ widen(b[..., :depth, :]), _magnitudes(a[..., :depth], b[..., :depth, :])
+    """Returns a @ b, and |a| @ |b| or a little more. k goes in slices, so that the widened copies stay cached."""
+    depth = max(_SLICE_ELEMENTS // max(a.shape[-2], b.shape[-1], 1), _SHORTEST_SLICE)
+    left, right = a[..., :depth], b[..., :depth, :]
+    value = widen(left) @ widen(right)
+    magnitudes = _magnitudes(left, right)
     for start in range(depth, a.shape[-1], depth):
         left, right = a[..., start : start + depth], b[..., start : start + depth, :]
         value += widen(left) @ widen(right)
@@ -61,17 +73,18 @@ def _products(a: Array, b: Array) -> tuple[Array, Array]:
 
 
 def _magnitudes(a: Array, b: Array) -> Array:
-    """A bound needs few digits, so sgemm will do if it neither overflows nor underflows. Its own error is added."""
+    """Returns |a| @ |b|. A bound needs few digits, so f32 will do where it has the range. Its own error is added."""
     k = a.shape[-1]
-    if a.dtype == b.dtype == np.float32 and 256 <= k <= 1024:
+    if a.dtype == b.dtype == np.float32 and _SHORTEST_SLICE <= k <= _LONGEST_F32_SUM:
         with np.errstate(over="ignore"):
             quick = np.abs(a) @ np.abs(b)
-        if quick.min(initial=1) > 2.0**-80 and quick.max(initial=1) < np.inf:
+        if quick.min(initial=1) > _SMALLEST_F32_SUM and quick.max(initial=1) < np.inf:
             return np.multiply(quick, 1 + 2 * k * F32.roundoff, dtype=np.float64)
     return np.abs(widen(a)) @ np.abs(widen(b))
 
 
 def _is_exact(a: Array, b: Array, kept: Array, alpha: complex, beta: complex, compute: DType) -> bool:
+    """Returns whether no order of summing and scaling these whole numbers can round."""
     step = quantum(alpha, beta)
     if step is None:
         return False
@@ -86,6 +99,6 @@ def _is_exact(a: Array, b: Array, kept: Array, alpha: complex, beta: complex, co
 
 
 def _exact_product(a: Array, b: Array, compute: DType) -> Array:
-    if compute.precision <= 24 and a.dtype.kind != "c":  # What is exact for the kernel is exact for sgemm.
+    if compute.precision <= F32.precision and a.dtype.kind != "c":  # What is exact for the kernel is exact for sgemm.
         return widen(a.astype(np.float32, copy=False) @ b.astype(np.float32, copy=False))
     return widen(a) @ widen(b)

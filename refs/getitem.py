@@ -14,12 +14,12 @@ _MOST_INDEX_READS = 2**28
 
 
 def index_axis(dims: Sequence[int]) -> int:
-    """The axis of dy that runs along the indices. As in NumPy, it comes first if the indexed axes are not adjacent."""
+    """Returns the axis of dy that runs along the indices. As in NumPy, it is 0 if the indexed axes are apart."""
     return min(dims) if max(dims) - min(dims) + 1 == len(dims) else 0
 
 
 def errors(index: Array, sizes: Sequence[int]) -> Array:
-    """For each index tensor, -1 if any of its values is out of range, and otherwise 0."""
+    """Returns, for each index tensor, -1 if any of its values is out of range, and otherwise 0."""
     return np.where(_in_range(index, sizes).all(axis=1), 0, -1).astype(np.int32)
 
 
@@ -33,7 +33,10 @@ def reference(
     *,
     integers: bool = False,
 ) -> Expected:
-    """index is [tensors, rows]. A row with an index out of range is skipped. dy may be narrower than dx's view."""
+    """Returns the new dx with its bound.
+
+    index is [tensors, rows]. A row with an index out of range is skipped. dy may be narrower than dx's view.
+    """
     value = widen(dx).copy()
     magnitude = np.abs(value)
     count = np.zeros(dx.shape, np.int32)
@@ -49,7 +52,8 @@ def reference(
         targets = np.ravel_multi_index(tuple(index[:, rows].astype(np.int64)), sizes, mode="wrap")
         order = np.argsort(targets, kind="stable")
         distinct, starts, repeats = np.unique(targets[order], return_index=True, return_counts=True)
-        where, terms = np.unravel_index(distinct, sizes), widen(dy[rows[order]])
+        where = np.unravel_index(distinct, sizes)
+        terms = widen(dy[rows[order]])
         view(value)[where] += np.add.reduceat(terms, starts)
         view(magnitude)[where] += np.add.reduceat(np.abs(terms), starts)
         view(count)[where] = repeats.reshape(-1, *[1] * (dy.ndim - 1))

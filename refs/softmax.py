@@ -20,8 +20,9 @@ def blocks(outer: int, length: int, inner: int) -> list[Block]:
 def forward(
     x: Array, old: Array | None, alpha: float, beta: float, compute: DType, *, log: bool, strict: bool = False
 ) -> Expected:
-    """A row of only -inf gives NaN, which is not judged. `strict` allows nothing for a large common offset."""
-    x, u = widen(x), compute.roundoff
+    """Returns y with its bound. A row of only -inf is not judged. `strict` allows nothing for a common offset."""
+    x = widen(x)
+    u = compute.roundoff
     with np.errstate(all="ignore"):
         top = x.max(axis=1, keepdims=True, initial=-np.inf)
         shifted = x - top
@@ -40,19 +41,25 @@ def forward(
 def backward(
     y: Array, dy: Array, old: Array | None, alpha: float, beta: float, compute: DType, *, log: bool, integers: bool
 ) -> Expected:
-    """y is the stored forward output, and need not sum to 1. `integers`: dy, old and y (or exp y) are whole."""
-    y, dy, u = widen(y), widen(dy), compute.roundoff
+    """Returns dx with its bound. y is the stored forward output, and need not sum to 1.
+
+    `integers` says that dy, old and y (or exp y) are whole numbers.
+    """
+    y, dy = widen(y), widen(dy)
+    u = compute.roundoff
     terms = dy if log else y * dy
     total = terms.sum(axis=1, keepdims=True)
     magnitude = np.abs(terms).sum(axis=1, keepdims=True)
     count = np.count_nonzero(terms, axis=1, keepdims=True)
     if log:
         p = np.exp(y)
-        value, size = dy - p * total, np.abs(dy) + p * magnitude
+        value = dy - p * total
+        size = np.abs(dy) + p * magnitude
         exponent = np.where(y == -np.inf, 0, np.abs(y))
         bound = 2 * (count + 8 + 2 * exponent) * u * p * magnitude + 8 * u * np.abs(dy)
     else:
-        value, size = y * (dy - total), np.abs(y) * (np.abs(dy) + magnitude)
+        value = y * (dy - total)
+        size = np.abs(y) * (np.abs(dy) + magnitude)
         bound = 2 * (count + 8) * u * size
     # Each term, and exp(y), may be flushed to zero before it is scaled.
     expected = blend(value, bound + compute.tiny * (count + magnitude), old, alpha, beta, compute)

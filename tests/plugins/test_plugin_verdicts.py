@@ -62,3 +62,18 @@ def test_a_size_may_have_a_name_that_headers_know(cli, write, name):
     kernel = ELEMENTWISE.format(dtype="float", out_dtype="float", value=f"x[blockIdx.x] * {name}")
     write("k.hip", kernel.replace("* y)", f"* y, int {name})"))
     assert cli("--plugin p.py mine --kernel k.hip --device cpu -t 0 --format jsonl").verdicts == ["pass"]
+
+
+def test_a_templated_number_keeps_its_fraction_beside_integer_tensors(cli, write):
+    plugin = INTEGERS.format(dtype="i8", out_dtype="f32", accuracy="EXACT", reference="x * self.scale")
+    write("p.py", plugin.replace("    types =", "    scale = hipdriver.number(0.25)\n    types ="))
+    kernel = ELEMENTWISE.format(dtype="signed char", out_dtype="float", value="x[blockIdx.x] * scale")
+    write("k.hip", kernel.replace("* y)", "* y, S scale)").replace("__global__", "template <typename S> __global__"))
+    assert cli("--plugin p.py mine --kernel k.hip --device cpu -t 0 --format jsonl").verdicts == ["pass"]
+
+
+def test_an_offset_past_the_end_of_a_buffer_is_the_headers_mistake(cli, write):
+    write("p.py", INTEGERS.format(dtype="f32", out_dtype="f32", accuracy="EXACT", reference="x"))
+    write("k.hip", ELEMENTWISE.format(dtype="float", out_dtype="float", value="0").replace("* y)", "* y, float* end)"))
+    outcome = cli("--plugin p.py mine --kernel k.hip --device cpu --header 'bind: end = y + 4 * n + 4'")
+    outcome.says(2, "'end' starts 164 bytes into y, which has only 160")
