@@ -32,6 +32,8 @@ from .results import (
 ADD_ERROR = 2
 MULTIPLY_ERROR = 2
 DIVIDE_ERROR = 4
+SIGMOID_ERROR = 4
+"""In u, and absolute: a kernel may compute a sigmoid as (1 + tanh(x / 2)) / 2, which has half of tanh's error."""
 
 TF32_ERROR = 2.0**-9
 """Relative to a product, when both of its factors are cut off to 10 fraction bits."""
@@ -42,7 +44,11 @@ def add(a: Any, b: Any) -> Bounded:
     a, b = lift_all(a, b)
     if a.dtype.kind == b.dtype.kind == "b":
         return np.logical_or(a, b)
-    return _sum_of_two(a.value + b.value, a, b)
+    result = _sum_of_two(a.value + b.value, a, b)
+    for one, other in ((a, b), (b, a)):
+        if other.facts.exponential and one.ndim == 0 and one.value == 1:
+            result.facts.is_logistic = True
+    return result
 
 
 @rule(np.subtract)
@@ -51,7 +57,8 @@ def subtract(a: Any, b: Any) -> Bounded:
     result = _sum_of_two(a.value - b.value, a, b)
     context = current()
     for mean in (a, b):
-        if TERMS in mean.notes and mean.size < result.size and not context.strict:
+        is_mean = TERMS in mean.notes and (mean.facts.is_reduction or mean.size < result.size)
+        if is_mean and not context.strict:
             # The error of E[x^2] is that of a sum of terms of about mean^2, and mean^2 has twice the mean's error.
             sum_error = ADD_ERROR * context.u * (mean.notes[TERMS] + 2)
             result.notes[ONE_PASS] = laid_out_like(result.value, 3 * sum_error * mean.reach() * mass_of(mean))
@@ -140,6 +147,7 @@ def multiply(a: Any, b: Any) -> Bounded:
 
     result = rounded(value, radius, (a, b))
     result.facts.exponential = a.facts.exponential or b.facts.exponential
+    result.facts.is_reduction = (a.facts.is_reduction and b.ndim == 0) or (b.facts.is_reduction and a.ndim == 0)
     is_sum_a = TERMS in a.notes and a.size == result.size
     is_sum_b = TERMS in b.notes and b.size == result.size
     if is_sum_a and not is_sum_b:
@@ -185,9 +193,14 @@ def divide(a: Any, b: Any) -> Bounded:
         # A kernel may multiply by the reciprocal, and that may be flushed to 0.
         radius = np.where(divisor * context.tiny > 1, radius + reach, radius)
 
+    if b.facts.is_logistic and not context.strict:
+        # This is a / (1 + exp(-x)), or exp(x) / (1 + exp(x)).
+        radius = radius + (SIGMOID_ERROR * context.u) * (1.0 if a.facts.exponential else a.reach())
+
     is_sum = TERMS in a.notes and a.size == value.size
     if is_sum:
-        terms, mass = a.notes[TERMS], a.notes[MASS] / least_divisor
+        terms = a.notes[TERMS].copy()
+        mass = a.notes[MASS] / least_divisor
         if is_count:
             # A running mean, as in Welford's method, is rounded at every element, even at those that are 0. Those
             # errors have no common sign, so they grow with the root of the count.
@@ -197,6 +210,7 @@ def divide(a: Any, b: Any) -> Bounded:
     is_pole = (divisor <= context.tiny * context.u) & (b.radius <= divisor / 2) & (np.abs(a.value) > a.radius)
     result = rounded(value, radius, (a, b), pole=is_pole)
     result.facts.exponential = a.facts.exponential
+    result.facts.is_reduction = a.facts.is_reduction and is_sum
     if is_sum:
         note_sum(result, terms, mass)
     return result

@@ -44,6 +44,10 @@ class Facts:
     """The values are multiples of exponentials, so an online softmax may rescale their sum at each term."""
     has_tail: bool = False
     """The values went through exp, tanh or erf, whose far tails kernels compute only to an absolute accuracy."""
+    is_reduction: bool = False
+    """The values are sums along an axis, or multiples of them such as means."""
+    is_logistic: bool = False
+    """The values are 1 + exp(x), or plus or minus its logarithm, and so one step from a sigmoid."""
 
     def include(self, other: "Facts") -> None:
         """Weakens these facts so that they also hold for elements taken from another array."""
@@ -51,9 +55,11 @@ class Facts:
         self.whole = None if self.whole is None or other.whole is None else max(self.whole, other.whole)
         self.exponential = self.exponential or other.exponential
         self.has_tail = self.has_tail or other.has_tail
+        self.is_reduction = self.is_reduction or other.is_reduction
+        self.is_logistic = self.is_logistic or other.is_logistic
 
     def copy(self) -> "Facts":
-        return Facts(self.exact, self.whole, self.exponential, self.has_tail)
+        return Facts(self.exact, self.whole, self.exponential, self.has_tail, self.is_reduction, self.is_logistic)
 
 
 def _method(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -157,7 +163,7 @@ class Bounded(NDArrayOperatorsMixin):
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         if dtype is not None and np.dtype(dtype).kind == "O":
             raise NoRuleError("np.vectorize or an array of objects", "keep to NumPy's functions and hipdriver.erf")
-        values = self.plain("a conversion to a plain array (np.asarray, an assignment or an index)", _USE_NP_ZEROS)
+        values = self.plain("a conversion to a plain array (by assigning, indexing or np.vectorize)", _USE_NP_ZEROS)
         if not copy:
             values.flags.writeable = False  # The caller expects a view, but writing to this would change nothing.
         return values if dtype is None else values.astype(dtype, copy=False)

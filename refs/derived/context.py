@@ -5,6 +5,9 @@ from contextvars import ContextVar
 from ..accuracy import exact_limit
 from ..dtypes import F32, F64, TF32, DType
 
+_NEARLY = 0.99
+"""Low enough that bf16's largest number counts as nearly f32's."""
+
 
 class NoRuleError(Exception):
     """A reference did something through which no error bound can be carried."""
@@ -35,7 +38,11 @@ class Context:
         self.u = 2 * F64.roundoff if rounds_as == F64 else rounds_as.roundoff
         self.tiny = rounds_as.tiny
         self.largest = rounds_as.largest
+        self.nearly_infinite = _NEARLY * self.largest
+        """An operand this large is a mask, such as -1e300 or the type's lowest number, and stands for infinity."""
         self.rounds_as = rounds_as
+        self.holds_constants = F32 if rounds_as == F64 else rounds_as
+        """A constant that this type cannot hold was rounded when it was written or computed."""
         self.exact_limit = exact_limit(compute if compute.kind == "int" else rounds_as)
 
         self.operations = 0

@@ -14,13 +14,13 @@ from .results import exact, holds_bounded, lift
 def _type_to_track(dtype: Any) -> np.dtype[Any] | None:
     """Returns the type that a new array of `dtype` has in a derivation, or None if it stays a plain array.
 
-    An array of floats holds what is stored in it unrounded, since `compute` says how kernels round. Arrays of uint64
-    are for hashes and bit patterns, which float64 cannot hold.
+    An array of float32 holds what is stored in it unrounded, since `compute` says how kernels round. Arrays of
+    uint64 are for hashes and bit patterns, which float64 cannot hold.
     """
     dtype = np.dtype(dtype)
-    if dtype.kind == "f":
+    if dtype in (np.float32, np.float64):
         return FLOAT
-    if dtype.kind in "biu" and dtype != np.uint64:
+    if (dtype == np.float16 or dtype.kind in "biu") and dtype != np.uint64:
         return dtype
     return None
 
@@ -39,7 +39,7 @@ def full(shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C") -> An
     if dtype is None:
         dtype = fill_value.dtype if isinstance(fill_value, Bounded) else np.asarray(fill_value).dtype
     array = zeros(shape, dtype, order)
-    array[...] = lift(fill_value) if isinstance(array, Bounded) else fill_value
+    array[...] = fill_value
     return array
 
 
@@ -47,9 +47,10 @@ def ones(shape: Any, dtype: Any = float, order: Any = "C") -> Any:
     return full(shape, 1, dtype or float, order)
 
 
-def eye(*arguments: Any, **options: Any) -> Any:
+def eye(N: int, M: int | None = None, k: int = 0, dtype: Any = float) -> Any:
     """An identity matrix is tracked because one-hot rows are taken from it with computed indices."""
-    return lift(np.eye(*arguments, **options))
+    current().reserve(N * (N if M is None else M))
+    return lift(np.eye(N, M, k, dtype))
 
 
 @rule(np.full_like)

@@ -97,7 +97,7 @@ class Derivation:
         if values.dtype.kind == "c":
             raise NoRuleError("complex numbers", "give the operator an `accuracy`")
         value = values.astype(np.float64)
-        if not np.array_equal(F32.round(value), value, equal_nan=True) and self._context.element.precision <= 24:
+        if not np.array_equal(F32.round(value), value, equal_nan=True):
             refuse_if_computed_outside(self._context)
         return Expected(value, 0.0)
 

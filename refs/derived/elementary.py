@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..dtypes import Array
-from .arithmetic import divide, multiply
+from .arithmetic import SIGMOID_ERROR, divide, multiply
 from .bounded import Bounded
 from .context import RUNNING, current
 from .dispatch import RULES, rule
@@ -70,7 +70,11 @@ def _exponential(function: np.ufunc, x: Any) -> Bounded:
     x = lift(x)
     value, radius = _through(function, x)
     reach = value + radius
-    result = rounded(value, radius + _exp_error(x) * reach + np.minimum(reach, current().tiny), (x,))
+    context = current()
+    radius = radius + _exp_error(x) * reach + np.minimum(reach, context.tiny)
+    if x.facts.is_logistic and not context.strict:
+        radius = radius + SIGMOID_ERROR * context.u  # This is a sigmoid, written as exp(-logaddexp(0, -x)).
+    result = rounded(value, radius, (x,))
     result.facts.exponential = True
     result.facts.has_tail = True
     return result
@@ -135,7 +139,9 @@ def _log_of_sum(function: np.ufunc, a: Any, b: Any) -> Bounded:
     # The function is convex and rises with both operands, so it moves furthest when both rise.
     radius = function(a.ends()[1], b.ends()[1]) - value
     own = ((FUNCTION_ERROR + EXP_ERROR) * current().u) * (np.abs(value) + radius + 1)
-    return rounded(value, radius + own, (a, b))
+    result = rounded(value, radius + own, (a, b))
+    result.facts.is_logistic = a.ndim == 0 or b.ndim == 0
+    return result
 
 
 @rule(np.logaddexp)

@@ -27,6 +27,8 @@ TABLE_ERROR = 32
 
 _LARGEST_INTEGER = 2**53
 """float64 holds every integer up to this."""
+_LARGEST_CONSTANT = 1e300
+"""A mask such as float64's lowest number is moved to here, so that arithmetic on its interval does not overflow."""
 
 
 def lift(operand: Any) -> Bounded:
@@ -51,12 +53,13 @@ def lift(operand: Any) -> Bounded:
     if value.ndim == 0:
         is_held: Any = _holds(context, float(value))
     else:
-        is_held = (context.rounds_as.round(value) == value) | np.isnan(value)
+        is_held = (context.holds_constants.round(value) == value) | np.isnan(value)
     if np.all(is_held):
         return exact(value, context, given.dtype if given.dtype.kind in "biu" else FLOAT)
     if value.ndim > 0 and given.dtype.kind not in "biu":
         refuse_if_computed_outside(context)
     error = SCALAR_ERROR if value.ndim == 0 else TABLE_ERROR
+    value = np.where(is_held, value, np.clip(value, -_LARGEST_CONSTANT, _LARGEST_CONSTANT))
     radius = np.where(is_held, 0.0, error * context.u * np.abs(value))
     return Bounded(
         value, laid_out_like(value, radius), Facts(), dtype=given.dtype if given.dtype.kind in "iu" else FLOAT
@@ -87,7 +90,7 @@ def _holds(context: Context, number: float) -> bool:
     if number == 0 or not math.isfinite(number):
         return True
     fraction, _ = math.frexp(number)
-    has_few_bits = math.ldexp(fraction, context.rounds_as.precision).is_integer()
+    has_few_bits = math.ldexp(fraction, context.holds_constants.precision).is_integer()
     return has_few_bits and context.tiny <= abs(number) <= context.largest
 
 
@@ -160,18 +163,17 @@ def rounded(value: Array, radius: Array, operands: Sequence[Bounded], pole: Any 
     if reach.max(initial=0) <= context.largest:
         return build(value, radius, operands)
 
-    # An operand beyond the compute type's range is a constant such as -1e300, which stands for infinity.
     from_infinity = pole
     from_nan: Any = False
     are_exact: Any = True
     are_known: Any = True
     for operand in operands:
-        from_infinity = from_infinity | (np.abs(operand.value) > context.largest)
+        from_infinity = from_infinity | (np.abs(operand.value) > context.nearly_infinite)
         from_nan = from_nan | ~np.isfinite(operand.value)
         are_exact = are_exact & (operand.radius == 0)
         are_known = are_known & np.isfinite(operand.radius)
     is_beyond = np.abs(value) > context.largest
-    radius = np.where((reach > context.largest) & ~is_beyond, np.inf, radius)
+    radius = np.where((reach > context.largest) & ~is_beyond & ~np.asarray(from_infinity), np.inf, radius)
     radius = np.where(np.isinf(value), 0.0, radius)
     radius = np.where(is_beyond & ~(from_infinity & are_known), np.nan, radius)
     is_surely_nan = are_known & (from_nan | are_exact)

@@ -89,6 +89,8 @@ def _is_in_reference(frame: FrameType) -> bool:
     """Returns whether it is a reference's own code that is looking up an attribute of numpy."""
     if f"{frame.f_globals.get('__name__')}.".startswith(_LIBRARIES):
         return False
+    if frame.f_code.co_name == "<module>" and frame.f_globals.get("__name__") != "__main__":
+        return False  # A module that the reference imports outlives the derivation, and so do its tables.
     # Compiled code, such as np.random's, has no frame. When it looks a function up, its caller's frame is at a call.
     return frame.f_code.co_code[frame.f_lasti] in _ATTRIBUTE_LOADS
 

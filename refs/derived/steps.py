@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..dtypes import BY_NAME, TF32, Array, DType
+from ..dtypes import BY_NAME, F16, TF32, Array, DType
 from .bounded import BOOLEAN, FLOAT, Bounded
 from .context import RUNNING, NoRuleError, current
 from .dispatch import RULES, rule
@@ -78,7 +78,7 @@ def quotient_and_remainder(a: Any, b: Any) -> tuple[Bounded, Bounded]:
 
 
 @rule(np.astype)
-def astype(x: Any, dtype: Any, *, copy: bool = True) -> Bounded:
+def astype(x: Any, dtype: Any, order: Any = "K", *, copy: bool = True) -> Bounded:
     """A conversion to a narrower type is a rounding that the kernel must do too."""
     x = lift(x)
     dtype = np.dtype(dtype)
@@ -89,7 +89,7 @@ def astype(x: Any, dtype: Any, *, copy: bool = True) -> Bounded:
     if dtype.kind == "f" and dtype.itemsize >= FLOAT.itemsize:
         if x.dtype == FLOAT and not copy:
             return x
-        result = x.copy(order="K")
+        result = x.copy(order)
         result.dtype = FLOAT
         return result
 
@@ -99,6 +99,10 @@ def astype(x: Any, dtype: Any, *, copy: bool = True) -> Bounded:
     low, high = x.final_ends()
     rounded_low = narrow.round(np.asarray(low))
     rounded_high = rounded_low if high is low else narrow.round(np.asarray(high))
+    if narrow.is_fp8:
+        # A conversion to fp8 may go through f16, which can move a value onto a tie.
+        rounded_low = np.minimum(rounded_low, narrow.round(F16.round(np.asarray(low))))
+        rounded_high = np.maximum(rounded_high, narrow.round(F16.round(np.asarray(high))))
     if not np.maximum(np.abs(rounded_low), np.abs(rounded_high)).max(initial=0) <= narrow.largest:
         # Kernels differ in whether they saturate.
         overflows = np.isfinite(x.value) & ~(np.isfinite(rounded_low) & np.isfinite(rounded_high))
@@ -144,14 +148,16 @@ def may_round(x: Any, dtype: str | None = None) -> Any:
     # weights before it divides them by their sum.
     reach = x.reach()
     own = narrow.roundoff * reach
+    if narrow.is_fp8:
+        own = own + F16.roundoff * reach  # A conversion to fp8 may go through f16.
     # Matrix units may flush subnormal numbers of 16 bits and more, but keep those of fp8.
-    underflow = narrow.tiny * narrow.roundoff if narrow.size == 1 else narrow.tiny
+    underflow = narrow.smallest_subnormal / 2 if narrow.is_fp8 else narrow.tiny
     is_subnormal = np.abs(x.value) - x.radius < narrow.tiny
     own = np.where(is_subnormal, np.maximum(own, np.minimum(reach, underflow)), own)
     is_held = (narrow.round(np.asarray(x.value)) == x.value) & ~(is_subnormal & (x.value != 0))
     own = np.where((is_held & (x.radius == 0)) | ~np.isfinite(x.value), 0.0, own)
     if not reach.max(initial=0) <= narrow.largest:
-        stands_for_infinity = np.abs(x.value) > current().largest
+        stands_for_infinity = np.abs(x.value) > current().nearly_infinite
         own = np.where((reach + own > narrow.largest) & ~stands_for_infinity, np.nan, own)
 
     result = build(x.value.copy(order="K"), x.radius + own, (x,))

@@ -93,6 +93,7 @@ def total(
 
     origins = axes.reduced(a.origins, along, keepdims)
     result = _finish_sum_along(lambda values: values.sum(along, keepdims=keepdims), a, own, terms, mass, origins)
+    result.facts.is_reduction = True
     return result if initial is None else result + initial
 
 
