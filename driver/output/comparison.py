@@ -1,5 +1,6 @@
 """New results against old ones, case by case. docs/sweeps.md explains the rule."""
 
+import json
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -117,12 +118,30 @@ class Difference:
             change = f"{old.time_us:,.1f} -> {new.time_us:,.1f} µs ({self.ratio - 1:+.0%})"
         else:
             change = f"{old.verdict} -> {new.verdict}"
+        if old.kernel != new.kernel:
+            change += f", against {old.kernel}"
         return f"{self.outcome}: {new.description}: {change}"
+
+
+def _solved_problem(record: Record) -> str | None:
+    """Returns a key for the record's problem if one built-in solution ran it as it stands, and otherwise None."""
+    words = str(record.get("repro")).split()
+    if "--solution" not in words or "--header" in words or "check" in record or not record.get("problem"):
+        return None
+    return json.dumps([record.get("op"), record["problem"], record.get("step")], sort_keys=True)
 
 
 class Comparison:
     def __init__(self, old: Iterable[Record], tolerance: float, *, across_devices: bool) -> None:
-        self._old = {record["id"]: Measurement.of(record) for record in old if is_case(record)}
+        self._old: dict[str, Measurement] = {}
+        self._old_solutions: dict[str, set[str]] = defaultdict(set)
+        """For each problem, the ids of the old cases that ran a built-in solution on it."""
+        for record in filter(is_case, old):
+            self._old[record["id"]] = Measurement.of(record)
+            if problem := _solved_problem(record):
+                self._old_solutions[problem].add(record["id"])
+        self._other_solutions: dict[str, dict[str, Measurement]] = defaultdict(dict)
+        """For each problem that had one old solution, the new cases that ran another, by id."""
         self._unmatched = dict(self._old)
         self._log_tolerance = math.log1p(tolerance)
         self._across_devices = across_devices
@@ -132,22 +151,43 @@ class Comparison:
         self._kernels_not_run: set[str] = set()
 
     def add(self, record: Record) -> Difference | None:
-        """Returns how a new record differs from the old one, or None if it is the record of a skip or an error."""
+        """Returns how a new record differs from the old one.
+
+        Returns None for the record of a skip or an error, and for one that is left for `close`.
+        """
         if not is_case(record):
             if record["not_run"] == Kind.KERNEL:
                 self._kernels_not_run.add(record["kernel"])
             return None
-        old = self._old.get(record["id"])
         new = Measurement.of(record)
-        self._unmatched.pop(record["id"], None)
+        if record["id"] not in self._old:
+            problem = _solved_problem(record)
+            if problem and len(self._old_solutions.get(problem, ())) == 1:
+                self._other_solutions[problem][record["id"]] = new
+                return None
+        return self._compare(record["id"], record["id"], new)
+
+    def _compare(self, old_id: str, new_id: str, new: Measurement) -> Difference:
+        old = self._old.get(old_id)
+        self._unmatched.pop(old_id, None)
         if old and old.device != new.device and old.time_us and new.time_us:
             self._device_pairs[old.device, new.device] = None
-        description = old.description if old else new.description
-        return self._count(Difference(record["id"], description, self._outcome(old, new), old, new))
+        description = old.description if old and old_id == new_id else new.description
+        return self._count(Difference(new_id, description, self._outcome(old, new), old, new))
 
     def close(self) -> list[Difference]:
-        """Returns the old cases that did not come again."""
+        """Returns the cases whose solution has changed, and the old cases that did not come again.
+
+        Which solution is the best can change between versions, and with it a case's id. So where each side ran just
+        one solution on a problem, the two are compared whatever their names.
+        """
         differences = []
+        for problem, others in self._other_solutions.items():
+            (old_id,) = self._old_solutions[problem]
+            is_replaced = len(others) == 1 and old_id in self._unmatched
+            for id, new in others.items():
+                differences.append(self._compare(old_id if is_replaced else id, id, new))
+        self._other_solutions.clear()
         for id, old in self._unmatched.items():
             has_stopped = old.verdict is Verdict.PASS and old.kernel in self._kernels_not_run
             outcome = Outcome.NO_LONGER_RUNS if has_stopped else Outcome.MISSING
