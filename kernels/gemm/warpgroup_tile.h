@@ -8,6 +8,7 @@
 // so. What lies below them in shared memory reaches only rows that D does not have.
 #pragma once
 
+#include <hipdriver/barriers.h>
 #include <hipdriver/hopper.h>
 
 #include "operands.h"
@@ -18,21 +19,6 @@ struct __align__(64) TensorMap { char opaque[128]; };
 struct Boxes { const char* first; int strips, slices; };
 
 namespace bulk {
-
-__device__ inline void init(unsigned barrier, int arrivals) { asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(barrier), "r"(arrivals)); }
-__device__ inline void expect(unsigned barrier, int bytes) {
-    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier), "r"(bytes) : "memory");
-}
-__device__ inline void arrive(unsigned barrier) { asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barrier) : "memory"); }
-__device__ inline void arrive_in_block(unsigned barrier, int block) {
-    asm volatile("{ .reg .b32 far; mapa.shared::cluster.u32 far, %0, %1; mbarrier.arrive.shared::cluster.b64 _, [far]; }" ::"r"(barrier), "r"(block) : "memory");
-}
-__device__ inline void await(unsigned barrier, int parity) {
-    asm volatile("{ .reg .pred done; AGAIN: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1; @!done bra AGAIN; }" ::"r"(barrier), "r"(parity) : "memory");
-}
-__device__ inline void sync_cluster() { asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory"); }
-__device__ inline void announce_start() { asm volatile("barrier.cluster.arrive.relaxed;"); }
-__device__ inline void await_start() { asm volatile("barrier.cluster.wait;" ::: "memory"); }
 
 __device__ inline void prefetch(const TensorMap& map) { asm volatile("prefetch.tensormap [%0];" ::"l"(&map)); }
 
