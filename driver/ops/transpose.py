@@ -47,7 +47,14 @@ class Transpose(FoldedOperator, name="transpose"):
         "transpose --rows 30:34 --cols rows --kernel mine.hip",
     )
     self_test_fields = ({"n": 2, "c": 70, "h": 9, "w": 14},)
-    kernel = ("transpose_narrow.hip", "transpose_ragged.hip", "transpose_tiled.hip", "transpose_plain.hip")
+    kernel = (
+        "transpose_whole.hip",
+        "transpose_small.hip",
+        "transpose_narrow.hip",
+        "transpose_ragged.hip",
+        "transpose_tiled.hip",
+        "transpose_plain.hip",
+    )
     size_names = ("batch", "rows", "cols")
     optional_size = "batch"
     essential_sizes = ("rows", "cols")

@@ -3,15 +3,16 @@
 // op: softmax
 // types: f32 f64 f16 bf16
 // algorithm: accurate log
-// define: IS_LOG = algorithm == 2, ALIGNED = length * itemsize % 16 == 0, STRETCHES = outer * cdiv(length * itemsize, 16384)
+// define: IS_LOG = algorithm == 2, HAS_BETA = beta != 0
+// define: ALIGNED = length * itemsize % 16 == 0, STRETCHES = outer * cdiv(length * itemsize, 16384)
 // workspace: STRETCHES * 16
 // repeat: 2
 // grid: STRETCHES
 // block: 256
 #include "strategies.h"
 
-template <typename T, bool IS_LOG, bool ALIGNED>
+template <typename T, bool IS_LOG, bool HAS_BETA, bool ALIGNED>
 __global__ void __launch_bounds__(256)
 softmax_backward_split(const T* __restrict__ y, const T* __restrict__ dy, T* __restrict__ dx, void* workspace, Size length, int step, Wide<T> alpha, Wide<T> beta) {
-    split_rows<ALIGNED>(Backward<T, IS_LOG>{y, dy, dx, alpha, beta}, workspace, length, step);
+    split_rows<ALIGNED>(Backward<T, IS_LOG, HAS_BETA>{y, dy, dx, alpha, beta}, workspace, length, step);
 }

@@ -6,7 +6,7 @@
 // More than 300 planes are taken a GROUP at a time, for which their number must fill whole packs.
 
 // op: transpose
-// types: f32 f64 f16 bf16 c64 c128 i8 i32 u8 u16
+// types: f32 f64 f16 bf16 c64 c128 i8 i32 i64 u8 u16 e4m3 e5m2 e4m3fnuz e5m2fnuz
 // define: BYTES = itemsize, PACK = 16 / itemsize, SHORT = min(rows, cols), ROWS_FILL = rows % PACK == 0, COLS_FILL = cols % PACK == 0
 // define: TILES_SPLIT_SECTORS = rows <= min(cols, 300) and rows % (2 * PACK) != 0
 // requires: SHORT >= 1 and (SHORT < 64 or not ROWS_FILL or (not COLS_FILL and itemsize <= 2) or TILES_SPLIT_SECTORS)
@@ -70,11 +70,7 @@ transpose_narrow(const Bits<BYTES>* __restrict__ x, Bits<BYTES>* __restrict__ y,
                 visit(i, start + position, position, [&](int j) -> T& { return elements[j * planes + (PADDED && LEAD && j * planes >= next_pad ? N : 0)]; });
         }
     };
-    const auto load = [&](Size place) {
-        const Size left = batch * all_planes * length - place;
-        if (!LEAD || left >= N) return Words<BYTES>(*reinterpret_cast<const Words<BYTES>*>(x + place));
-        return gather<T>([&](int j) { return j < left ? x[place + j] : T{}; });
-    };
+    const auto load = [&](Size place) { return load_up_to(x + place, LEAD ? batch * all_planes * length - place : N); };
     // Only the elements from `from` to `to` of the pack are this block's to write.
     const auto store = [&](Size place, int from, int to, const Words<BYTES> words) {
         if (!LEAD || (from <= 0 && to >= N)) return store_words(y + place, words);

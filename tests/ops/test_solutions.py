@@ -14,7 +14,15 @@ from support import CORPUS, ROOT
 OPERATORS = ("gemm", "transpose", "softmax", "getitem")
 SOLUTIONS = [path.stem for folder in (*OPERATORS, "steps") for path in sorted(ROOT.glob(f"kernels/{folder}/*.hip"))]
 
-GPU_ONLY = ("gemm_wgmma", "gemm_mma", "gemm_dmma", "gemm_mfma", "getitem_vector_atomic")
+GPU_ONLY = (
+    "gemm_wgmma",
+    "gemm_mma",
+    "gemm_dmma",
+    "gemm_mfma",
+    "getitem_vector_atomic",
+    "softmax_cluster",
+    "softmax_columns_cluster",
+)
 """How the names begin of the solutions that need a particular architecture."""
 
 CORNERS = [
@@ -27,6 +35,8 @@ CORNERS = [
     "transpose --dtype u8 --batch 2 --rows 300,336 --cols 333 --page-align both",
     "transpose --dtype u8 --batch 2 --rows 333 --cols 300,336 --page-align both",
     "transpose --dtype f16 -n 2 -c 3,19 -H 9 -W 14 --from NCHW,NHWC --data all",
+    "transpose --dtype u8 --batch 135 --rows 21,24 --cols 49 --page-align both",
+    "softmax --outer 2 --length 1100 --inner 17 --dtype f16",
     "softmax -n 4 -c 70001 -H 1 -W 1 --dtype f16 --beta 0.5",
     "softmax -n 2 -c 5 -H 3 -W 4 --layout NCHW,NHWC --data all",
     "getitem -O 8x4 -D 11 -N 20x12 --slices 1x10x0x-3,0x2x18x2 --data all",

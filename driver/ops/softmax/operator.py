@@ -84,8 +84,10 @@ class Softmax(FoldedOperator, name="softmax"):
     )
     self_test_fields = ({"outer": 30, "length": 1000}, {"direction": "backward", "n": 2, "c": 19, "h": 5, "w": 8})
     kernel = (
+        "softmax_cluster.hip",
         "softmax_rows.hip",
         "softmax_split.hip",
+        "softmax_columns_cluster.hip",
         "softmax_columns.hip",
         "softmax_plain.hip",
         "softmax_backward_rows.hip",
