@@ -64,7 +64,8 @@ def _not_run_lines(record: Record) -> list[str]:
     notes = texts_in(record, "check", "skipped")
     if not is_case(record) or record["verdict"] in (Verdict.UNSUPPORTED, Verdict.ERROR):
         notes.append(str(record.get("reason", "")).partition("\n")[0])
-    return [f"not run: {described(record)}: {note}" for note in notes]
+    what = f"{described(record)}: "
+    return [f"not run: {what}{note.removeprefix(what)}" for note in notes]
 
 
 class _Output:

@@ -64,6 +64,8 @@ def _axes_of_each(
         is_one_axis = isinstance(axes, int) or (isinstance(axes, str) and not all(map(str.isidentifier, axes.split())))
         found[name] = (axes,) if is_one_axis else tuple(_words(axes))
         for axis in found[name]:
+            if isinstance(axis, Field):
+                raise InputError(f"the {kind} '{name}' has a size itself as an axis; write the size's name in quotes")
             _require_known(f"the {kind} '{name}' has the axis '{axis}', which", axis, numbers)
     return found
 
@@ -94,7 +96,7 @@ def _buffer_types(operator: Any) -> dict[str, str]:
     for name, word in operator.fixed_types.items():
         if name not in types:
             raise InputError(f"fixed_types names '{name}', which is not one of {names}")
-        types[name] = parse_dtype(word).name
+        types[name] = parse_dtype(getattr(word, "__name__", str(word))).name
     return types
 
 
@@ -143,7 +145,8 @@ def _require_known(what: str, text: Any, known: Collection[str]) -> None:
     try:
         names = parsed(text if isinstance(text, int) else str(text)).names()
     except InputError as error:
-        raise InputError(f"{what} cannot be read: {error}") from None
+        hint = ". Here '/' divides whole numbers, as in C" if "//" in str(text) else ""
+        raise InputError(f"{what} cannot be read: {error}{hint}") from None
     for name in names:
         if name == text and name not in known:
             raise InputError(f"{what} is not one of its sizes.{did_you_mean(name, known)}")

@@ -94,7 +94,17 @@ def _complete(operator: Any, base: Any, kernel_folder: Path) -> None:
         )
     if operator.data_sets in (default_sets.NAMES, row_kinds.NAMES):
         operator.data_sets = row_kinds.NAMES if operator.derives_bounds() else default_sets.NAMES
+    if operator.derives_bounds():
+        _check_order_of_inputs(operator)
     _check_way_to_run(operator)
+
+
+def _check_order_of_inputs(operator: Any) -> None:
+    """Inputs are passed by position, so a reference that names them in another order would blame a right kernel."""
+    parameters = [name for name in inspect.signature(operator.reference).parameters if name != "self"]
+    inputs = list(operator.input_axes)
+    if parameters != inputs and sorted(parameters) == sorted(inputs):
+        raise InputError(f"'reference' takes {', '.join(parameters)}, but the inputs are {', '.join(inputs)}")
 
 
 def _check_way_to_run(operator: Any) -> None:

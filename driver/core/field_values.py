@@ -47,12 +47,12 @@ class FieldValues(ABC):  # Subclasses may have abstract methods.
         """Returns a copy with other values for some fields. Raises InputError if they do not go together."""
         return type(self)(**{**self._values, **values})
 
-    def with_hidden_fields(self) -> Self:
-        """Returns this instance as a user's methods must see it: every field's name gives that field's value."""
-        if not self.hidden_fields:
+    def with_hidden_fields(self, stand_ins: Mapping[str, Any] | None = None) -> Self:
+        """Returns this instance as a user's methods must see it: every field's name gives its value or its stand-in."""
+        if not (self.hidden_fields or stand_ins):
             return self
         revealed = copy.copy(self)
-        vars(revealed).update(self._values)
+        vars(revealed).update(self._values, **(stand_ins or {}))
         return revealed
 
     def flags(self) -> list[str]:

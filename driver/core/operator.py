@@ -288,10 +288,10 @@ class Operator(FieldValues):
             return replace(trial, inputs={**inputs, "geometry": any_shape.geometry_of(self.input_buffers()[0])})
         return trial
 
-    def user_method(self, name: str) -> UserMethod:
-        """Returns a method that the subclass wrote, made safe to call."""
+    def user_method(self, name: str, stand_ins: Mapping[str, Any] | None = None) -> UserMethod:
+        """Returns a method that the subclass wrote, made safe to call. It sees `stand_ins` for those fields."""
         # Where a field has taken the method's name, the method is our own default.
-        instance = self if name in self.hidden_fields else self.with_hidden_fields()
+        instance = self if name in self.hidden_fields else self.with_hidden_fields(stand_ins)
         return UserMethod(getattr(instance, name), f"{self.op}.{name}", self.defined_at)
 
     # Meeting a subject

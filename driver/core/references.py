@@ -59,7 +59,7 @@ def by_output(method: UserMethod, returned: Any, problem: "Operator", wanted: Se
         return {wanted[0].name: returned}  # With `in_place`, that is the first input's name.
     if isinstance(returned, Mapping):
         found = returned
-    elif isinstance(returned, tuple) and len(returned) == len(names):
+    elif isinstance(returned, tuple | list) and len(returned) == len(names):
         found = dict(zip(names, returned, strict=True))
     else:
         raise method.mistake(f"must return a dictionary with the outputs {', '.join(names)}")
@@ -124,7 +124,8 @@ def _with_derived_bounds(problem: "Operator", inputs: Mapping[str, Array], contr
     from ..refs.derived import Derivation
 
     derivation = Derivation(problem.dtype, problem.compute_type(contract), contract.strict, _most_elements())
-    reference = problem.user_method("reference")
+    numbers = {name: derivation.number(value) for name, value in problem.fields().items() if isinstance(value, float)}
+    reference = problem.user_method("reference", numbers)
     outputs = problem.output_buffers(contract)
 
     def run() -> dict[str, Expected]:
@@ -156,6 +157,9 @@ def _tracked(derivation: "Derivation", name: str, values: Array | None) -> Any:
 
 def _checked_expected(reference: UserMethod, expected: Expected, output: Buffer) -> Expected:
     value = _checked_value(reference, expected.value, output)
+    if output.dtype.kind == "int" and output.dtype != I64:  # There is no right way to store what the type cannot hold.
+        limits = np.iinfo(output.dtype.numpy)
+        value = np.where((value < limits.min - 0.5) | (value > limits.max + 0.5), np.nan, value)
     bound = expected.bound.reshape(output.shape) if isinstance(expected.bound, np.ndarray) else expected.bound
     return replace(expected, value=value, bound=bound, unjudged=int(np.count_nonzero(np.isnan(value))))
 

@@ -31,12 +31,13 @@ def as_step(operator: type[P], tensors: Sequence[Tensor], settings: Mapping[str,
         trailing_axes = max(len(next(iter(operator.input_axes.values()))) - 1, 0)
         leading = first.shape[: max(len(first.shape) - trailing_axes, 0)]
         tensors = [Tensor((math.prod(leading), *first.shape[len(leading) :])), *tensors[1:]]
-        values = _sizes_of(operator, tensors)
-    problem = operator(**settings, **values)
+        values = _sizes_of(operator, tensors, settings)
+    problem = operator(**{**settings, **values})
 
     for name, given in zip(operator.input_axes, tensors, strict=True):
         wanted = problem.tensors()[name]
-        if str(wanted) != str(given):
+        is_one_number = wanted.shape == () and given.count == 1
+        if str(wanted) != str(given) and not is_one_number:
             raise InputError(f"{operator.op} needs its input '{name}' to be {wanted}, and it is {given}")
     result = problem.tensors()[next(iter(operator.output_axes))]
     if len(leading) != 1 and result.is_contiguous and result.shape[:1] == tensors[0].shape[:1]:
@@ -44,9 +45,9 @@ def as_step(operator: type[P], tensors: Sequence[Tensor], settings: Mapping[str,
     return problem, result
 
 
-def _sizes_of(operator: "type[Operator]", tensors: Sequence[Tensor]) -> dict[str, int]:
+def _sizes_of(operator: "type[Operator]", tensors: Sequence[Tensor], given: Mapping[str, Any]) -> dict[str, int]:
     """Returns the sizes that give the inputs these shapes, as far as any do."""
-    sizes: dict[str, int] = {}
+    sizes = {name: given[name] for name in operator.size_names if name in given}
     equations = []
     for axes, tensor in zip(operator.input_axes.values(), tensors, strict=True):
         for axis, length in zip(axes, tensor.shape, strict=False):

@@ -57,7 +57,11 @@ def _described_inputs(problem: "Operator", data: str, contract: Contract) -> dic
             summed = _summed_axes(_sample_of(problem), contract)
     return {
         buffer.name: row_kinds.Input(
-            buffer.shape, buffer.dtype, problem.input_axes[buffer.name], summed.get(buffer.name, ())
+            buffer.shape,
+            buffer.dtype,
+            problem.input_axes[buffer.name],
+            summed.get(buffer.name, ()),
+            is_data=buffer.name not in problem.fixed_types,
         )
         for buffer in problem.input_buffers()
     }

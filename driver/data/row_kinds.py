@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..refs.dtypes import Array, DType
+from ..refs.dtypes import I32, I64, Array, DType
 from . import default_sets
 from .generators import SMALLEST, Rng, Shape, pick, uniform
 
@@ -24,6 +24,9 @@ _LARGE_FACTORS = (2.0**9, 2.0**5)
 """The first overflows a square in f16 and an exponential in f32. The second leaves most bounds sharp."""
 _OFFSET = 100
 _OUTLIER_FACTOR = 256
+_LARGE_INTEGERS = {I32: 2**25 + 1, I64: 2**40 + 1}
+"""Neither a `short` nor a `float` holds the first, and no `int` the second."""
+_MOST_LARGE_INTEGERS = 16
 _SHARE_OF_OTHER_INPUTS = 1 / 3
 
 
@@ -33,6 +36,8 @@ class Input(NamedTuple):
     axes: tuple[object, ...]
     """Inputs with the same axes, such as x and a residual, get the same kinds of row in the same places."""
     summed_axes: Collection[int]
+    is_data: bool
+    """Its type follows --dtype. An integer input of a fixed type is likely an index, and stays small."""
 
 
 def make(data: str, rng: Rng, inputs: Mapping[str, Input]) -> dict[str, Array]:
@@ -47,7 +52,19 @@ def make(data: str, rng: Rng, inputs: Mapping[str, Input]) -> dict[str, Array]:
             made[name] = np.ascontiguousarray(each.dtype.saturate(values) if each.dtype.is_fp8 else values)
         else:
             made[name] = default_sets.make(data if data in PLAIN_NAMES else "random", rng, each.shape, each.dtype)
+    for name, each in inputs.items():
+        if data == "large" and each.is_data and each.dtype in _LARGE_INTEGERS:
+            made[name] = _with_large_integers(made[name], first_row, each.dtype)
     return made
+
+
+def _with_large_integers(values: Array, first_row: int, dtype: DType) -> Array:
+    """Returns small integers with one large one in each of the first rows, so that no sum of them overflows."""
+    rows = values.astype(np.int64).reshape(math.prod(values.shape[:-1]), values.shape[-1])
+    if rows.size:
+        chosen = np.arange(min(len(rows), _MOST_LARGE_INTEGERS))
+        rows[chosen, (first_row + chosen) % rows.shape[1]] += _LARGE_INTEGERS[dtype]
+    return rows.reshape(values.shape)
 
 
 def _inputs_to_shape(data: str, rng: Rng, inputs: Mapping[str, Input]) -> dict[str, int]:

@@ -80,12 +80,16 @@ def _read_step(text: str, dtype: DType) -> tuple[type[Operator], dict[str, Any]]
         known = [name for name, operator in OPERATORS.items() if operator.step_inputs()]
         raise InputError(f"there is no such step.{did_you_mean(name, known)} The steps are {', '.join(known)}")
     texts = {"dtype": dtype.name}
+    settable = list(operator.settings)
+    if operator.input_axes:  # A size that is no input's axis, such as a group's, does not follow from the shapes.
+        axes = [axis for axes in operator.input_axes.values() for axis in axes]
+        settable += [size for size in operator.size_names if size in operator.declared_fields and size not in axes]
     for position, part in enumerate(parts):
         key, _, value = part.rpartition("=")
         if not key and position < len(operator.settings):
             key = operator.settings[position]
-        if key not in operator.settings:
-            raise InputError(f"'{part}' sets nothing; {name} has {', '.join(operator.settings) or 'no settings'}")
+        if key not in settable:
+            raise InputError(f"'{part}' sets nothing; {name} has {', '.join(settable) or 'no settings'}")
         texts[key] = value
     return operator, {key: operator.declared_fields[key].parse(value) for key, value in texts.items()}
 

@@ -6,6 +6,7 @@ docs/numerics.md gives the rules and their reasons. The files of this package:
 - `bounded`, `dispatch`, `results`, `context`, `axes`: the array, how a NumPy call finds its rule, and what rules share.
 - `arithmetic`, `elementary`, `steps`, `selection`, `sums`, `products`, `movement`, `indexing`, `creation`: the rules.
 - `stand_ins`: how `np.zeros` and `np.array` come to make such arrays inside a reference.
+- `numbers`: how arithmetic on the problem's numbers keeps a radius.
 """
 
 # Importing a file of rules registers them.

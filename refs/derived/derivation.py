@@ -12,6 +12,7 @@ from . import axes
 from .bounded import Bounded
 from .context import RUNNING, Context, NoRuleError
 from .creation import is_tracked
+from .numbers import Number
 from .results import exact, lift, refuse_if_computed_outside
 from .stand_ins import standing_in
 
@@ -73,6 +74,10 @@ class Derivation:
         array.origins = axes.of_input(name, values.ndim)
         self._context.summed_axes.setdefault(name, frozenset())
         return array
+
+    def number(self, value: float) -> float:
+        """Returns one of the problem's numbers, such that arithmetic on it inside the reference keeps a radius."""
+        return Number(value)
 
     def expected(self, returned: Any, dtype: DType) -> Expected:
         """Returns the values and bounds of an output of type `dtype`. A value of NaN is not judged."""

@@ -35,6 +35,8 @@ def lift(operand: Any) -> Bounded:
     """Returns any operand as a Bounded. A constant that the compute type cannot hold gets a radius."""
     if isinstance(operand, Bounded):
         return operand
+    if (bounded := getattr(operand, "bounded", None)) is not None:  # A Number that arithmetic has made.
+        return bounded
     context = current()
     if isinstance(operand, list | tuple) and holds_bounded(operand):
         return RULES[np.stack]([lift_data(each) for each in operand])

@@ -208,6 +208,46 @@ def test_integer_inputs_arrive_as_integers_that_do_not_wrap(mine):
     assert mine(body, "mine --data all", kernel).verdicts == ["pass"]
 
 
+@pytest.mark.parametrize(("total", "verdict"), [("int", "pass"), ("float", "wrong"), ("short", "wrong")])
+def test_integer_data_has_values_that_narrower_types_lose(mine, total, verdict):
+    body = 'types = ("i32",)\noutputs = {"y": ("rows",)}\ndef reference(self, x): return x.sum(axis=1)'
+    kernel = each_column("const int* x, int* y", "sum += x[at], y[row] = sum", before=f"{total} sum = 0")
+    assert mine(body, "mine --data all", kernel).verdicts == [verdict]
+
+
+@pytest.mark.parametrize(("power", "verdict"), [("powf(beta, 2)", "pass"), ("beta * beta * 1.0001f", "wrong")])
+def test_a_kernel_may_round_arithmetic_on_the_problems_numbers(mine, power, verdict):
+    body = """
+        beta = hipdriver.number(0.999)
+
+        def reference(self, x):
+            assert self.beta > 0 and int(2 * self.beta) == 1 and __import__("math").sqrt(1 - self.beta) > 0
+            return x / (1 - self.beta**2)
+    """
+    kernel = each_column("const float* x, float* y, float beta", f"y[at] = x[at] / (1 - {power})")
+    assert mine(body, "mine", kernel).verdicts == [verdict]
+
+
+def test_a_reference_that_names_the_inputs_in_another_order_is_refused(mine):
+    body = 'inputs = ("x", "w")\ndef reference(self, w, x): return x - w'
+    mine(body, "mine").says(2, "'reference' takes w, x, but the inputs are x, w")
+
+
+def test_a_step_of_a_chain_takes_a_size_that_no_shape_gives(mine):
+    body = """
+        step = hipdriver.size(2)
+        inputs = {"x": ("rows", "cols")}
+        outputs = {"y": ("rows", "cdiv(cols, step)")}
+
+        def reference(self, x):
+            return x[:, :: self.step]
+
+        host = reference
+    """
+    outcome = mine(body, "chain --shape 1x7 --fill iota --print --device cpu --format jsonl mine:step=3")
+    assert outcome.record["values"] == [0, 3, 6]
+
+
 def test_sparse_data_follows_the_axis_that_is_summed(mine, tmp_path):
     body = 'outputs = {"y": ("cols",)}\ndef reference(self, x): return x.sum(axis=0)\nhost = reference'
     assert mine(body, "mine --dtype f64 --rows 800 --cols 5 --data sparse --save out").verdicts == ["pass"]
@@ -300,6 +340,8 @@ def test_a_step_of_a_chain_finds_its_sizes_through_an_expression(mine):
     [
         ('outputs = {"y": ("rows", "2 * col")}', "names 'col', and that is not one of its sizes. Did you mean 'cols'"),
         ('outputs = {"y": ("rows", "2 *")}', "cannot be read"),
+        ('outputs = {"y": ("rows", "cols // 2")}', "'/' divides whole numbers"),
+        ('outputs = {"y": (rows,)}', "write the size's name in quotes"),
         ('outputs = {"x": ("rows",)}', "needs the same axes"),
         ('outputs = ("y",)\ndef output(self, x): return x.shape', "keep one of them"),
         ('outputs = ("y",)\nin_place = True', "To update an input, name it there"),
