@@ -193,6 +193,9 @@ def divide(a: Any, b: Any) -> Bounded:
         # A kernel may multiply by the reciprocal, and that may be flushed to 0.
         radius = np.where(divisor * context.tiny > 1, radius + reach, radius)
 
+    if b.facts.is_logistic:
+        # Where exp(-x) is far past overflowing, a kernel divides by infinity, or takes another route to almost 0.
+        radius = np.where(np.sqrt(divisor) > context.largest, a.reach() / context.largest + context.tiny, radius)
     if b.facts.is_logistic and not context.strict:
         # This is a / (1 + exp(-x)), or exp(x) / (1 + exp(x)).
         radius = radius + (SIGMOID_ERROR * context.u) * (1.0 if a.facts.exponential else a.reach())

@@ -228,6 +228,20 @@ def test_a_kernel_may_round_arithmetic_on_the_problems_numbers(mine, power, verd
     assert mine(body, "mine", kernel).verdicts == [verdict]
 
 
+@pytest.mark.parametrize(
+    ("value", "verdict"),
+    [
+        ("v / (1 + __expf(-v))", "pass"),
+        ("v / 2 * (1 + tanhf(v / 2))", "pass"),
+        ("v < -200 ? NAN : v / (1 + expf(-v))", "wrong"),
+    ],
+)
+def test_a_sigmoid_is_judged_where_its_exponential_overflows(mine, value, verdict):
+    kernel = each_column("const float* x, float* y", f"float v = x[at]; y[at] = {value}")
+    body = "def reference(self, x): return x / (1 + np.exp(-x))"
+    assert mine(body, "mine --cols 99 --data all", kernel).verdicts == [verdict]
+
+
 def test_a_reference_that_names_the_inputs_in_another_order_is_refused(mine):
     body = 'inputs = ("x", "w")\ndef reference(self, w, x): return x - w'
     mine(body, "mine").says(2, "'reference' takes w, x, but the inputs are x, w")
