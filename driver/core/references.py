@@ -144,7 +144,7 @@ def _with_derived_bounds(problem: "Operator", inputs: Mapping[str, Array], contr
             "It runs in blocks only along a size that every output has, and whose parts are independent"
         ) from None
     checked = {output.name: _checked_expected(reference, expected[output.name], output) for output in outputs}
-    return Evaluation(checked, derivation.operations, derivation.summed_axes)
+    return Evaluation(checked, derivation.effort, derivation.summed_axes)
 
 
 def _tracked(derivation: "Derivation", name: str, values: Array | None) -> Any:

@@ -46,6 +46,7 @@ class Context:
         self.exact_limit = exact_limit(compute if compute.kind == "int" else rounds_as)
 
         self.operations = 0
+        self.product_operations = 0
         self.largest_array = 0
         self.summed_axes: dict[str, frozenset[int]] = {}
         self.left_through: str | None = None

@@ -18,6 +18,8 @@ from .stand_ins import standing_in
 
 TAIL_ERROR = 8
 """In u, times a row's root mean square. Right SiLU kernels need it in the far tail, where the result is near 0."""
+_PRODUCT_SPEEDUP = 40
+"""Measured on one core: about 0.5 ns for an operation of a matrix product, and 20 ns for any other."""
 _MASK_SIZE = 1e4
 """The smallest magnitude in common use as a mask. Such elements say nothing of a row's scale."""
 
@@ -43,6 +45,11 @@ class Derivation:
     def operations(self) -> int:
         """The operations on elements so far. A matrix product counts 2 m n k."""
         return self._context.operations
+
+    @property
+    def effort(self) -> int:
+        """The same count, but with those of matrix products weighed by how much quicker they are."""
+        return self.operations - self._context.product_operations + self._context.product_operations // _PRODUCT_SPEEDUP
 
     @property
     def largest_array(self) -> int:

@@ -86,6 +86,7 @@ def matmul(a: Any, b: Any) -> Bounded:
     context = current()
     context.reserve(elements)
     context.operations += elements * (2 * a.shape[-1] - 1)  # Making the result counts the last one.
+    context.product_operations += elements * (2 * a.shape[-1] - 1)
     axes.note_summed([a.origins[-1], b.origins[-2]])
     origins = (*axes.broadcast([a.origins[:-2], b.origins[:-2]], len(batch)), a.origins[-2], b.origins[-1])
     terms = np.minimum(_is_live(a).sum(-1, keepdims=True), _is_live(b).sum(-2, keepdims=True)).astype(np.float64)
