@@ -275,6 +275,17 @@ def argsort(a: Any, axis: int | None = -1, kind: str | None = None, *, stable: b
     return between(np.moveaxis(first, -1, axis), np.moveaxis(last, -1, axis), (a,), INTEGER)
 
 
+@rule(np.partition)
+def partition(a: Any, kth: Any, axis: int | None = -1) -> Bounded:
+    """NumPy promises no order within the parts, and a sorted array is partitioned at every position."""
+    return sort(a, axis)
+
+
+@rule(np.argpartition)
+def argpartition(a: Any, kth: Any, axis: int | None = -1) -> Bounded:
+    return argsort(a, axis)
+
+
 @rule(np.searchsorted)
 def searchsorted(a: Any, v: Any, side: Any = "left") -> Bounded:
     a, v = lift(a), lift(v)

@@ -134,6 +134,8 @@ EXACT = {
     "argmax": lambda x, y: x.argmax(1) * 10 + np.argmin(y, 1) + x.argmax(),
     "sort": lambda x, y: np.sort(x, 0),
     "top k": lambda x, y: np.take_along_axis(y, np.argsort(-x)[:, :3], 1),
+    "partition": lambda x, y: np.partition(x, 3)[:, 3],
+    "argpartition": lambda x, y: np.argpartition(x, 3)[:, 3],
     "searchsorted": lambda x, y: np.searchsorted(np.sort(x[0]), y),
     "computed index": lambda x, y: y[np.arange(6), x.argmax(1)],
     "identity rows": lambda x, y: np.eye(10)[x.argmax(1)],
