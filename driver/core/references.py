@@ -127,9 +127,12 @@ def _with_derived_bounds(problem: "Operator", inputs: Mapping[str, Array], contr
     numbers = {name: derivation.number(value) for name, value in problem.fields().items() if isinstance(value, float)}
     reference = problem.user_method("reference", numbers)
     outputs = problem.output_buffers(contract)
+    # Integers are plain arrays. But where real numbers are made of nothing else, as in x / 255, they carry the radius.
+    has_real_input = any(values.dtype.kind not in "iu" for values in inputs.values())
+    tracks_integers = not has_real_input and any(output.dtype.kind != "int" for output in outputs)
 
     def run() -> dict[str, Expected]:
-        arguments = [_tracked(derivation, name, inputs.get(name)) for name in problem.input_axes]
+        arguments = [_tracked(derivation, name, inputs.get(name), tracks_integers) for name in problem.input_axes]
         with derivation:
             returned = by_output(reference, reference(*arguments), problem, outputs)
         return {output.name: derivation.expected(returned[output.name], output.dtype) for output in outputs}
@@ -147,10 +150,10 @@ def _with_derived_bounds(problem: "Operator", inputs: Mapping[str, Array], contr
     return Evaluation(checked, derivation.effort, derivation.summed_axes)
 
 
-def _tracked(derivation: "Derivation", name: str, values: Array | None) -> Any:
+def _tracked(derivation: "Derivation", name: str, values: Array | None, tracks_integers: bool) -> Any:
     if values is None:
         return None
-    if values.dtype.kind in "iu":
+    if values.dtype.kind in "iu" and not tracks_integers:
         return values.astype(np.int64)
     return derivation.input(name, values)
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..refs.dtypes import I32, I64, Array, DType
+from ..refs.dtypes import F32, I32, I64, Array, DType
 from . import default_sets
 from .generators import SMALLEST, Rng, Shape, pick, uniform
 
@@ -22,7 +22,8 @@ _SMALL_FACTOR = 2.0**-8
 """An epsilon of 1e-5 then outweighs the mean square, and the smallest value is still a normal number in f16."""
 _LARGE_FACTORS = (2.0**9, 2.0**5)
 """The first overflows a square in f16 and an exponential in f32. The second leaves most bounds sharp."""
-_OFFSET = 100
+_OFFSETS = (100, -100, 4096)
+"""The last exposes a one-pass variance on long rows. It would leave a 16-bit row constant, so those do without."""
 _OUTLIER_FACTOR = 256
 _LARGE_INTEGERS = {I32: 2**25 + 1, I64: 2**40 + 1}
 """Neither a `short` nor a `float` holds the first, and no `int` the second."""
@@ -114,7 +115,8 @@ def _shape_rows(kind: str, rows: Array, first_row: int, dtype: DType) -> None:
         rows[::2] *= _LARGE_FACTORS[0]
         rows[1::2] *= _LARGE_FACTORS[1]
     elif kind == "offset":
-        rows += _OFFSET
+        offsets = _OFFSETS if dtype.size >= F32.size else _OFFSETS[:2]
+        rows += np.array(offsets)[(first_row + np.arange(count)) % len(offsets), None]
     elif kind == "zero":
         rows[::2] = 0
     elif kind == "constant":

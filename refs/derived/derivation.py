@@ -9,7 +9,7 @@ import numpy as np
 from ..accuracy import Expected
 from ..dtypes import F32, Array, DType
 from . import axes
-from .bounded import Bounded
+from .bounded import FLOAT, INTEGER, Bounded
 from .context import RUNNING, Context, NoRuleError
 from .creation import is_tracked
 from .numbers import Number
@@ -76,8 +76,9 @@ class Derivation:
         """Returns a copy of an input for the reference to work on. Its values are exact."""
         if values.dtype.kind == "c":
             raise NoRuleError("complex numbers", "give the operator an `accuracy`")
+        seen_as = INTEGER if values.dtype.kind in "iu" else FLOAT
         with np.errstate(invalid="ignore"):
-            array = exact(values.astype(np.float64, order="C"), self._context)
+            array = exact(values.astype(np.float64, order="C"), self._context, seen_as)
         array.origins = axes.of_input(name, values.ndim)
         self._context.summed_axes.setdefault(name, frozenset())
         return array

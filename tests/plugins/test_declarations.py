@@ -242,6 +242,19 @@ def test_a_sigmoid_is_judged_where_its_exponential_overflows(mine, value, verdic
     assert mine(body, "mine --cols 99 --data all", kernel).verdicts == [verdict]
 
 
+@pytest.mark.parametrize(("factor", "verdict"), [("(1 / 15.f)", "pass"), ("(1 / 15.001f)", "wrong")])
+def test_real_numbers_that_are_made_of_integers_alone_get_a_bound(mine, factor, verdict):
+    body = """
+        types = ("u8",)
+        fixed_types = {"y": "f32"}
+
+        def reference(self, x):
+            return np.array([0, 1, 3, 4])[x >> 6] * (x & 15) / 15
+    """
+    statement = f"int table[] = {{0, 1, 3, 4}}; y[at] = table[x[at] >> 6] * (x[at] & 15) * {factor}"
+    assert mine(body, "mine --data all", each_column("const uint8_t* x, float* y", statement)).verdicts == [verdict]
+
+
 def test_a_reference_that_names_the_inputs_in_another_order_is_refused(mine):
     body = 'inputs = ("x", "w")\ndef reference(self, w, x): return x - w'
     mine(body, "mine").says(2, "'reference' takes w, x, but the inputs are x, w")
