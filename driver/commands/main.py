@@ -2,7 +2,9 @@
 
 import contextlib
 import os
+import signal
 import sys
+import threading
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
@@ -17,6 +19,7 @@ from ..ops.catalog import BUILT_IN, split_type_suffix
 from .failures import show_failure
 from .streams import flush_output, prepare_streams
 
+_RESEND_SECONDS = 0.01
 _HELP_FLAGS = ["-h", "--help", "-?"]
 _COMMANDS = {
     "check": "Try to break a kernel with a battery of shapes and data.",
@@ -111,7 +114,18 @@ def run(arguments: Sequence[str]) -> int:
         return show_failure(error)
 
 
+def _resend_lost_interrupt(unraisable: "sys.UnraisableHookArgs") -> None:
+    """Python drops an exception that is raised in a `__del__`. If that was Ctrl-C, it is sent again just afterwards."""
+    if unraisable.exc_type is not KeyboardInterrupt:
+        sys.__unraisablehook__(unraisable)
+        return
+    timer = threading.Timer(_RESEND_SECONDS, signal.pthread_kill, (threading.main_thread().ident, signal.SIGINT))
+    timer.daemon = True
+    timer.start()
+
+
 def main() -> None:
+    sys.unraisablehook = _resend_lost_interrupt
     # This process does no arithmetic, and starting threads takes time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if "_HIPDRIVER_COMPLETE" in os.environ:

@@ -1,6 +1,10 @@
 """A verdict claims only what was run, and rests only on evidence about the kernel."""
 
+import signal
+from functools import partial
+
 import hipdriver
+import pytest
 from support import CORPUS, EXAMPLES, TESTS, edited, rocm, spawn
 
 FAULTS = TESTS / "faults"
@@ -32,15 +36,21 @@ exec g++ "$@"
 """
 
 
-class Twice(hipdriver.Operator, name="twice_for_verdicts"):
-    n = hipdriver.size(8)
-    accuracy = hipdriver.EXACT
+@pytest.fixture
+def twice():
+    """Returns an operator that is registered for one test only."""
 
-    def output(self, x):
-        return x.shape
+    class Twice(hipdriver.Operator, name="twice_for_verdicts"):
+        n = hipdriver.size(8)
+        accuracy = hipdriver.EXACT
 
-    def reference(self, x):
-        return 2 * x
+        def output(self, x):
+            return x.shape
+
+        def reference(self, x):
+            return 2 * x
+
+    return Twice
 
 
 def twice_kernel(write, name, factor):
@@ -64,8 +74,8 @@ def test_a_kernel_that_compiles_at_only_one_wave_size_runs_at_that(cli):
     assert "wave 64" in outcome.out
 
 
-def test_a_subclass_with_no_name_of_its_own_is_what_is_tested(write):
-    class Right(Twice):
+def test_a_subclass_with_no_name_of_its_own_is_what_is_tested(write, twice):
+    class Right(twice):
         kernel = twice_kernel(write, "right.hip", 2)
 
     class Broken(Right):
@@ -78,10 +88,10 @@ def test_a_subclass_with_no_name_of_its_own_is_what_is_tested(write):
     assert [bool(hipdriver.verify(each, device="cpu")) for each in (Right, Broken, Thrice)] == [True, False, True]
 
 
-def test_the_python_interface_does_not_time_the_sanitizer(write):
+def test_the_python_interface_does_not_time_the_sanitizer(write, twice):
     kernel = twice_kernel(write, "right.hip", 2)
-    assert hipdriver.verify(Twice, kernel=kernel, device="cpu", time=True).time_us
-    assert hipdriver.verify(Twice, kernel=kernel, device="cpu", time=True, sanitize=True).time_us is None
+    assert hipdriver.verify(twice, kernel=kernel, device="cpu", time=True).time_us
+    assert hipdriver.verify(twice, kernel=kernel, device="cpu", time=True, sanitize=True).time_us is None
 
 
 def test_a_host_function_claims_no_guard_page_and_no_sanitizer(cli, write):
@@ -122,8 +132,15 @@ def test_check_asks_the_real_compiler_of_the_architecture(write):
 
 
 def test_check_says_when_the_real_compiler_is_missing(write):
-    kernel = twice_kernel(write, "k.hip", 2)
-    kernel.write_text(edited(kernel, "// grid", "// requires: n <= 2\n// grid"))
-    outcome = spawn("--plugin", __file__, "check --arch gfx942 --require-all", kernel, JSON, env={"ROCM_PATH": "/none"})
+    kernel = write("k.hip", edited(CORPUS / "transpose_flat.hip", "// grid", "// requires: rows * cols <= 4\n// grid"))
+    outcome = spawn("check --arch gfx942 --dtype f32 --require-all", kernel, JSON, env={"ROCM_PATH": "/none"})
     assert (outcome.code, outcome.verdicts) == (3, ["pass"])
     assert "compiling for gfx942" in outcome.out
+
+
+def test_an_interrupt_that_lands_in_a_finalizer_still_ends_the_run(write):
+    """Python drops an exception that is raised in __del__, which is where Ctrl-C can catch a library such as Dask."""
+    finalizer = "class Interrupted:\n    def __del__(self):\n        raise KeyboardInterrupt\nInterrupted()\n"
+    plugin = write("p.py", HOST.format(seconds=20) + finalizer)
+    heed_interrupts = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # A background job ignores them.
+    spawn("--plugin", plugin, "twice", JSON, preexec_fn=heed_interrupts).says(130, "interrupted")
