@@ -8,20 +8,14 @@ from support import EXAMPLES, TESTS
 BATTERY = TESTS / "faults" / "battery"
 CHECK = "check --device cpu --wave 64 --format jsonl"
 
-GELU = """import math
-import hipdriver
-import numpy as np
+GELU = """import hipdriver
 
 class Gelu(hipdriver.Operator, name="gelu"):
     n = hipdriver.size(100)
     types = ("f16",)
-    accuracy = hipdriver.ulps(1)
-
-    def output(self, x):
-        return x.shape
 
     def reference(self, x):
-        return x / 2 * np.vectorize(math.erfc, otypes=[float])(-x / math.sqrt(2))
+        return x / 2 * (1 + hipdriver.erf(x / 2**0.5))
 """
 TANH_GELU = """// op: gelu
 // grid: n
@@ -85,6 +79,7 @@ def test_a_misplaced_epsilon_is_not_excused_as_rounding(cli, write):
 def test_an_approximate_formula_is_not_excused_as_rounding(cli, write):
     record = cli("--plugin", write("p.py", GELU), CHECK, write("k.hip", TANH_GELU)).record
     assert (record["verdict"], advice(record)) == ("wrong", "")
+    assert cli(shlex.split(record["repro"])[1:], "--header 'compute: f16'").code == 0  # That line would hide it.
 
 
 @pytest.mark.parametrize(
