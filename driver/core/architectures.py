@@ -36,10 +36,14 @@ class Fp8(StrEnum):
     """e4m3fn and e5m2."""
 
 
+TALLEST_GRID = 65535
+"""Blocks along y or z, on both vendors' GPUs."""
+
+
 @dataclass(frozen=True)
 class LaunchLimits:
     block: tuple[int, int, int]
-    grid: tuple[int, int, int] = (2**31 - 1, 65535, 65535)
+    grid: tuple[int, int, int] = (2**31 - 1, TALLEST_GRID, TALLEST_GRID)
     block_threads: int = 1024
     threads_along_x: int | None = None
     """The most threads that the whole grid may have along x, where that is limited."""

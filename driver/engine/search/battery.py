@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from ...core.architectures import TALLEST_GRID
 from ...core.operator import Operator
 from ...core.probe import Group, Probe
 from ...core.subject import Subject
@@ -36,7 +37,6 @@ _LARGEST_TILE = 4096
 _LARGEST_AIMED_TILE = 256
 _SERIAL_TILE = 32
 """Assumed along a size that the grid does not follow."""
-_TALLEST_GRID = 65535
 _PROBE_STREAM = 1
 
 
@@ -118,8 +118,8 @@ class Battery:
             yield plain(size, Group.LONG, f"{name} past {size // 1000},000", main_sizes=3)
         if size := self._past_largest_grid(name):
             yield plain(size, Group.LONG, f"{name} past the point where the grid stops growing")
-        if strict and self._blocks(name, _TALLEST_GRID + 1) > self._blocks(name, 1):
-            sizes = {**dict.fromkeys(self._small, 1), name: (_TALLEST_GRID + 1) * self.tiles[name] + 1}
+        if strict and self._blocks(name, TALLEST_GRID + 1) > self._blocks(name, 1):
+            sizes = {**dict.fromkeys(self._small, 1), name: (TALLEST_GRID + 1) * self.tiles[name] + 1}
             yield Probe(sizes, purpose=f"more than 65,535 tiles along {name}", group=Group.LONG, focus=name)
 
     def _varied(self, rng: Rng, name: str, size: int, group: Group) -> Probe:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
+from ...core.architectures import TALLEST_GRID
 from ...core.errors import InputError
 from ...core.expression import Expression
 from ...core.interface import Arguments, Interface
@@ -21,8 +22,6 @@ from ...source.tokens import spell
 from .running import KernelPlan
 
 MAX_LAUNCHES = 1000
-_TALLEST_GRID = 65535
-"""Blocks along y or z, on both vendors' GPUs."""
 
 
 class _Refused(Exception):
@@ -148,7 +147,7 @@ class _Binder:
             if all(grid) and all(block):
                 shared = self._count(stage.shared, "shared")
                 if reason := self._kernel.target.refuses(grid, block, shared):
-                    is_tall = max(grid[1:]) > _TALLEST_GRID
+                    is_tall = max(grid[1:]) > TALLEST_GRID
                     raise _Refused(Refusal(reason, Obstacle.TALL_GRID if is_tall else Obstacle.LIMIT))
                 yield Launch(entry, grid, block, shared, tuple(map(self._argument, stage.bindings)))
 
