@@ -24,7 +24,7 @@ PAGE = mmap.PAGESIZE
 MEMORY_BASE = 2**45
 MEMORY_SIZE = 2**44
 MAX_RANGES = 4096
-_ARGUMENT_BYTES = 16
+_SLOT_BYTES = 16
 
 _GAP = 2**37
 """Between allocations: more than any 32-bit index can stray, so that it faults instead of hitting another buffer."""
@@ -87,8 +87,8 @@ class Request:
             words.append(len(rows))
             for row in rows:
                 words += row
-        words.append(len(self.arguments))
-        arguments = b"".join(argument.ljust(_ARGUMENT_BYTES, b"\0") for argument in self.arguments)
+        arguments = b"".join(argument + bytes(-len(argument) % _SLOT_BYTES) for argument in self.arguments)
+        words.append(len(arguments) // _SLOT_BYTES)
         path = os.fsencode(self.library) + b"\0"
         return struct.pack(f"{len(words)}Q", *words) + arguments + struct.pack("Q", len(path)) + path
 

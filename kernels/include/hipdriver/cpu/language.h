@@ -81,11 +81,18 @@ HIPDRIVER_INLINE void abort() { hipdriver_abort("the kernel called abort()"); }
 
 namespace hipdriver {
 
-// Each argument is at the start of a slot of its own.
+// Each argument starts a new slot, and takes as many as it needs. It may want more alignment than a slot has.
 template <typename... Done, typename Kernel> HIPDRIVER_INLINE void unpack(Kernel kernel, void (*)(), const Slot*, Done... done) { kernel(done...); }
 template <typename... Done, typename Kernel, typename Next, typename... Rest>
 HIPDRIVER_INLINE void unpack(Kernel kernel, void (*)(Next, Rest...), const Slot* slot, Done... done) {
-    unpack(kernel, static_cast<void (*)(Rest...)>(nullptr), slot + 1, done..., *reinterpret_cast<const Next*>(slot));
+    constexpr int SLOTS = (sizeof(Next) + sizeof(Slot) - 1) / sizeof(Slot);
+    if constexpr (alignof(Next) <= alignof(Slot)) {
+        unpack(kernel, static_cast<void (*)(Rest...)>(nullptr), slot + SLOTS, done..., *reinterpret_cast<const Next*>(slot));
+    } else {
+        Slot copy[SLOTS] __attribute__((aligned(alignof(Next))));
+        for (int at = 0; at < SLOTS; ++at) copy[at] = slot[at];
+        unpack(kernel, static_cast<void (*)(Rest...)>(nullptr), slot + SLOTS, done..., *reinterpret_cast<const Next*>(copy));
+    }
 }
 
 }  // namespace hipdriver
