@@ -11,7 +11,7 @@ MAY_KNOW_OPERATORS = (
     "ops/",
     "sweeps/blas.py",
     "sweeps/hipblaslt.py",
-    "sweeps/miopen.py",
+    "sweeps/miopen/",
     "sweeps/rocblas.py",
     "sweeps/yaml_entries.py",
     "output/miopen.py",

@@ -15,7 +15,7 @@ from .. import __version__
 from ..core import registry
 from ..core.errors import Exit, did_you_mean
 from ..ops import OPERATORS
-from ..ops.catalog import BUILT_IN, split_type_suffix
+from ..ops.catalog import BUILT_IN
 from .failures import show_failure
 from .streams import flush_output, prepare_streams
 
@@ -49,10 +49,7 @@ class _Commands(click.Group):
         is_users = OPERATORS.user_defined(cmd_name) is not None
         if cmd_name in _COMMANDS and not is_users:
             return import_module(f".{cmd_name}", __package__).command
-        op, suffix = split_type_suffix(cmd_name)
-        if op not in OPERATORS:
-            return None
-        return import_module(".operator", __package__).make_command(cmd_name, op, suffix)
+        return import_module(".operator", __package__).find_command(cmd_name)
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]

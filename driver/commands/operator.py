@@ -1,6 +1,6 @@
-"""gemm, transpose, softmax, getitem and users' own: one command for each operator, made from its fields."""
+"""One command for each operator, built in or a user's, made from its fields."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import partial
 from typing import Any
 
@@ -8,12 +8,17 @@ import click
 
 from ..core.errors import Exit, InputError, PluginError, UnavailableError
 from ..core.operator import Operator
+from ..core.parsing import parse_dtype
 from ..core.request import Request
 from ..engine.plan.planner import Planner
 from ..ops import OPERATORS
+from ..ops.catalog import split_type_suffix
 from ..output.writer import Context
-from ..sweeps.miopen import directions_of, dtype_of_suffix
+from ..sweeps.miopen.names import find_reader, is_released, require_same_type, require_type
+from ..sweeps.miopen.reader import Reader, directions_of
+from ..sweeps.miopen.typed import shared_flags
 from ..sweeps.ranges import Grid, Values, parse_values
+from .miopen import miopen_help, miopen_options, typed_line
 from .options import POSITIVE, SIZE, Parsed, common_options, kernel_options, option, sweep_options
 from .reporting import reporting
 from .running import run_requests
@@ -21,12 +26,24 @@ from .running import run_requests
 _FLAGS_SINCE_FIRST_RELEASE = ("--require-all",)
 
 
-def make_command(name: str, op: str, suffix: str | None) -> click.Command:
-    """Returns the operator's command. `suffix` is MIOpenDriver's way to give the type, as in gemmfp16."""
-    operator = OPERATORS[op]
+def find_command(name: str) -> click.Command | None:
+    """Returns the command of an operator, which may go by one of MIOpenDriver's names."""
+    if users := OPERATORS.user_defined(name):
+        return _make_command(name, users)
+    if (found := find_reader(name)) and not is_released(found[0]):  # The first operators have its flags as fields.
+        reader, suffix = found
+        if OPERATORS.user_defined(reader.op):
+            return None
+        return _make_command(name, OPERATORS[reader.op], suffix, reader)
+    op, type_suffix = split_type_suffix(name)
+    return _make_command(name, OPERATORS[op], type_suffix or "") if op in OPERATORS else None
+
+
+def _make_command(name: str, operator: type[Operator], suffix: str = "", reader: Reader | None = None) -> click.Command:
+    """`suffix` is MIOpenDriver's way to give the type, as in gemmfp16."""
     others = [
         option("--random", "Draw this many problems; what you gave stays fixed.", type=POSITIVE),
-        option("-F --forw", "1 forward, 2 backward, 0 both.", type=SIZE),
+        *([] if reader else [option("-F --forw", "1 forward, 2 backward, 0 both.", type=SIZE)]),
         *kernel_options(),
         *common_options(),
         *sweep_options(),
@@ -39,11 +56,16 @@ def make_command(name: str, op: str, suffix: str | None) -> click.Command:
         "A SIZE may be a list or a range (64,100 or 1:99:7 or 64:4096:x2), or another size's name. "
         f"Data sets: {', '.join(operator.data_sets)}."
     )
+    options = [*field_options(operator, others, shared_flags(reader, operator) if reader else ()), *others]
+    if reader:
+        theirs = list(miopen_options(reader, options))
+        options += theirs
+        paragraphs.append(miopen_help(reader, theirs))
     return click.Command(
         name,
-        params=[*field_options(operator, others), *others],
+        params=options,
         help="\n\n".join(paragraphs),
-        callback=lambda **flags: _run(operator, suffix, flags),
+        callback=lambda **flags: _run(operator, suffix, reader, flags),
     )
 
 
@@ -54,8 +76,10 @@ def without_flags_taken_by(operator: type[Operator], options: list[click.Paramet
     return [each for each in options if taken.isdisjoint(each.opts)]
 
 
-def field_options(operator: type[Operator], beside: list[click.Parameter]) -> Iterator[click.Parameter]:
-    """Yields an option for each of the operator's fields."""
+def field_options(
+    operator: type[Operator], beside: list[click.Parameter], as_text: Collection[str] = ()
+) -> Iterator[click.Parameter]:
+    """Yields an option for each of the operator's fields. Those in `as_text` are not parsed."""
     taken = {"--help", *(flag for parameter in beside for flag in parameter.opts)}
     for member, field in operator.declared_fields.items():
         if clash := taken.intersection(field.flags):
@@ -67,7 +91,7 @@ def field_options(operator: type[Operator], beside: list[click.Parameter]) -> It
             help = field.help
             if field.default not in (None, ()):
                 help += f" [default: {field.show(field.default)}]"
-            parse = partial(parse_values, field=field, operator=operator)
+            parse = str if member in as_text else partial(parse_values, field=field, operator=operator)
             may_stand_alone = {"is_flag": False, "flag_value": field.bare_value} if field.bare_value else {}
             yield option(flags, help, type=Parsed(field.metavar, parse), metavar=field.metavar, **may_stand_alone)
 
@@ -81,30 +105,37 @@ def given_fields(operator: type[Operator], flags: Mapping[str, Any]) -> dict[str
     return given
 
 
-def _run(operator: type[Operator], suffix: str | None, flags: Mapping[str, Any]) -> Exit:
+def _run(operator: type[Operator], suffix: str, reader: Reader | None, flags: Mapping[str, Any]) -> Exit:
     with reporting(flags, Context(operator.record_keys(), wall=bool(flags["wall"]))) as reporter:
-        grid = Grid(operator, _given(operator, suffix, flags))
+        line = typed_line(reader, suffix, operator, given_fields(operator, flags), flags) if reader else None
+        grid = line.grid() if line else Grid(operator, _given(operator, suffix, flags))
         total = grid.size * (flags["random"] or 1)
         if total > 1 or flags["dry_run"]:
             reporter.expect_many()
 
         def requests(planner: Planner) -> Iterator[Request]:
-            for given in grid:
-                if flags["random"]:
-                    yield from planner.random_requests(operator, given, flags["random"])
-                else:
-                    yield Request(operator, given)
+            for point in grid:
+                for given, note in line.problems(point) if line else [(point, "")]:
+                    if note and f"Note: {note}." not in reporter.last_words:
+                        reporter.last_words.append(f"Note: {note}.")
+                    if flags["random"]:
+                        yield from planner.random_requests(operator, given, flags["random"])
+                    else:
+                        yield Request(operator, given)
 
         run_requests(reporter, requests, total, operator)
     return reporter.exit
 
 
-def _given(operator: type[Operator], suffix: str | None, flags: Mapping[str, Any]) -> dict[str, Values]:
+def _given(operator: type[Operator], suffix: str, flags: Mapping[str, Any]) -> dict[str, Values]:
     """Returns the fields that the command line gives, also through the command's name and through -F."""
     given = given_fields(operator, flags)
     if suffix:
         named_types = [dtype for part in flags["field_dtype"] or () for dtype in part]
-        given["dtype"] = [[dtype_of_suffix(operator.op, suffix, named_types, "--dtype")]]
+        dtype = parse_dtype(suffix)
+        require_same_type(operator.op + suffix, dtype, named_types, "--dtype")
+        require_type(operator, dtype)
+        given["dtype"] = [[dtype]]
     if (forw := flags["forw"]) is not None:
         directions = [[name] for name in directions_of(forw) if name in operator.directions]
         if not directions:

@@ -23,3 +23,5 @@ class Request:
     calls: int = 1
     note: str = ""
     """How the problem differs from what a logged command asked for, if it does."""
+    is_optional: bool = False
+    """It is skipped, with no effect on the exit code, if it cannot be run here."""

@@ -35,6 +35,8 @@ class Ignored:
 
     what: str
     """Another operator's name, or why the command does nothing."""
+    why: str = ""
+    """What keeps this line from running, if hipdriver has the operator."""
 
 
 Command: TypeAlias = Request | NotRun | Ignored

@@ -45,14 +45,14 @@ class Gathering:
         except InputError as error:
             self._report(NotRun.failed(Kind.INPUT, str(path), str(error), error.exit))
             return
-        ignored: Counter[str] = Counter()
-        first_lines: dict[str, int] = {}
+        ignored: Counter[Ignored] = Counter()
+        first_lines: dict[Ignored, int] = {}
         is_empty = True
         for line, item, lines in occurrences:
             is_empty = False
             if isinstance(item, Ignored):
-                ignored[item.what] += lines
-                first_lines.setdefault(item.what, line)
+                ignored[item] += lines
+                first_lines.setdefault(item, line)
             elif isinstance(item, InputError):
                 self._add_malformed(f"{path}:{line}", item, lines)
             else:
@@ -122,13 +122,17 @@ class Gathering:
             message += f" (and {count(lines - 1, 'more line')} like it)"
         self._report(replace(NotRun.failed(Kind.INPUT, where, message, error.exit), calls=lines))
 
-    def _add_ignored(self, path: Path, ignored: Counter[str], first_lines: dict[str, int]) -> None:
+    def _add_ignored(self, path: Path, ignored: Counter[Ignored], first_lines: dict[Ignored, int]) -> None:
         """Reports one skip for each kind of ignored line."""
-        self._ignored += ignored
+        for item, lines in ignored.items():
+            self._ignored[item.what] += lines
         most_common = ignored.most_common()
-        for what, lines in most_common[:_MOST_KINDS_IN_RECORDS]:
-            reason = f"{count(lines, 'line')} ignored, from line {first_lines[what]}: hipdriver does not run {what}"
-            self._report(NotRun.skipped(Kind.INPUT, f"{what} in {path}", reason, calls=lines))
+        for item, lines in most_common[:_MOST_KINDS_IN_RECORDS]:
+            line = first_lines[item]
+            why = item.why or f"hipdriver does not run {item.what}"
+            where = f"{path}:{line}" if item.why else path  # One operator's lines may have several reasons.
+            reason = f"{count(lines, 'line')} ignored, from line {line}: {why}"
+            self._report(NotRun.skipped(Kind.INPUT, f"{item.what} in {where}", reason, calls=lines))
         if others := sum(lines for _, lines in most_common[_MOST_KINDS_IN_RECORDS:]):
             reason = f"{count(others, 'line')} ignored: hipdriver does not run them"
             self._report(NotRun.skipped(Kind.INPUT, f"other commands in {path}", reason, calls=others))

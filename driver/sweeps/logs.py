@@ -6,18 +6,23 @@ import shlex
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from ..core.errors import InputError
 from ..core.not_run import NotRun
 from ..core.request import Request
 from ..core.text import MAX_LINE
-from . import hipblaslt, miopen, rocblas, yaml_entries
+from . import hipblaslt, rocblas, yaml_entries
 from .found import Command, DistinctLines, Found, Ignored, Item, Occurrence, with_calls_times
+from .miopen import logged as miopen
 
 MAX_COMMAND = 2**14
 
+_MIOPEN_LOGGER = "MIOpen: Command [] MIOpenDriver"
+"""In the place of a tool's name, for a line that starts as those of MIOpen's own logger do."""
 _READERS: dict[str, Callable[[Sequence[str]], Sequence[Command]]] = {
     "MIOpenDriver": miopen.from_words,
+    _MIOPEN_LOGGER: partial(miopen.from_words, is_logged=True),
     "rocblas-bench": rocblas.from_words,
     "hipblaslt-bench": hipblaslt.from_words,
 }
@@ -26,7 +31,9 @@ _YAML = "YAML"
 
 _PROGRAM = re.compile(r"(MIOpenDriver|rocblas-bench|hipblaslt-bench)(-extop-[\w-]{1,40})?(?:\.exe)?[\"']?(?=[\s,`]|$)")
 _MIOPEN_WITHOUT_PROGRAM = re.compile(
-    r"\s*(?:[0-9]{1,18} +)?(?:[$#] *)?((?:gemm|softmax|getitem|conv|pool|bnorm|activ|lrn|reduce)\w*(?:\s+-\S.*|\s*))$"
+    r"\s*(?:[0-9]{1,18} +)?(?:[$#] *)?"
+    r"((?:gemm|softmax|getitem|conv|pool|bnorm|activ|lrn|reduce|(?:add|t5)?layernorm|groupnorm|rope)\w*"
+    r"(?:\s+-\S.*|\s*))$"
 )
 _YAML_ENTRY = re.compile(r"\{.{0,2000}?\b(?:rocblas_function|function)['\"]?\s*:")
 _PART_OF_YAML_ENTRY = re.compile(r"\s*(?:- +)?['\"]?(?:rocblas_function['\"]?\s*:|function['\"]?\s*:.*(?:gemm|matmul))")
@@ -110,7 +117,10 @@ def _commands(line: str) -> Iterator[tuple[str, str]]:
     programs = list(_PROGRAM.finditer(line))
     for program, following in itertools.zip_longest(programs, programs[1:]):
         end = following.start() if following else len(line)
-        yield "".join(program.groups("")), _up_to_end_of_command(line[program.end() : end])
+        tool = "".join(program.groups(""))
+        if tool == "MIOpenDriver" and "Command [" in line[: program.start()]:
+            tool = _MIOPEN_LOGGER
+        yield tool, _up_to_end_of_command(line[program.end() : end])
     if programs:
         return
     if (match := _MIOPEN_WITHOUT_PROGRAM.match(line)) and ("-" in line or "fp16" in line):
@@ -135,7 +145,7 @@ def _read_command(tool: str, text: str) -> Sequence[Item]:
         elif tool in _READERS:
             words = _words(text)
             commands = _READERS[tool](words)
-            line = " ".join([tool, *words])
+            line = " ".join([tool.split()[-1], *words])
         else:
             return [Ignored(tool)]
         return [_item(command, line) for command in commands]

@@ -15,12 +15,12 @@ from ..core.errors import InputError, did_you_mean
 from ..core.fields import Field
 from ..core.not_run import ID_PREFIX, NotRun
 from ..core.operator import Operator
-from ..core.parsing import parse_number, parse_size
+from ..core.parsing import parse_dtype, parse_number, parse_size
 from ..core.request import NOT_CHECKED_COLUMN, RESULT_COLUMNS, Request
 from ..ops import OPERATORS
 from ..ops.catalog import split_type_suffix
 from .found import DistinctLines, Found, Item, Occurrence, unsupported, with_calls_times
-from .miopen import dtype_of_suffix
+from .miopen.names import require_same_type
 
 MOST_TITLE_LINES = 100
 MOST_LINES_IN_ROW = 100
@@ -216,7 +216,9 @@ def _request(cells: dict[str, str], *, has_decimal_commas: bool) -> Request | No
             except InputError as error:
                 raise InputError(f"{key}: {error}") from None
     if suffix:
-        given["dtype"] = dtype_of_suffix(op, suffix, [given["dtype"]] if "dtype" in given else [], "dtype")
+        dtype = parse_dtype(suffix)
+        require_same_type(op + suffix, dtype, [given["dtype"]] if "dtype" in given else [], "dtype")
+        given["dtype"] = operator.declared_fields["dtype"].parse(suffix)
     return Request(operator, given, calls)
 
 

@@ -1,0 +1,43 @@
+"""The part of an operator's command that takes MIOpenDriver's flags."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import click
+
+from ..core.operator import Operator
+from ..sweeps.miopen.reader import Reader
+from ..sweeps.miopen.typed import TypedLine, shared_flags
+from ..sweeps.ranges import Values
+
+
+def miopen_options(reader: Reader, beside: Sequence[click.Parameter]) -> Iterator[click.Option]:
+    """Yields an option for each of the reader's flags, in the spellings that are not ours already."""
+    taken = {"-h", *(flag for parameter in beside for flag in parameter.opts)}
+    for flag in reader.flags:
+        if spellings := [spelling for spelling in flag.spellings.split() if spelling not in taken]:
+            yield click.Option([*spellings, f"miopen_{flag.name}"], hidden=True)
+
+
+def miopen_help(reader: Reader, options: Sequence[click.Option]) -> str:
+    flags = ", ".join("/".join(each.opts) for each in options)
+    return (
+        f"The command lines of MIOpenDriver {reader.name} work too, with its defaults and its further flags: {flags}."
+    )
+
+
+def typed_line(
+    reader: Reader, suffix: str, operator: type[Operator], given: Mapping[str, Values], flags: Mapping[str, Any]
+) -> TypedLine:
+    """Returns the line. `given` has the operator's fields, with text for those whose flag MIOpenDriver has too."""
+    shared = shared_flags(reader, operator)
+    theirs = {flag.name: flags.get(f"miopen_{flag.name}") for flag in reader.flags}
+    return TypedLine(
+        reader,
+        suffix,
+        operator,
+        ours={name: values for name, values in given.items() if name not in shared},
+        theirs={name: text for name, text in theirs.items() if text is not None},
+        shared={name: str(text) for name, text in given.items() if name in shared},
+        names_kernel=bool(flags["kernel"] or set(flags["solution"]) - {"best", "all"}),
+    )
