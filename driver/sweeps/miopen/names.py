@@ -42,7 +42,7 @@ def require_type(operator: type[Operator], dtype: DType) -> None:
     try:
         operator.declared_fields["dtype"].parse(dtype.name)
     except InputError:
-        raise Unsupported(f"hipdriver has no {operator.op} in {dtype}") from None
+        raise Unsupported(f"there is no {operator.op} in {dtype}") from None
 
 
 def require_same_type(command: str, dtype: DType, also_given: Sequence[DType], given_as: str) -> None:

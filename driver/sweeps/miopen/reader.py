@@ -63,7 +63,7 @@ class Line:
     @property
     def dtype(self) -> DType:
         if self.suffix not in self.reader.suffixes:
-            raise Unsupported(f"hipdriver has no {self.reader.name} in {self.suffix}")
+            raise Unsupported(f"there is no {self.reader.name} in {self.suffix}")
         return parse_dtype(self.reader.suffixes[self.suffix])
 
     def text(self, name: str) -> str:
