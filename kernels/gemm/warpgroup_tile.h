@@ -60,24 +60,71 @@ template <typename T, bool A_ALONG_K, bool B_ALONG_K, int HEIGHT, int WIDTH, boo
         return (hopper::shared_address(dynamic) + 1023) & ~1023u;
     }
 
+    // A thread's place in the ring of stages.
+    struct Ring {
+        unsigned first = ring();
+        int stage = 0, parity = 0;
+
+        __device__ unsigned address() const { return first + stage * STAGE; }
+        __device__ unsigned full(int which) const { return first + RING + 8 * OUTBOX + 8 * which; }
+        __device__ unsigned free(int which) const { return full(STAGES + which); }
+
+        // All threads call this first. A stage is full once `producers` threads have arrived, with all that they expect.
+        __device__ void open(int producers) const {
+            if (threadIdx.x == 0) {
+                for (int each = 0; each < STAGES; ++each) bulk::init(full(each), producers), bulk::init(free(each), GROUPS * BLOCKS);
+                asm volatile("fence.mbarrier_init.release.cluster; fence.proxy.async.shared::cta;" ::: "memory");
+            }
+            if (PAIRED) bulk::sync_cluster();
+            else __syncthreads();
+        }
+
+        __device__ void await_free() const { bulk::await(free(stage), parity ^ 1); }
+        __device__ void await_full() const { bulk::await(full(stage), parity); }
+
+        __device__ void release(int done) const {
+            if (PAIRED && threadIdx.x % 128 < 2) bulk::arrive_in_block(free(done), threadIdx.x % 128);
+            if (!PAIRED && threadIdx.x % 128 == 0) bulk::arrive(free(done));
+        }
+
+        __device__ void advance() {
+            if (++stage == STAGES) stage = 0, parity ^= 1;
+        }
+    };
+
+    // Adds the next slices of the ring, at least one, to a warpgroup's 64 rows. What the bulk copy engine did not
+    // bring needs a fence before wgmma may read it.
+    template <bool NEEDS_FENCE = false> __device__ __forceinline__ static void multiply(Ring& stages, Sums& sums, int slices) {
+        int previous = 0;
+        hopper::pin(sums);
+        for (int slice = 0; slice < slices; ++slice, stages.advance()) {
+            const unsigned from = stages.address();
+            const uint64_t left = hopper::describe(from + (threadIdx.x / 128 - 1) * BOX, 1024, BOX), right = hopper::describe(from + GROUPS * BOX, 1024, BOX);
+            stages.await_full();
+            if (NEEDS_FENCE) asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+            hopper::begin_products();
+#pragma unroll
+            for (int step = 0; step < 4; ++step)  // 16 deeper is 32 bytes along a row, or 16 rows down.
+                hopper::multiply<T, A_ALONG_K, B_ALONG_K>(sums, left + step * (A_ALONG_K ? 2 : 128), right + step * (B_ALONG_K ? 2 : 128));
+            hopper::commit_products();
+            hopper::await_products<1>();
+            if (slice > 0) stages.release(previous);
+            previous = stages.stage;
+        }
+        hopper::await_products<0>();
+        hopper::pin(sums);
+        stages.release(previous);
+    }
+
     // Each tile's sum is cut into `parts` of `span` slices. finish(sums, place, part) gets each warpgroup's 64 rows.
     template <typename Source, typename Finish>
     __device__ __forceinline__ static void run(const Source& a, const Source& b, int m, int n, int k, int batch, int parts, int span, Finish finish) {
-        const unsigned stages = ring(), full = stages + RING + 8 * OUTBOX, free = full + 8 * STAGES;
         const int group = threadIdx.x / 128, own_block = blockIdx.x % BLOCKS, slices = cdiv(k, 64);
         const unsigned tiles = batch * cdiv(m, HEIGHT * BLOCKS) * cdiv(n, WIDTH);
-        if (threadIdx.x == 0) {
-            bulk::prefetch(a), bulk::prefetch(b);
-            for (int stage = 0; stage < STAGES; ++stage) bulk::init(full + 8 * stage, 1), bulk::init(free + 8 * stage, GROUPS * BLOCKS);
-            asm volatile("fence.mbarrier_init.release.cluster; fence.proxy.async.shared::cta;" ::: "memory");
-        }
-        if (PAIRED) bulk::sync_cluster();
-        else __syncthreads();
+        if (threadIdx.x == 0) bulk::prefetch(a), bulk::prefetch(b);
+        Ring stages;
+        stages.open(1);
 
-        int stage = 0, parity = 0;
-        const auto advance = [&] {
-            if (++stage == STAGES) stage = 0, parity ^= 1;
-        };
         const auto for_each_task = [&](auto work) {
             for (unsigned task = blockIdx.x / BLOCKS; task < tiles * parts; task += gridDim.x / BLOCKS) {
                 TilePlace place = place_tile(task / parts, m, n, HEIGHT * BLOCKS, WIDTH);
@@ -91,9 +138,9 @@ template <typename T, bool A_ALONG_K, bool B_ALONG_K, int HEIGHT, int WIDTH, boo
             if (WIDTH == 256 && GROUPS == 2) asm volatile("setmaxnreg.dec.sync.aligned.u32 40;");
             if (threadIdx.x == 0)
                 for_each_task([&](TilePlace place, int, int first, int end) {
-                    for (int slice = first; slice < end; ++slice, advance()) {
-                        const unsigned to = stages + stage * STAGE, filled = full + 8 * stage;
-                        bulk::await(free + 8 * stage, parity ^ 1);
+                    for (int slice = first; slice < end; ++slice, stages.advance()) {
+                        const unsigned to = stages.address(), filled = stages.full(stages.stage);
+                        stages.await_free();
                         bulk::expect(filled, A_ALONG_K && m < 64 ? STAGE - GROUPS * (64 - m) * 128 : STAGE);
 #pragma unroll
                         for (int box = 0; box < GROUPS; ++box) bulk::load<A_ALONG_K, false>(to + box * BOX, a, filled, place.row + 64 * box, slice * 64, place.z);
@@ -106,30 +153,9 @@ template <typename T, bool A_ALONG_K, bool B_ALONG_K, int HEIGHT, int WIDTH, boo
                 });
         } else {
             if (WIDTH == 256 && GROUPS == 2) asm volatile("setmaxnreg.inc.sync.aligned.u32 232;");
-            const auto release = [&](int done) {
-                if (PAIRED && threadIdx.x % 128 < 2) bulk::arrive_in_block(free + 8 * done, threadIdx.x % 128);
-                if (!PAIRED && threadIdx.x % 128 == 0) bulk::arrive(free + 8 * done);
-            };
             for_each_task([&](TilePlace place, int part, int first, int end) __attribute__((always_inline)) {
                 Sums sums = {};
-                int previous = 0;
-                hopper::pin(sums);
-                for (int slice = first; slice < end; ++slice, advance()) {
-                    const unsigned from = stages + stage * STAGE;
-                    const uint64_t left = hopper::describe(from + (group - 1) * BOX, 1024, BOX), right = hopper::describe(from + GROUPS * BOX, 1024, BOX);
-                    bulk::await(full + 8 * stage, parity);
-                    hopper::begin_products();
-#pragma unroll
-                    for (int step = 0; step < 4; ++step)  // 16 deeper is 32 bytes along a row, or 16 rows down.
-                        hopper::multiply<T, A_ALONG_K, B_ALONG_K>(sums, left + step * (A_ALONG_K ? 2 : 128), right + step * (B_ALONG_K ? 2 : 128));
-                    hopper::commit_products();
-                    hopper::await_products<1>();
-                    if (slice > first) release(previous);
-                    previous = stage;
-                }
-                hopper::await_products<0>();
-                hopper::pin(sums);
-                release(previous);
+                multiply(stages, sums, end - first);
                 place.row += (group - 1) * 64;
                 finish(sums, place, part);
             });
@@ -139,7 +165,7 @@ template <typename T, bool A_ALONG_K, bool B_ALONG_K, int HEIGHT, int WIDTH, boo
     }
 
     // For any output, straight from the registers.
-    template <typename Out> __device__ __forceinline__ static void store(const Output<Out, float>& output, const Sums& sums, TilePlace place) {
+    template <typename Destination> __device__ __forceinline__ static void store(const Destination& output, const Sums& sums, TilePlace place) {
         const Size row = place.row + threadIdx.x % 128 / 32 * 16 + threadIdx.x % 32 / 4, col = place.col + threadIdx.x % 4 * 2;
 #pragma unroll
         for (int i = 0; i < WIDTH / 2; i += 2) output.template store<2>(row + i / 2 % 2 * 8, col + i / 4 * 8, {sums[i], sums[i + 1]});
