@@ -25,13 +25,15 @@ class Checker:
     thorough: float = 0
     """Further seconds for each subject."""
     progress: Callable[[str, float], None] = lambda text, fraction: None
+    diagnoses: bool = True
+    """A failure is shrunk, and gets advice."""
     _on_targets: dict[tuple[Subject, Target], Subject] = field(default_factory=dict)
 
     def check(self, subject: Subject, given: Mapping[str, Any]) -> Iterator[Result]:
         """Yields a result for each form. A failure is the last, since the other forms mostly share its cause."""
         forms = _chosen_forms(subject, given)
         for position, form in enumerate(forms):
-            result = self._form_check(subject, form, self.thorough / len(forms)).result()
+            result = self._form_check(subject, form, self.thorough / len(forms)).result(diagnoses=self.diagnoses)
             if not (result.verdict is Verdict.ERROR or result.verdict.blames_kernel):
                 yield result
                 continue

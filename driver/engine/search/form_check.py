@@ -79,7 +79,7 @@ class FormCheck:
         self._plain = self._batteries(subjects, "the battery" if len(subjects) > 1 else "")
         self._sanitized: list[Battery] = []
 
-    def result(self) -> Result:
+    def result(self, *, diagnoses: bool = True) -> Result:
         """Returns the first failure, or else one result that stands for all the passes."""
         if not self._plain:
             return verdict.refused(self._refused[0])
@@ -87,7 +87,7 @@ class FormCheck:
             stop = next(results, None)
         if stop is None:
             return self._pass()
-        if not stop.verdict.blames_kernel:
+        if not (stop.verdict.blames_kernel and diagnoses):
             return stop
         self._progress("looking for the smallest failure", 1)
         failure = diagnose(self._runner, stop, self._command(), shrink_in_place=True, save=self._save)
