@@ -16,7 +16,7 @@ NO_HEADER = "__global__ void other(float* x) {}\n"
 LISTED = "--dry-run --device cpu --format jsonl"
 ONE_GEMM = "gemm -m 2 -n 2 -k 19 -t 0 --device cpu"
 EVERY_FILE = "--output r.jsonl --output r.csv --output r.xml --output r.md --output r.txt"
-LOG = "MIOpenDriver gemm -m 2 -n 2 -k 2\n" + "MIOpenDriver convfp16 -n 1\n" * 3 + "MIOpenDriver conv -n 2\n"
+LOG = "MIOpenDriver gemm -m 2 -n 2 -k 2\n" + "MIOpenDriver lrnfp16 -n 1\n" * 3 + "MIOpenDriver lrn -n 2\n"
 
 
 def junit(path="r.xml"):
@@ -59,7 +59,7 @@ def test_the_records_of_skips_and_errors_are_read_back(cli, write, tmp_path):
     assert (tmp_path / "r.jsonl").read_bytes() == before
     assert "Compared 2 cases: 2 untimed" in cli(command, "--baseline r.jsonl").out
     compared = cli("compare r.jsonl r.jsonl")
-    assert (compared.code, "not run: conv in run.log" in compared.out) == (0, True)
+    assert (compared.code, "not run: lrn in run.log" in compared.out) == (0, True)
     assert cli("compare r.jsonl r.jsonl --require-all").code == 3
     again = cli("sweep r.csv", LISTED)
     assert (again.code, again.verdicts) == (0, ["unverified", "unsupported"])

@@ -64,7 +64,7 @@ MALFORMED = {
 }
 IGNORED = [
     f"{ROCBLAS} axpy -n 4 --unknown",
-    "MIOpenDriver convfp16 -n 1",
+    "MIOpenDriver lrnfp16 -n 1",
     "MIOpenDriver gemm -F 2",
     f"{LT}-extop-softmax -m 4",
     "rocblas_sgemm,N,N,128,128,128,1,0x7f3c,128,0x7f3d,128,0,0x7f3e,128,atomics_allowed",
