@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .api import Report, assert_passes, check, verify
     from .core.errors import DriverError as Error
-    from .core.fields import choice, number, size, stride, switch
+    from .core.fields import choice, derived, integer, number, size, stride, switch
+    from .core.form_fields import form_choice, layouts, overwrite, presence
+    from .core.marks import also_right, saved
     from .core.operator import Operator
     from .core.tensor import Tensor
     from .core.user_code import Refused
@@ -22,12 +24,20 @@ __all__ = [
     "Report",
     "Rounding",
     "Tensor",
+    "also_right",
     "assert_passes",
     "check",
     "choice",
+    "derived",
     "erf",
+    "form_choice",
+    "integer",
+    "layouts",
     "may_round",
     "number",
+    "overwrite",
+    "presence",
+    "saved",
     "size",
     "stride",
     "switch",
@@ -38,7 +48,9 @@ __all__ = [
 _HOMES = {
     ".api": ("Report", "assert_passes", "check", "verify"),
     ".core.errors": ("Error",),
-    ".core.fields": ("choice", "number", "size", "stride", "switch"),
+    ".core.fields": ("choice", "derived", "integer", "number", "size", "stride", "switch"),
+    ".core.form_fields": ("form_choice", "layouts", "overwrite", "presence"),
+    ".core.marks": ("also_right", "saved"),
     ".core.operator": ("Operator",),
     ".core.tensor": ("Tensor",),
     ".core.user_code": ("Refused",),

@@ -1,7 +1,8 @@
 """What a reference returns, and the one rule that decides whether an output meets it."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -28,6 +29,15 @@ class Expected:
     judges_nan: bool = False
     unjudged: int = 0
     """How many elements the report must say were not judged."""
+    also_right: Callable[[Array], Array] | None = None
+    """Where several answers are right, as at ties: from what a kernel wrote to a flag for each element that will do."""
+
+    def given(self, output: Array) -> "Expected":
+        """Returns what is expected of this output: its own value, wherever that is one of several right ones."""
+        if self.also_right is None:
+            return self
+        written = output if self.bound is None or output.dtype.kind in "iu" else widen(output)
+        return replace(self, value=np.where(self.also_right(output), written, self.value), also_right=None)
 
 
 @dataclass(frozen=True)
@@ -46,6 +56,7 @@ def compare(output: Array, expected: Expected, dtype: DType) -> Comparison:
 
     An element is right if some number within the bound of the expected value can be stored as it.
     """
+    expected = expected.given(output)
     if expected.bound is None:
         return _compare_bits(output, expected.value, dtype)
     if dtype.kind == "int":
@@ -78,7 +89,7 @@ def surely_wrong(output: Array, expected: Expected, dtype: DType) -> bool:
     """Returns whether some element is off by well over its bound. It is quicker than `compare`, and finds less."""
     with np.errstate(all="ignore"):
         actual = widen(output)
-        value = expected.value
+        value = expected.given(output).value
         if dtype.is_fp8:
             actual = dtype.saturate(actual)
             value = dtype.saturate(value)

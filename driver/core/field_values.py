@@ -45,14 +45,15 @@ class FieldValues(ABC):  # Subclasses may have abstract methods.
 
     def with_fields(self, **values: Any) -> Self:
         """Returns a copy with other values for some fields. Raises InputError if they do not go together."""
-        return type(self)(**{**self._values, **values})
+        return self.from_fields({**self._values, **values})
 
     def with_hidden_fields(self, stand_ins: Mapping[str, Any] | None = None) -> Self:
         """Returns this instance as a user's methods must see it: every field's name gives its value or its stand-in."""
         if not (self.hidden_fields or stand_ins):
             return self
         revealed = copy.copy(self)
-        vars(revealed).update(self._values, **(stand_ins or {}))
+        hidden = {name: self._values[name] for name in self.hidden_fields}
+        vars(revealed).update(hidden, **(stand_ins or {}))
         return revealed
 
     def flags(self) -> list[str]:

@@ -13,6 +13,9 @@ from .parsing import parse_dtype, parse_number, parse_size, show_number
 
 T = TypeVar("T")
 
+HEADER_CHOICES = ("algorithm", "layout")
+"""The form choices that a line of a kernel's header settles. A kernel gets the position of their word."""
+
 _COMMON_LETTERS = "hitwFIV"
 """The short flags that every operator's command has."""
 _TRUTH_VALUES = {"0": False, "false": False, "1": True, "true": True}
@@ -32,6 +35,7 @@ class Field:
     is_choice: bool = False
     """On a command line, a choice takes lists."""
     is_switch: bool = False
+    is_type: bool = False
     always_shown: bool = False
     """`repro` names the field even at its default, because a kernel could supply another value."""
     bare_value: str | None = None
@@ -40,24 +44,78 @@ class Field:
     """The values of a user's choice. A kernel gets the position of one."""
     stride_of: tuple[str, ...] = ()
     """For a row stride, the tensors that have it."""
+    neutral: int | None = None
+    """What a kernel that never names this size or integer is taken to have built in. With None, it must name it."""
+    follows: str | Callable[[Any], float] | None = None
+    """An expression, or a function of the problem, that gives both the default and the neutral value."""
+    tried: tuple[int, ...] | None = None
+    """For an integer, which is a setting: the values that a battery tries."""
+    least: int = 0
+    form_words: tuple[str, ...] = ()
+    """This and the rest are for the fields of `form_fields`."""
+    axis_orders: Mapping[tuple[str, str], tuple[int, ...]] | None = None
+    overwrites: tuple[str, ...] = ()
+    presence_of: tuple[str, ...] = ()
 
     def named(self, name: str) -> "Field":
-        """Returns the field with flags made from its name, unless it has flags of its own."""
-        if self.flags:
-            return self
+        """Returns the field with what follows from its name: flags, unless it has flags of its own."""
         long_flag = f"--{name.replace('_', '-')}"
-        if len(name) == 1 and name not in _COMMON_LETTERS:
-            return replace(self, flags=(f"-{name}", long_flag))
-        return replace(self, flags=(long_flag,))
+        has_short_flag = len(name) == 1 and name not in _COMMON_LETTERS
+        flags = self.flags or ((f"-{name}", long_flag) if has_short_flag else (long_flag,))
+        return replace(self, flags=flags, words=self.words or (self.form_words if name in HEADER_CHOICES else ()))
+
+    def is_alternative(self, name: str) -> bool:
+        """Returns whether it is a form choice that only some forms need to have, such as what a backward pass reads."""
+        return bool(self.form_words) and name not in ("direction", *HEADER_CHOICES)
+
+    @property
+    def is_settled_by_kernel(self) -> bool:
+        return bool(self.form_words or self.overwrites)
 
     def with_default(self, default: Any) -> "Field":
         """Returns the field with another default. Raises InputError if the field cannot have that value."""
         return replace(self, default=self.parse(self.show(default)))
 
 
-def size(default: int, help: str = "", *, flags: str = "") -> Any:
-    """Declares a size. It becomes a flag that takes ranges, a kernel parameter, and a thing that `check` varies."""
-    return field(parse_size(str(default)), help, flags, "SIZE", parse_size, is_size=True, always_shown=True)
+@dataclass(frozen=True)
+class Derived:
+    expression: str
+
+
+def size(default: int | str, help: str = "", *, flags: str = "", neutral: int | None = None) -> Any:
+    """Declares a size. It becomes a flag that takes ranges, a kernel parameter, and a thing that `check` varies.
+
+    A kernel must name it, unless it has a `neutral` value, or its default is an expression over the other sizes.
+    """
+    if isinstance(default, str) and not default.strip().isdigit():
+        return replace(secondary_size(f"{help} [default: {default}]".strip(), flags=flags), follows=default)
+    value = parse_size(str(default))
+    return field(value, help, flags, "SIZE", parse_size, is_size=True, always_shown=True, neutral=neutral)
+
+
+def integer(
+    default: int,
+    help: str = "",
+    *,
+    flags: str = "",
+    neutral: int | None = None,
+    least: int = 1,
+    tried: Sequence[int] = (),
+) -> Any:
+    """Declares a whole number that is no size, such as a window's stride. `check` tries only the `tried` values."""
+
+    def parse(text: str) -> int:
+        if (value := parse_size(text)) < least:
+            raise InputError(f"{value} is less than {least}")
+        return value
+
+    declared = size(parse(str(default)), help, flags=flags, neutral=neutral)
+    return replace(declared, parse=parse, tried=tuple(tried), least=least, always_shown=default != neutral)
+
+
+def derived(expression: str) -> Any:
+    """Declares a scalar that follows from the fields, such as an output's height. It has no flag."""
+    return Derived(expression)
 
 
 def secondary_size(help: str, *, flags: str = "", default: int | None = None) -> Any:
@@ -65,8 +123,13 @@ def secondary_size(help: str, *, flags: str = "", default: int | None = None) ->
     return field(default, help, flags, "SIZE", parse_size, is_size=True)
 
 
-def number(default: float, help: str = "", *, flags: str = "") -> Any:
-    """Declares a number, such as an epsilon. It becomes a flag and a kernel parameter."""
+def number(default: float | Callable[[Any], float], help: str = "", *, flags: str = "") -> Any:
+    """Declares a number, such as an epsilon. It becomes a flag and a kernel parameter.
+
+    The default may be a function of the problem.
+    """
+    if callable(default):
+        return field(None, help, flags, "NUMBER", parse_number, show=show_number, follows=default)
     return field(float(default), help, flags, "NUMBER", parse_number, show=show_number)
 
 
@@ -123,7 +186,7 @@ def element_type(default: DType | None, help: str, allowed: Sequence[DType]) -> 
         return dtype
 
     metavar = "|".join(map(str, allowed))
-    return field(default, help, "", metavar, parse, is_choice=True, always_shown=default is not None)
+    return field(default, help, "", metavar, parse, is_choice=True, is_type=True, always_shown=default is not None)
 
 
 def field(default: Any, help: str, flags: str, metavar: str, parse: Callable[[str], Any], **settings: Any) -> Any:

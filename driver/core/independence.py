@@ -16,6 +16,7 @@ from ..refs.dtypes import Array
 from .constraints import Axis, parsed
 from .errors import InputError, PluginError
 from .references import plain_values
+from .scalars import written_out
 from .trial import Contract
 
 if TYPE_CHECKING:
@@ -39,7 +40,7 @@ def why_it_cannot_be_cut(operator: "type[Operator]", size: str) -> str:
         if size not in axes:
             return f"it is no axis of the output '{name}'"
     for name, axes in (*operator.input_axes.items(), *operator.output_axes.items()):
-        if [axis for axis in axes if size in parsed(axis).names()] not in ([], [size]):
+        if [axis for axis in axes if size in written_out(operator, parsed(axis)).names()] not in ([], [size]):
             return f"'{name}' has it twice, or in an expression"
     return ""
 
@@ -118,7 +119,7 @@ def block_of(axes: Sequence[Axis], part: Part) -> Block:
 
 def cut(problem: "Operator", inputs: Mapping[str, Array], part: Part) -> tuple["Operator", dict[str, Array]]:
     """Returns a part as a problem of its own, with its inputs."""
-    smaller_inputs = {name: values[block_of(problem.input_axes[name], part)] for name, values in inputs.items()}
+    smaller_inputs = {name: values[block_of(problem.axes_of(name), part)] for name, values in inputs.items()}
     return _smaller(problem, part), smaller_inputs
 
 

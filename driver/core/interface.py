@@ -21,10 +21,14 @@ class Interface:
     layout: str
     algorithms: tuple[str, ...]
     assume: frozenset[str]
+    scalars: frozenset[str] = frozenset()
+    """The operator's scalars that reach the subject's code, or that it fixes."""
+    further_types: tuple[tuple[str, DType], ...] = ()
+    """The values of an operator's own type fields, such as weight_dtype."""
 
     def type_of(self, kind: str) -> DType:
         """Returns the type for a value of `Operator.buffer_types`: a type's own name, or one of the members above."""
-        return BY_NAME.get(kind) or getattr(self, kind)
+        return BY_NAME.get(kind) or dict(self.further_types).get(kind) or getattr(self, kind)
 
 
 @dataclass(frozen=True)

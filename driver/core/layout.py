@@ -5,13 +5,14 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from ..refs.dtypes import BY_NAME
+from ..refs.dtypes import BY_NAME, DType
 from . import any_shape
 from .buffer import Buffer, Role, default_axis_names, packed_strides
 from .constraints import Axis, parsed, whole_number
 from .errors import InputError
 from .expression import Expression
 from .interface import Number
+from .scalars import written_out
 from .tensor import Tensor
 
 if TYPE_CHECKING:
@@ -45,7 +46,17 @@ def _declared(problem: "Operator", name: str, axes: tuple[Axis, ...], numbers: M
             if stride < shape[-1]:
                 raise InputError(f"{stride_name} is {stride}, but a row of {name} has {shape[-1]} elements")
             return Tensor(shape, packed_strides((*shape[:-1], stride)))
-    return Tensor(shape)
+    order = order_in_memory(problem, name)
+    if not order:
+        return Tensor(shape)
+    strides = packed_strides(tuple(shape[axis] for axis in order))
+    return Tensor(shape, [strides[order.index(axis)] for axis in range(len(shape))])
+
+
+def order_in_memory(problem: "Operator", name: str) -> tuple[int, ...]:
+    """Returns the positions of a tensor's axes from the outermost in memory, or nothing if they lie as declared."""
+    field = problem.declared_fields.get("layout")
+    return field.axis_orders.get((problem.fields()["layout"], name), ()) if field and field.axis_orders else ()
 
 
 def _from_shape_rule(problem: "Operator", inputs: Mapping[str, Tensor]) -> Tensor:
@@ -64,7 +75,8 @@ def _from_shape_rule(problem: "Operator", inputs: Mapping[str, Tensor]) -> Tenso
 def conditions_of_axes(operator: "type[Operator]") -> tuple[Expression, ...]:
     """Returns the conditions under which no axis that is an expression, such as "width - taps + 1", is empty."""
     axes = [axis for axes in (*operator.input_axes.values(), *operator.output_axes.values()) for axis in axes]
-    return tuple(parsed(f"({axis}) > 0") for axis in dict.fromkeys(axes) if parsed(axis).operands)
+    computed = [axis for axis in dict.fromkeys(axes) if parsed(axis).operands or axis in operator.__derived__]
+    return tuple(written_out(operator, parsed(f"({axis}) > 0")) for axis in computed)
 
 
 def buffers(problem: "Operator") -> tuple[Buffer, ...]:
@@ -86,9 +98,17 @@ def buffers(problem: "Operator") -> tuple[Buffer, ...]:
     return (*read, *written)
 
 
+def type_of(problem: "Operator", name: str) -> DType:
+    """Returns a tensor's type: a fixed one, or that of a field. A field that is not given follows --dtype."""
+    kind = problem.buffer_types[name]
+    if kind == "out_dtype":
+        return problem.output_type
+    return BY_NAME.get(kind) or problem.fields()[kind] or problem.dtype
+
+
 def _buffer(problem: "Operator", name: str, role: Role) -> Buffer:
     tensor = problem.tensors()[name]
-    dtype = BY_NAME.get(problem.buffer_types[name], problem.dtype)
+    dtype = type_of(problem, name)
     if declared := problem.axes_of(name):
         axes = tuple(f"({axis})" if parsed(axis).operands else str(axis) for axis in declared)
         return Buffer(name, dtype, role, tensor.shape, axes, tensor.strides, has_declared_axes=True)

@@ -5,18 +5,18 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 
 from ..data import default_sets, row_kinds
-from ..data.generators import Rng
+from ..data.generators import Rng, pick
 from ..refs.dtypes import F32, F64, Array, DType, natural_compute
-from . import any_shape, constraints, layout, settings, steps, trials
+from . import any_shape, constraints, forms, layout, scalars, settings, steps, trials
 from .buffer import Buffer, Role
 from .constraints import Axis
 from .definition import define
-from .errors import InputError
+from .errors import InputError, PluginError
 from .expression import Expression
 from .field_values import FieldValues
 from .interface import Arguments, Declaration, Interface, Number
@@ -131,13 +131,48 @@ class Operator(FieldValues):
     plugin: ClassVar[str] = ""
     """The file that --plugin must name for this operator to exist."""
 
+    __form__: ClassVar[forms.Form]
+    __derived__: ClassVar[Mapping[str, str]] = {}
+
     dtype: DType
 
-    def __init_subclass__(cls, name: str | None = None) -> None:
+    def __init_subclass__(cls, name: str | None = None, **stands_for: Any) -> None:
         super().__init_subclass__()
-        define(cls, name, Operator)
+        define(cls, name, stands_for, Operator)
+
+    def __new__(cls, /, **values: Any) -> Self:
+        return super().__new__(cast(type[Self], forms.class_for(cls, values)))
+
+    def __init__(self, /, **values: Any) -> None:
+        scalars.check_integers(type(self), values)
+        super().__init__(**forms.settled(type(self), values))
+
+    @classmethod
+    def from_fields(cls, values: Mapping[str, Any]) -> Self:
+        """Returns the problem with these fields, which may be of another form than this class."""
+        return cast(Self, forms.whole_operator(cls)(**values))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        whole = forms.whole_operator(type(self))
+        return forms.blank_problem, (whole, forms.forms_of(whole).index(type(self))), self.__getstate__()
+
+    def __setstate__(self, values: dict[str, Any]) -> None:
+        super().__setstate__(values)
+        for name, value in scalars.following(self):
+            if name not in self.hidden_fields:
+                vars(self)[name] = value
+
+    def _normalise(self, **values: Any) -> None:
+        super()._normalise(**values)
+        self.__setstate__(self._values)
+        for cached in ("_numbers", "_tensors", "_buffers"):
+            vars(self).pop(cached, None)
 
     def __post_init__(self) -> None:
+        if self.reference is None and type(self).make_trial is Operator.make_trial:
+            raise PluginError(f"{self.defined_at}: {self.op} needs a method 'reference', or forms that have one")
+        if defaults := scalars.at_their_defaults(self):
+            self._normalise(**dict.fromkeys(defaults))
         if self.takes_any_shape():
             self._normalise(**any_shape.normalised(self._values["shape"], self._values["strides"]))
         if self.conditions and (broken := constraints.unmet(self.conditions, self._numbers)):
@@ -180,8 +215,8 @@ class Operator(FieldValues):
 
     def sizes(self) -> dict[str, int]:
         """Returns the scalars that `size_names` names."""
-        scalars = self.scalars()
-        return {name: int(scalars[name].real) for name in self.size_names}
+        values = self.scalars()
+        return {name: int(values[name].real) for name in self.size_names}
 
     def with_scalars(self, **values: Any) -> Self:
         """Returns the same problem but for these scalars or fields. Raises InputError if there is no such problem."""
@@ -220,7 +255,8 @@ class Operator(FieldValues):
     @cached_property
     def output_type(self) -> DType:
         """The second type of a header's `types: A->B`."""
-        return self.dtype
+        field = self.declared_fields.get("out_dtype")
+        return (field and field.is_type and self._values["out_dtype"]) or self.dtype
 
     def compute_type(self, contract: Contract) -> DType:
         """Returns the narrowest type in which a kernel with this contract may keep its sums."""
@@ -247,7 +283,7 @@ class Operator(FieldValues):
 
     @cached_property
     def _numbers(self) -> dict[str, Number]:
-        return settings.as_numbers(self.declared_fields, self._values)
+        return settings.as_numbers(self.declared_fields, self._values) | dict(scalars.following(self))
 
     @cached_property
     def _tensors(self) -> dict[str, Tensor]:
@@ -261,13 +297,14 @@ class Operator(FieldValues):
     def _row_widths(self) -> dict[str, int]:
         """For each field that is a row stride, the value that leaves no padding."""
         fields = self.declared_fields.items()
-        return {name: self._tensors[field.stride_of[0]].shape[-1] for name, field in fields if field.stride_of}
+        padded = [(name, tensor) for name, field in fields for tensor in field.stride_of if tensor in self._tensors]
+        return {name: self._tensors[tensor].shape[-1] for name, tensor in padded}
 
     # Data and the reference
 
     def default_data(self) -> tuple[str, ...]:
         """Returns the data sets of a single run: an exact or sharp one first, and last the one that is timed."""
-        return row_kinds.DEFAULT_NAMES if self.data_sets == row_kinds.NAMES else self.data_sets[:2]
+        return row_kinds.DEFAULT_NAMES if row_kinds.are_among(self.data_sets) else self.data_sets[:2]
 
     def usable_data(self, contract: Contract) -> tuple[str, ...]:
         """Returns the data sets that mean something for this problem, and that this contract does not rule out."""
@@ -299,11 +336,16 @@ class Operator(FieldValues):
     @classmethod
     def required_names(cls, interface: Interface) -> tuple[str, ...]:
         """Returns the buffers and sizes that a kernel must name for us to be sure that we understand it."""
-        names = [name for name in {**cls.input_axes, **cls.output_axes} if name not in cls.optional_tensors]
+        names = [
+            name
+            for form in forms.taken_by(cls, interface).values()
+            for name in {**form.input_axes, **form.output_axes}
+            if name not in form.optional_tensors
+        ]
         if cls.in_place:  # The one buffer goes by either name.
             names.remove(names[0] if cls.output_name in interface.buffers else cls.output_name)
         if "geometry" not in interface.buffers:
-            names += cls.size_names
+            names += scalars.required(cls)
         return tuple(names)
 
     @classmethod
@@ -312,31 +354,38 @@ class Operator(FieldValues):
 
         A form is what one battery holds fixed: the types, and for some operators a direction or an algorithm.
         """
-        return [{"dtype": interface.dtype}]
+        return list(forms.fields_for(cls, interface))
 
     def arguments_for(self, interface: Interface) -> Arguments:
         """Returns what a kernel with this interface is passed, and which of its optional parameters it must have."""
         if self.view:
             return Arguments(refusal=f"{self.op} is a view, which no kernel computes")
+        if refusal := forms.refusal(self, interface):
+            return Arguments(refusal=refusal)
         first = next(iter(self.input_axes))
-        buffers = {name: name for name in self.buffer_types}
+        left_out = forms.left_out(self, interface)
+        # A kernel for several algorithms may name buffers that this one has not.
+        buffers: dict[str, str | None] = dict.fromkeys(forms.whole_operator(type(self)).buffer_types)
+        buffers |= {name: name for name in self.buffer_types if name not in left_out}
         if self.in_place:
             buffers[self.output_name] = first
         # A kernel that leaves a setting out is taken to have its default built in, and one with no stride packed rows.
-        needs = {name: f"{name} is {self._values[name]}" for name in self._changed_settings()}
+        changed = [name for name in self._changed_settings() if not self.declared_fields[name].presence_of]
+        changed += [name for name, value in scalars.neutral_values(self).items() if self._numbers[name] != value]
+        needs = {name: f"{name} is {self._values[name]}" for name in changed}
         if self._values.get("strides"):
             needs["geometry"] = f"{first} is not contiguous"
-        return Arguments(self.scalars(), buffers, needs, left_out=self.optional_tensors.difference(interface.buffers))
+        return Arguments(self.scalars(), buffers, needs, left_out=left_out)
 
     def _changed_settings(self) -> list[str]:
-        """Returns the settings and the row strides that are not at their defaults."""
-        names = (*self.settings, *self._row_widths)
+        """Returns the settings and the row strides that are not at their defaults. Integers are not among them."""
+        names = [name for name in (*self.settings, *self._row_widths) if self.declared_fields[name].tried is None]
         return [name for name in names if self._values[name] != self.declared_fields[name].default]
 
     def declarations_for(self, interface: Interface, contract: Contract) -> list[Declaration]:
         """Returns the header lines that could make a kernel right that fails on this problem, the likeliest first."""
         narrower = F32 if self.dtype.part == F64 else self.dtype.part
-        return self.narrower_compute_declaration(narrower, contract)
+        return [*self.narrower_compute_declaration(narrower, contract), *forms.declarations(self, interface)]
 
     def narrower_compute_declaration(self, narrower: DType, contract: Contract) -> list[Declaration]:
         """Returns the `compute` line for that type, if it would allow more than the contract does."""
@@ -378,7 +427,7 @@ class Operator(FieldValues):
     @classmethod
     def random_form(cls, rng: Rng) -> dict[str, Any]:
         """Returns, for --random, values for the fields that a kernel would otherwise settle, such as the layout."""
-        return {}
+        return {name: pick(rng, words) for name, words in forms.choices(cls).items()}
 
     def changed(self, change: Change) -> Self:
         """Returns the problem after one of a probe's changes. Raises InputError if there is no such problem."""
@@ -389,7 +438,8 @@ class Operator(FieldValues):
     def simplifications(self) -> list[dict[str, Any]]:
         """Returns arguments for `with_scalars` that each remove one complication, for shrinking a failure."""
         simpler: list[dict[str, Any]] = [{"strides": ()}] if self.takes_any_shape() else []
-        return simpler + [{name: self.declared_fields[name].default} for name in self._changed_settings()]
+        simpler += [{name: self.declared_fields[name].default} for name in self._changed_settings()]
+        return simpler + [{name: value} for name, value in scalars.neutral_values(self).items()]
 
     # As a step of a chain
 
@@ -407,16 +457,17 @@ class Operator(FieldValues):
 
     def form_text(self) -> str:
         """Returns the operator's name, its types, and whatever else one battery holds fixed."""
-        if self.output_type != self.dtype:
-            return f"{self.op} {self.dtype}->{self.output_type}"
-        return f"{self.op} {self.dtype}"
+        types = self.dtype if self.output_type == self.dtype else f"{self.dtype}->{self.output_type}"
+        return " ".join([f"{self.op} {types}", *forms.words(self)])
 
     def shape_text(self) -> str:
         """Returns all that `form_text` leaves out, in a few words."""
         words = [str(next(iter(self._tensors.values())))] if self.takes_any_shape() else []
-        changed_settings = self._changed_settings()
+        changed_settings, neutral = self._changed_settings(), scalars.neutral_values(self)
         for name, field in self.declared_fields.items():
-            if name in self.size_names or name in changed_settings:
+            if self._values[name] in (None, neutral.get(name)):
+                continue
+            if name in self.size_names or name in changed_settings or field.tried is not None:
                 words.append(f"{name}={field.show(self._values[name])}")
         return " ".join(words)
 

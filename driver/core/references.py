@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from ..refs.accuracy import Expected
 from ..refs.declared import EXACT, Rounding, Ulps
 from ..refs.dtypes import I64, Array, widen
+from . import forms, marks
 from .buffer import Buffer
 from .errors import NoMemoryError
 from .host_memory import available_bytes
@@ -38,10 +39,34 @@ class Evaluation(NamedTuple):
 def evaluate(problem: "Operator", inputs: Mapping[str, Array], contract: Contract) -> Evaluation:
     """Returns what the outputs must hold, given these inputs."""
     if problem.derives_bounds():
-        return _with_derived_bounds(problem, inputs, contract)
-    values = plain_values(problem, inputs, contract)
-    bounds = _declared_bounds(problem, values, inputs, contract)
-    return Evaluation({name: Expected(values[name], bounds[name], judges_nan=True) for name in values})
+        evaluation = _with_derived_bounds(problem, inputs, contract)
+    else:
+        values = plain_values(problem, inputs, contract)
+        bounds = _declared_bounds(problem, values, inputs, contract)
+        evaluation = Evaluation({name: Expected(values[name], bounds[name], judges_nan=True) for name in values})
+
+    expected = dict(evaluation.expected)
+    for name, method in marks.marked(type(problem), marks.ALSO_RIGHT).items():
+        name = forms.renamed_outputs(type(problem)).get(name, name)
+        if name in expected:
+            expected[name] = replace(expected[name], also_right=partial(_also_right, problem, method, inputs))
+    return evaluation._replace(expected=expected)
+
+
+def _also_right(problem: "Operator", marked: marks.Marked, inputs: Mapping[str, Array], written: Array) -> Array:
+    method = problem.user_method(marked.method)
+    flags = method(plain_copy(written), *(plain_copy(inputs.get(name)) for name in marked.inputs))
+    flags = method.checked_array(flags, written.shape, may_broadcast=True)
+    if flags.dtype != bool:
+        raise method.mistake("must return True or False for each element")
+    return flags
+
+
+def plain_copy(values: Array | None) -> Array | None:
+    """Returns a tensor in float64 or int64, or None for one that is left out."""
+    if values is None:
+        return None
+    return values.astype(np.int64) if values.dtype.kind in "iu" else np.array(widen(values))
 
 
 def plain_values(problem: "Operator", inputs: Mapping[str, Array], contract: Contract) -> dict[str, Array]:
@@ -58,7 +83,8 @@ def by_output(method: UserMethod, returned: Any, problem: "Operator", wanted: Se
     if len(names) == 1 and not isinstance(returned, Mapping):
         return {wanted[0].name: returned}  # With `in_place`, that is the first input's name.
     if isinstance(returned, Mapping):
-        found = returned
+        renamed = forms.renamed_outputs(type(problem))
+        found = {renamed.get(name, name): value for name, value in returned.items()}
     elif isinstance(returned, tuple | list) and len(returned) == len(names):
         found = dict(zip(names, returned, strict=True))
     else:
@@ -124,11 +150,12 @@ def _with_derived_bounds(problem: "Operator", inputs: Mapping[str, Array], contr
     from ..refs.derived import Derivation
 
     derivation = Derivation(problem.dtype, problem.compute_type(contract), contract.strict, _most_elements())
-    numbers = {name: derivation.number(value) for name, value in problem.fields().items() if isinstance(value, float)}
+    values = {**problem.scalars(), **{name: value for name, value in problem.fields().items() if value is not None}}
+    numbers = {name: derivation.number(value) for name, value in values.items() if isinstance(value, float)}
     reference = problem.user_method("reference", numbers)
     outputs = problem.output_buffers(contract)
     # Integers are plain arrays. But where real numbers are made of nothing else, as in x / 255, they carry the radius.
-    has_real_input = any(values.dtype.kind not in "iu" for values in inputs.values())
+    has_real_input = any(inputs[name].dtype.kind not in "iu" for name in problem.input_axes if name in inputs)
     tracks_integers = not has_real_input and any(output.dtype.kind != "int" for output in outputs)
 
     def run() -> dict[str, Expected]:

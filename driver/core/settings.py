@@ -25,6 +25,8 @@ def as_numbers(fields: Mapping[str, Field], values: Mapping[str, Any]) -> dict[s
     """Returns the fields that are numbers, and the position of each choice's word."""
     numbers: dict[str, Number] = {}
     for name, value in values.items():
+        if fields[name].overwrites:
+            continue
         if fields[name].words:
             numbers[name] = fields[name].words.index(value)
         elif isinstance(value, Number):
@@ -62,7 +64,8 @@ def random_changes(operator: "type[Operator]", rng: Rng) -> list[Change]:
     changes = []
     for name in operator.settings:
         others = _other_values(operator, name)
-        if operator.declared_fields[name].is_choice and others and rng.random() < 0.5:
+        field = operator.declared_fields[name]
+        if (field.is_choice or field.tried) and others and rng.random() < 0.5:
             changes.append(setting(**{name: pick(rng, others)}))
     for name in _strides(operator):
         if rng.random() < 0.5:
@@ -73,10 +76,12 @@ def random_changes(operator: "type[Operator]", rng: Rng) -> list[Change]:
 def _other_values(operator: "type[Operator]", name: str) -> list[Any]:
     field = operator.declared_fields[name]
     if isinstance(field.default, bool):
-        return [not field.default]
+        return [not field.default, field.default] if field.presence_of else [not field.default]
     if isinstance(field.default, float):  # Half the default is the likeliest value to stay in the operator's domain.
         return [field.default / 2 or 0.5]
-    return [word for word in field.words if word != field.default]
+    if field.follows:
+        return [0.5]
+    return [word for word in field.tried or field.words if word != field.default]
 
 
 def _strides(operator: "type[Operator]") -> list[str]:

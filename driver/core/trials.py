@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,12 +12,13 @@ from ..data.generators import Rng, converted
 from ..refs.accuracy import Expected
 from ..refs.blocks import Block
 from ..refs.dtypes import Array
-from . import independence
+from . import independence, marks
 from .buffer import Buffer
 from .errors import InputError, PluginError
 from .independence import Part
-from .references import evaluate
+from .references import evaluate, plain_copy
 from .trial import Contract, Reference, Trial
+from .user_method import UserMethod
 
 if TYPE_CHECKING:
     from .operator import Operator
@@ -30,8 +31,9 @@ _LONGEST_SAMPLE_AXIS = 3
 def make_inputs(problem: "Operator", data: str, rng: Rng, contract: Contract) -> dict[str, Array]:
     """Returns one data set's inputs, after the operator's `prepare`, without those that the subject leaves out."""
     buffers = problem.input_buffers()
-    if problem.data_sets == row_kinds.NAMES:
-        generated = list(row_kinds.make(data, rng, _described_inputs(problem, data, contract)).values())
+    if row_kinds.are_among(problem.data_sets):
+        kind = data if data in row_kinds.NAMES else "random"  # An operator shapes its own data sets in `prepare`.
+        generated = list(row_kinds.make(kind, rng, _described_inputs(problem, kind, contract)).values())
     else:
         generated = [default_sets.make(data, rng, buffer.shape, buffer.dtype) for buffer in buffers]
 
@@ -41,12 +43,26 @@ def make_inputs(problem: "Operator", data: str, rng: Rng, contract: Contract) ->
         prepared = [prepared]
     if not isinstance(prepared, Sequence) or len(prepared) != len(buffers):
         raise prepare.mistake(f"must return {len(buffers)} arrays, one for each input")
-    inputs = {}
-    for buffer, values in zip(buffers, prepared, strict=True):
-        if buffer.name not in contract.left_out:
-            checked = prepare.checked_array(values, buffer.shape, name=buffer.name)
-            inputs[buffer.name] = buffer.as_stored(converted(checked, buffer.dtype.numpy))
+    inputs = {
+        buffer.name: _stored(prepare, values, buffer)
+        for buffer, values in zip(buffers, prepared, strict=True)
+        if buffer.name not in contract.left_out
+    }
+    saved = marks.marked(type(problem), marks.SAVED)
+    for buffer in buffers:
+        if buffer.name in saved and buffer.name in inputs:
+            method = problem.user_method(saved[buffer.name].method)
+            values = method(*(plain_copy(inputs.get(name)) for name in saved[buffer.name].inputs))
+            inputs[buffer.name] = _stored(method, values, buffer)
+    if "zero-output" in contract.assume:
+        for output in problem.output_buffers(contract):
+            inputs.setdefault(output.name, np.zeros(output.shape, output.dtype.numpy))
     return inputs
+
+
+def _stored(method: UserMethod, values: Any, buffer: Buffer) -> Array:
+    """Returns what a method gave for an input, as the input's buffer holds it."""
+    return buffer.as_stored(converted(method.checked_array(values, buffer.shape, name=buffer.name), buffer.dtype.numpy))
 
 
 def _described_inputs(problem: "Operator", data: str, contract: Contract) -> dict[str, row_kinds.Input]:

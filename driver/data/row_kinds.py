@@ -41,6 +41,11 @@ class Input(NamedTuple):
     """Its type follows --dtype. An integer input of a fixed type is likely an index, and stays small."""
 
 
+def are_among(data_sets: Collection[str]) -> bool:
+    """Returns whether an operator has all these data sets, perhaps with further ones of its own."""
+    return all(name in data_sets for name in NAMES)
+
+
 def make(data: str, rng: Rng, inputs: Mapping[str, Input]) -> dict[str, Array]:
     """Returns every input of the named data set, not yet rounded to its type."""
     shaped = {} if data in PLAIN_NAMES else _inputs_to_shape(data, rng, inputs)

@@ -1,12 +1,13 @@
 """A kernel file, understood: its header and its signature together."""
 
 import hashlib
+import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
-from ..core import expression
+from ..core import expression, forms
 from ..core.buffer import Role
 from ..core.errors import InputError, did_you_mean
 from ..core.expression import Expression
@@ -28,6 +29,7 @@ from .parameters import Binding, TemplateArgument, TypeOf, bind_parameters, temp
 from .signature import CPP_TYPES, ELEMENT_TYPES, Signature
 
 _COMPUTE_TYPES = (*dtypes.FLOATS, dtypes.TF32, dtypes.I32)
+_USUAL_KINDS = ("dtype", "out_dtype", "index_dtype")
 _DEFAULT_ALIGNMENT = 16
 _PAGE_BYTES = 4096
 _ALIGNMENTS = [str(2**power) for power in range(_PAGE_BYTES.bit_length())]
@@ -141,6 +143,8 @@ def load_kernel(file: KernelFile, target: Target, operators: Mapping[str, type[O
             align=_alignment(header),
             hash=_hash(file, code),
         )
+        scalars = kernel.passed.intersection(names.scalars)
+        kernel = replace(kernel, variants=tuple(replace(each, scalars=scalars) for each in kernel.variants))
         _check_required_names(kernel)
     except LineError:
         raise
@@ -338,19 +342,38 @@ def _variants(
         index_types = [dtypes.I32]
 
     buffers = frozenset(binding.buffer for stage in stages for binding in stage.bindings if binding.buffer)
-    layout = _choices(header.single.get("layout"), ("row", "col"))[0]
+    own_layouts = forms.layout_words(operator)
+    layouts = _choices(header.single.get("layout"), own_layouts or ("row", "col"))
     algorithms = tuple(_choices(header.single.get("algorithm"), operator.algorithms))
     variants = [
         _settle_output_type(
-            Interface(buffers, input_type, output_type, index_type, layout, algorithms, contract.assume), operator
+            Interface(
+                buffers, input_type, output_type, index_type, layout, algorithms, contract.assume, further_types=further
+            ),
+            operator,
         )
         for input_type, output_type in type_pairs
         for index_type in index_types
+        for further in _further_types(declared, stages, input_type)
+        for layout in (layouts if own_layouts else layouts[:1])
     ]
     for interface in variants:
         if contract.compute and (contract.compute.kind == "int") != (interface.dtype.kind == "int"):
             raise header.single["compute"].error(f"{interface.dtype} cannot be summed in {contract.compute}")
     return tuple(dict.fromkeys(variants))
+
+
+def _further_types(
+    declared: Mapping[str, Mapping[DType, str]], stages: Sequence[Stage], dtype: DType
+) -> Iterator[tuple[tuple[str, DType], ...]]:
+    """Yields values for the operator's own type fields. One with its own template parameter is also tried in f32."""
+    options = []
+    for kind, found in declared.items():
+        if kind not in _USUAL_KINDS:
+            is_open = any(TypeOf(kind) in stage.template.values() for stage in stages)
+            types = found or ((dtype, dtypes.F32) if is_open and dtype.size < dtypes.F32.size else (dtype,))
+            options.append([(kind, each) for each in types])
+    return itertools.product(*options)
 
 
 def _settle_output_type(interface: Interface, operator: type[Operator]) -> Interface:
@@ -362,7 +385,7 @@ def _settle_output_type(interface: Interface, operator: type[Operator]) -> Inter
     if problem.output_type == interface.out_dtype:
         return interface
     for buffer in problem.buffers():
-        if buffer.role is Role.OUTPUT and buffer.name in operator.fixed_types and buffer.dtype == interface.out_dtype:
+        if buffer.role is Role.OUTPUT and buffer.name in problem.fixed_types and buffer.dtype == interface.out_dtype:
             return replace(interface, out_dtype=problem.output_type)
     raise InputError(f"{operator.op} cannot turn {interface.dtype} into {interface.out_dtype}")
 
@@ -376,7 +399,7 @@ def _listed_types(line: Line) -> Iterator[tuple[DType, DType]]:
 
 def _declared_types(stages: Sequence[Stage], operator: type[Operator]) -> dict[str, dict[DType, str]]:
     """Returns, for each kind of buffer, the element types that its pointers have, each with one such parameter."""
-    declared: dict[str, dict[DType, str]] = {"dtype": {}, "out_dtype": {}, "index_dtype": {}}
+    declared: dict[str, dict[DType, str]] = {kind: {} for kind in (*_USUAL_KINDS, *forms.type_fields(operator))}
     for stage in stages:
         for binding in stage.bindings:
             kind = operator.buffer_types.get(binding.buffer or "")

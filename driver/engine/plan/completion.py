@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ...core.operator import Operator
+from ...core.scalars import neutral_values
 from ...core.subject import Refusal, Subject
 from .fitting import adjustable, repair
 
@@ -22,8 +23,15 @@ def complete(subject: Subject, given: Mapping[str, Any]) -> Operator:
         free = [name for name in adjustable(problem) if problem.fields_that_fix(name).isdisjoint(given)]
         if taken := repair(subject, problem, free):
             return _launchable(subject, taken, free)
-        first = first or problem
+        first = first or _with_neutral_values(subject, problem, free)
     return first or subject.operator.from_fields(given)
+
+
+def _with_neutral_values(subject: Subject, problem: Operator, free: Sequence[str]) -> Operator:
+    """Returns the problem without the objections that come from mere defaults, so that a refusal names a real one."""
+    neutral = {name: value for name, value in neutral_values(problem).items() if problem.fields()[name] is not None}
+    unknown = {name: value for name, value in neutral.items() if name in free and not subject.knows(name)}
+    return (unknown and problem.nearest(unknown, set(free) - set(unknown))) or problem
 
 
 def _with_each_form(subject: Subject, given: Mapping[str, Any]) -> Iterator[Operator]:

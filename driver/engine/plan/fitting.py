@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from ...core.errors import InputError
 from ...core.operator import Operator
 from ...core.probe import Probe
+from ...core.scalars import neutral_values, written_out
 from ...core.solving import distance, joint_solutions, solutions
 from ...core.subject import Refusal, Subject
 
@@ -38,7 +39,8 @@ def adjustable(problem: Operator) -> list[str]:
 
 def _is_settable(problem: Operator, name: str, value: Any) -> bool:
     """A field that is a word can be set through its scalar only if it is a user's choice."""
-    return not isinstance(value, str) or bool(problem.declared_fields[name].words)
+    field = problem.declared_fields[name]
+    return not field.is_settled_by_kernel and (not isinstance(value, str) or bool(field.words))
 
 
 def fit(subject: Subject, base: Operator, probe: Probe) -> Operator | None:
@@ -113,14 +115,20 @@ def _single_repairs(problem: Operator, objection: Refusal, free: Collection[str]
     optional = problem.optional_size
     if optional in free and objection.missing == optional and (changed := with_scalars(problem, **{optional: 1})):
         yield _Repair(optional, 0, changed)
+    missing, neutral = objection.missing, neutral_values(problem)
+    if missing in free and missing in neutral:
+        others = [name for name in free if name not in neutral]
+        if changed := problem.nearest({missing: neutral[missing]}, others):
+            yield _Repair(missing, 0, changed)
     if objection.clause is None:
         return
     scalars = problem.scalars()
-    for named in objection.clause.names():
+    clause = written_out(type(problem), objection.clause)
+    for named in clause.names():
         if named not in scalars:
             continue
         current = objection.values[named]
-        values = solutions(objection.clause, objection.values, named)
+        values = solutions(clause, objection.values, named)
         for scalar in free:
             if scalar != named and not _may_stand_behind(problem, scalar, named, current):
                 continue

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from ...core import forms
 from ...core.case import Case
 from ...core.errors import CompileError, Exit, UnsupportedError
 from ...core.observation import Verdict
@@ -56,7 +57,7 @@ def _unjudged_notes(case: Case, result: Result) -> list[str]:
     """Returns the outputs and the elements that the operator itself exempts."""
     assert case.plan
     notes = []
-    for name in sorted(case.plan.contract.left_out):
+    for name in sorted(name for name in case.plan.contract.left_out if forms.asked_for(case.problem, name)):
         role = "output" if name in case.problem.output_axes else "input"
         notes.append(f"the optional {role} {name}: the kernel leaves it out")
     if rows := [row for row in result.accuracy if row.unjudged]:

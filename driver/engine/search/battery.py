@@ -10,6 +10,7 @@ import numpy as np
 from ...core.architectures import TALLEST_GRID
 from ...core.operator import Operator
 from ...core.probe import Group, Probe
+from ...core.scalars import neutral_values
 from ...core.subject import Subject
 from ...data.generators import Rng
 from ..plan.drawing import random_probes
@@ -50,8 +51,8 @@ class Battery:
     @cached_property
     def sizes(self) -> list[str]:
         """The sizes that are varied."""
-        optional = self.base.optional_size
-        return [name for name in self.base.size_names if name != optional or self.subject.knows(name)]
+        optional = (self.base.optional_size, *neutral_values(self.base))
+        return [name for name in self.base.size_names if name not in optional or self.subject.knows(name)]
 
     @cached_property
     def tiles(self) -> dict[str, int]:
