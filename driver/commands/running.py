@@ -1,8 +1,9 @@
 """What the operator commands and `sweep` share: from requests and flags to reported results."""
 
 import contextlib
-import itertools
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from ..core.case import Case
@@ -24,11 +25,13 @@ from ..engine.sweep import Sweep
 from ..ops import OPERATORS
 from ..output.comparison import Comparison
 from ..output.launches import describe_launches, describe_refusals
+from ..output.profile import Profile
 from ..output.reading import read_records
 from ..output.records import not_run_record, record
 from .failures import warn
 from .options import run_options
 from .reporting import Reporter
+from .skipping import Skips, Why, why_skipped
 
 Requests = Callable[[Planner], Iterable[Request | NotRun]]
 """Makes the requests. Random ones need the planner, which knows the kernel that they must suit."""
@@ -43,10 +46,12 @@ def one_device(reporter: Reporter, options: Options, jobs: int | None = None) ->
         yield runner, targets
 
 
-def run_requests(reporter: Reporter, requests: Requests, total: int, operator: type[Operator] | None) -> None:
+def run_requests(
+    reporter: Reporter, requests: Requests, total: int, operator: type[Operator] | None, profile: Profile | None = None
+) -> None:
     """Runs and reports the requests. `operator` is None if they may be for several."""
     flags = reporter.flags
-    options = _options(flags, operator.data_sets if operator else OPERATORS.data_sets())
+    options = _options(flags, operator)
     named = NamedSubjects(flags["kernel"], flags["solution"], flags["header"], flags["include_dirs"])
     comparison = None
     if flags["baseline"]:  # It is read first, since an output may replace it.
@@ -63,11 +68,14 @@ def run_requests(reporter: Reporter, requests: Requests, total: int, operator: t
             explain=flags["explain"],
             dry_run=flags["dry_run"],
         )
-        run = _Run(reporter, planner, comparison, total)
+        run = _Run(reporter, planner, comparison, total, profile or Profile())
         run.expect(operator.op if operator else None)
         sweep = Sweep(pool, recall, run.show_task, whole_command=reporter.command)
-        with contextlib.closing(sweep.run_among_others(run.problems(requests(planner)))) as outcomes:
-            run.report_all(outcomes)
+        try:
+            with contextlib.closing(sweep.run_among_others(run.problems(requests(planner)))) as outcomes:
+                run.report_all(outcomes)
+        finally:
+            run.report_skips()
     if reporter.tally:
         run.finish()
 
@@ -75,12 +83,18 @@ def run_requests(reporter: Reporter, requests: Requests, total: int, operator: t
 class _Run:
     """Plans one request after another, and reports what comes of them."""
 
-    def __init__(self, reporter: Reporter, planner: Planner, comparison: Comparison | None, total: int) -> None:
+    def __init__(
+        self, reporter: Reporter, planner: Planner, comparison: Comparison | None, total: int, profile: Profile
+    ) -> None:
         self._reporter = reporter
         self._flags = reporter.flags
         self._planner = planner
         self._comparison = comparison
         self._total = total
+        self._profile = profile
+        self._skips = Skips()
+        self._in_flight: deque[Request] = deque()
+        """The request of each problem whose results are still to come."""
         self._fraction: float | None = None
         self._unused: dict[str, None] = {}
         """The names of the subjects that are asked to run, and have not had a case yet."""
@@ -98,12 +112,15 @@ class _Run:
 
     def problems(self, requests: Iterable[Request | NotRun]) -> Iterator[list[Case] | NotRun]:
         """Yields the cases of each problem in this shard."""
-        first, step = self._flags["shard"]
-        for turn, request in enumerate(itertools.islice(requests, first - 1, None, step)):
-            self._fraction = turn * step / self._total if self._total > 1 else None
+        for turn, request in enumerate(self._in_shard(requests)):
             if isinstance(request, NotRun):
                 yield request
                 continue
+            if request.is_optional and not self._flags["scale_down"]:
+                problem = request.operator.from_fields(request.given)
+                if self._planner.is_too_large(problem):
+                    self._skip(problem, request.calls, Why.TOO_LARGE)
+                    continue
             for selection, part in self._planner.split_by_direction(request, turn):
                 try:
                     cases, passed_over = self._planner.plan(part, selection)
@@ -115,24 +132,61 @@ class _Run:
                     self._reporter.note(describe_refusals(passed_over), with_tables=True)
                 if self._flags["verbose"]:
                     self._reporter.note(line for case in cases for line in describe_launches(case))
+                self._in_flight.append(part)
                 yield cases
+
+    def _in_shard(self, requests: Iterable[Request | NotRun]) -> Iterator[Request | NotRun]:
+        """Optional problems are dealt out apart from the others, whose shards so stay as in the first release."""
+        first, step = self._flags["shard"]
+        seen: Counter[bool] = Counter()
+        for request in requests:
+            is_optional = isinstance(request, Request) and request.is_optional
+            if seen[is_optional] % step == first - 1:
+                self._fraction = seen.total() / self._total if self._total > 1 else None
+                yield request
+            seen[is_optional] += 1
 
     def report_all(self, outcomes: Iterable[list[Result] | NotRun]) -> None:
         for outcome in outcomes:
             if isinstance(outcome, NotRun):
                 self._reporter.add_not_run(outcome)
                 self._compare(outcome)
+                self._profile.leave_out(outcome.calls)
                 has_failed = bool(self._reporter.exit_of(outcome))
             else:
-                self._reporter.add(outcome)
-                for result in outcome:
-                    self._unused.pop(result.case.subject.name, None)
-                    self._compare(result)
-                has_failed = any(map(self._reporter.exit_of, outcome))
+                results = self._report(self._in_flight.popleft(), outcome)
+                has_failed = any(map(self._reporter.exit_of, results))
             if self._flags["fail_fast"] and has_failed:
                 self._reporter.last_words.append("Stopped at the first failure, as --fail-fast asks.")
                 self._unused.clear()  # They might have applied to a later problem.
                 return
+
+    def _report(self, request: Request, results: list[Result]) -> list[Result]:
+        """Reports one problem's results, and returns those that count."""
+        if request.is_optional:
+            first = results[0]
+            results = [result for result in results if not why_skipped(result)]
+            if not results and (why := why_skipped(first)):
+                self._skip(first.case.problem, request.calls, why, first.reason)
+                return []
+        if request.scaled_from:
+            results = [_with_scaling_note(result, request.scaled_from) for result in results]
+        self._reporter.add(results)
+        self._profile.add(results, is_scaled=bool(request.scaled_from))
+        for result in results:
+            self._unused.pop(result.case.subject.name, None)
+            self._compare(result)
+        return results
+
+    def _skip(self, problem: Operator, calls: int, why: Why, detail: str = "") -> None:
+        self._skips.add(problem, calls, why, detail)
+        self._profile.leave_out(calls)
+        if self._flags["explain"]:
+            self._reporter.note([f"{problem} is skipped: {detail or why.value}"], with_tables=True)
+
+    def report_skips(self) -> None:
+        for item in self._skips.records():
+            self._reporter.add_not_run(item)
 
     def finish(self) -> None:
         """Reports the subjects that never ran, and the comparison with the baseline."""
@@ -153,11 +207,21 @@ class _Run:
             self._comparison.add(record(item))
 
 
+def _with_scaling_note(result: Result, originals: Sequence[Operator]) -> Result:
+    note = f"the full size: this is scaled down from {originals[0].shape_text()}"
+    if len(originals) > 1:
+        note += f" and {len(originals) - 1:,} more"
+    return replace(result, not_checked=tuple(dict.fromkeys([*result.not_checked, note])))  # A resumed one has it.
+
+
 def _device(flags: Mapping[str, Any]) -> DeviceChoice:
     return DeviceChoice(flags["device"], flags["wave"], flags["arch"])
 
 
-def _options(flags: Mapping[str, Any], data_sets: Sequence[str]) -> Options:
+def _options(flags: Mapping[str, Any], operator: type[Operator] | None) -> Options:
+    data_sets: Sequence[str] = ()
+    if flags["data"]:  # Asking every operator takes time.
+        data_sets = operator.data_sets if operator else OPERATORS.data_sets()
     if flags["save"] and flags["cluster"] not in (None, "local"):
         raise InputError("--save would write on the cluster's machines; run the case's repro here instead")
     return run_options(

@@ -106,6 +106,8 @@ class Operator(FieldValues):
     """The size, if any, that is 1 for a kernel that never names it, such as gemm's batch."""
     essential_sizes: ClassVar[tuple[str, ...]] = ()
     """Sizes that make the operator trivial when they are 1, such as a softmax's length."""
+    kept_sizes: ClassVar[Sequence[str]] = ()
+    """Sizes that stay as they are when a problem is scaled down, such as a number of groups."""
     settings: ClassVar[tuple[str, ...]] = ()
     """The fields that can follow the operator's name in a chain."""
     buffer_types: ClassVar[Mapping[str, str]] = {}

@@ -1,7 +1,7 @@
 """A problem as the user asks for it, before a kernel fills in what was left out."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from .operator import Operator
@@ -25,3 +25,14 @@ class Request:
     """How the problem differs from what a logged command asked for, if it does."""
     is_optional: bool = False
     """It is skipped, with no effect on the exit code, if it cannot be run here."""
+    scaled_from: tuple[Operator, ...] = ()
+    """The larger problems that it stands for."""
+
+    def joined(self, other: "Request") -> "Request":
+        """Returns one request for this and a later one of the same problem."""
+        return replace(
+            self,
+            calls=self.calls + other.calls,
+            is_optional=self.is_optional and other.is_optional,
+            scaled_from=self.scaled_from + other.scaled_from,
+        )

@@ -37,6 +37,8 @@ class Ignored:
     """Another operator's name, or why the command does nothing."""
     why: str = ""
     """What keeps this line from running, if hipdriver has the operator."""
+    op: str = ""
+    """That operator."""
 
 
 Command: TypeAlias = Request | NotRun | Ignored

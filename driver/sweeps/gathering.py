@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from ..core.not_run import Kind, NotRun
 from ..core.request import Request
 from ..core.text import count, read_lines
 from ..ops import OPERATORS
-from .found import MAX_PROBLEMS, Found, Ignored, Occurrence, too_many_problems
+from .found import MAX_PROBLEMS, Found, Ignored, Item, Occurrence, too_many_problems
 from .logs import read_log
 from .tables import MOST_TITLE_LINES, find_header, read_table
 
@@ -22,8 +22,13 @@ _MOST_KINDS_IN_RECORDS = 50
 
 
 class Gathering:
-    def __init__(self, report: Callable[[NotRun], None], note: Callable[[str], None]) -> None:
-        """`report` is told of the files and lines that are malformed or ignored."""
+    def __init__(
+        self, report: Callable[[NotRun], None], note: Callable[[str], None], only: Collection[str] = ()
+    ) -> None:
+        """`report` is told of the files and lines that are malformed or ignored. `only` names the wanted operators."""
+        self.has_log = False
+        self._only = only
+        self._unwanted = 0
         self._report = report
         self._note = note
         self._problems: dict[Hashable, Request | NotRun] = {}
@@ -50,7 +55,9 @@ class Gathering:
         is_empty = True
         for line, item, lines in occurrences:
             is_empty = False
-            if isinstance(item, Ignored):
+            if not self._is_wanted(item):
+                self._unwanted += lines
+            elif isinstance(item, Ignored):
                 ignored[item] += lines
                 first_lines.setdefault(item, line)
             elif isinstance(item, InputError):
@@ -73,7 +80,7 @@ class Gathering:
 
     def summary(self) -> list[str]:
         """Returns the lines that say what was read, or none if nothing was."""
-        if not (self._found or self._ignored or self._malformed):
+        if not (self._found or self._ignored or self._malformed or self._unwanted):
             return []
         parts = [f"Read {count(self._found, 'problem')}, {len(self):,} different"]
         if self._ignored:
@@ -83,6 +90,8 @@ class Gathering:
             parts.append(f"{count(self._ignored.total(), 'line')} ignored ({', '.join(kinds)})")
         if self._malformed:
             parts.append(f"{count(self._malformed, 'line')} malformed")
+        if self._unwanted:
+            parts.append(f"{self._unwanted:,} more left out by --only")
         notes = [f"Note: in {count(lines, 'line')}, {change}." for change, lines in self._changes.items()]
         return [*notes, "; ".join(parts) + "."]
 
@@ -99,7 +108,14 @@ class Gathering:
             raise InputError(
                 f"{path} holds results. To run their problems again, sweep a file written as --output FILE.csv"
             )
+        self.has_log = True
         return read_log(lines, str(path))
+
+    def _is_wanted(self, item: Item) -> bool:
+        """A malformed line is always wanted, since it could be for any operator."""
+        if not self._only or isinstance(item, InputError):
+            return True
+        return (item.problem.op if isinstance(item, Found) else item.op) in self._only
 
     def _add_problem(self, item: Found | NotRun, lines: int) -> None:
         self._found += lines
@@ -111,7 +127,10 @@ class Gathering:
         else:
             key = item.id
             problem = item
-        if first := self._problems.get(key):
+        first = self._problems.get(key)
+        if isinstance(first, Request) and isinstance(problem, Request):
+            problem = first.joined(problem)
+        elif first:
             problem = replace(first, calls=first.calls + problem.calls)
         self._problems[key] = problem
 

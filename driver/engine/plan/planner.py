@@ -1,6 +1,6 @@
 """From requests to cases. The command line and the Python interface both plan through this."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -16,6 +16,7 @@ from ..pool.pool import Pool
 from ..run.execute import compile_only
 from .drawing import random_fields
 from .naming import NamedSubjects
+from .scaling import is_too_large_for_the_cpu, scaled_down
 from .selection import Chosen, Selection
 from .targets import DeviceChoice
 
@@ -71,6 +72,38 @@ class Planner:
         subject = selection.named[0][0] if selection.named else NoSubject(operator, selection.targets[0], "")
         for fields in random_fields(subject, given, self.options.seed, count):
             yield Request(operator, fields)
+
+    def is_too_large(self, problem: Operator) -> bool:
+        """Returns whether the problem would take long on this device. A dry run takes no time."""
+        return not (self.devices[0][0].is_gpu or self._dry_run) and is_too_large_for_the_cpu(problem)
+
+    def scale_down(self, requests: Iterable[Request | NotRun]) -> list[Request | NotRun]:
+        """Returns the requests, with each that is too large for the CPU made smaller. Those that meet are joined."""
+        distinct: dict[Hashable, Request | NotRun] = {}
+        for request in requests:
+            if isinstance(request, NotRun):
+                distinct[request.id] = request
+                continue
+            request = self._scaled_down(request)
+            problem = request.operator.from_fields(request.given)
+            if isinstance(first := distinct.get(problem), Request):
+                request = first.joined(request)
+            distinct[problem] = request
+        return list(distinct.values())
+
+    def _scaled_down(self, request: Request) -> Request:
+        problem = request.operator.from_fields(request.given)
+        if not is_too_large_for_the_cpu(problem):
+            return request
+        subject = None
+        selection = replace(self._selection(request.operator, 0), solutions=())
+        for case in selection.choose(request.given, self.options).cases:
+            if case.plan:  # The first of the user's subjects that takes the problem must take the smaller one too.
+                subject, problem = case.subject, case.problem
+                break
+        before, after = problem.fields(), scaled_down(problem, subject).fields()
+        changes = {name: value for name, value in after.items() if value != before[name]}
+        return replace(request, given={**request.given, **changes}, scaled_from=(problem,) if changes else ())
 
     def _selection(self, operator: type[Operator], turn: int) -> Selection:
         device = turn % len(self.devices)

@@ -34,11 +34,11 @@ def from_words(words: Sequence[str], *, is_logged: bool = False) -> Sequence[Com
     if is_released(reader):
         return _required(Line(reader, suffix, _values(reader, words[1:]), is_logged))
     if OPERATORS.user_defined(reader.op):
-        return [Ignored(reader.name, f"a plugin has taken the name {reader.op}")]
+        return [Ignored(reader.name, f"a plugin has taken the name {reader.op}", reader.op)]
     try:
         return _optional(Line(reader, suffix, _values(reader, words[1:]), is_logged))
     except (InputError, Unsupported) as error:
-        return [Ignored(reader.name, str(error))]
+        return [Ignored(reader.name, str(error), reader.op)]
 
 
 def _required(line: Line) -> Sequence[Command]:
@@ -48,7 +48,9 @@ def _required(line: Line) -> Sequence[Command]:
         problems = line.reader.problems(line)
     except Unsupported as error:
         return [unsupported(op, str(error), {"dtype": line.dtype.name, **error.nearest})]
-    return [Request(OPERATORS[op], fields) for fields in problems] or [Ignored(f"{op} -F {line.integer('forw')}")]
+    if not problems:
+        return [Ignored(f"{op} -F {line.integer('forw')}", op=op)]
+    return [Request(OPERATORS[op], fields) for fields in problems]
 
 
 def _optional(line: Line) -> Sequence[Command]:
