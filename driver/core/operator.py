@@ -95,6 +95,8 @@ class Operator(FieldValues):
     """The values of the header's `assume` that mean something for this operator."""
     synonyms: ClassVar[Mapping[str, str]] = {}
     """Names that people give to parameters, for suggesting a `bind`. They never bind by themselves."""
+    other_names: ClassVar[Mapping[str, str]] = {}
+    """Names that can mean only one buffer, such as a norm's gamma, each with that buffer. They bind as its own does."""
     spacing: ClassVar[Mapping[str, tuple[str, ...]]] = {}
     """The scalars that give each buffer's strides. A kernel that takes a tensor map of the buffer gets them in it."""
 
@@ -271,7 +273,7 @@ class Operator(FieldValues):
         moved = 0
         for buffer in self._buffers:
             is_updated = buffer.role is Role.OUTPUT and buffer.name in self.input_axes
-            if buffer is not any_shape.GEOMETRY:
+            if buffer is not any_shape.GEOMETRY and forms.asked_for(self, buffer.name):
                 moved += buffer.count * buffer.dtype.size * (2 if is_updated else 1)
         return Cost(constraints.whole_number(self.operation_count, self.scalars()), moved)
 

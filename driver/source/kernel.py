@@ -354,7 +354,7 @@ def _variants(
         )
         for input_type, output_type in type_pairs
         for index_type in index_types
-        for further in _further_types(declared, stages, input_type)
+        for further in _further_types(declared, stages, operator, input_type)
         for layout in (layouts if own_layouts else layouts[:1])
     ]
     for interface in variants:
@@ -364,13 +364,19 @@ def _variants(
 
 
 def _further_types(
-    declared: Mapping[str, Mapping[DType, str]], stages: Sequence[Stage], dtype: DType
+    declared: Mapping[str, Mapping[DType, str]], stages: Sequence[Stage], operator: type[Operator], dtype: DType
 ) -> Iterator[tuple[tuple[str, DType], ...]]:
     """Yields values for the operator's own type fields. One with its own template parameter is also tried in f32."""
     options = []
     for kind, found in declared.items():
         if kind not in _USUAL_KINDS:
-            is_open = any(TypeOf(kind) in stage.template.values() for stage in stages)
+            arguments = [
+                stage.template.get(binding.parameter.base)
+                for stage in stages
+                for binding in stage.bindings
+                if operator.buffer_types.get(binding.buffer or "") == kind
+            ]
+            is_open = TypeOf(kind) in arguments and TypeOf("dtype") not in arguments
             types = found or ((dtype, dtypes.F32) if is_open and dtype.size < dtypes.F32.size else (dtype,))
             options.append([(kind, each) for each in types])
     return itertools.product(*options)

@@ -84,6 +84,7 @@ class Names:
         self.real_scalars = frozenset(name for name, value in defaults.items() if not isinstance(value, int))
         self.operator_buffers = tuple(operator.buffer_types)
         self.buffers = (*self.operator_buffers, WORKSPACE)
+        self._other_names = operator.other_names
         self.device_values = {name: value for name, value in target_values(target).items() if name not in defaults}
         """The variables whose values are known before there is a problem."""
         self._variables = tuple(dict.fromkeys((*self.scalars, *TYPE_VARIABLES, *self.device_values, STEP)))
@@ -120,6 +121,11 @@ class Names:
     def variable(self, name: str) -> str | None:
         """Returns the scalar or the variable of ours that a name stands for, if any."""
         return find_name(name, self._variables)
+
+    def buffer(self, name: str) -> str | None:
+        """Returns the buffer that a parameter of this name takes, if any."""
+        found = find_name(name, [*self.buffers, *self._other_names])
+        return self._other_names.get(found, found) if found else None
 
     def _meaning(self, name: str) -> Expression:
         """An exact spelling wins, so `SIZE` is the header's own if it defines or binds one, and otherwise `size`."""

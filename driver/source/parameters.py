@@ -71,7 +71,7 @@ def _bind(parameter: Parameter, names: Names) -> Binding | None:
     if bound := find_name(parameter.name, list(names.binds)):
         return _bind_as_written(parameter, names.binds[bound], names)
     if parameter.is_pointer:
-        buffer = find_name(parameter.name, names.buffers)
+        buffer = names.buffer(parameter.name)
         return Binding(parameter, buffer) if buffer else None
     variable = find_name(parameter.name, names.scalars) or find_name(parameter.name, [STEP])
     return Binding(parameter, value=expression.variable(variable)) if variable else None
@@ -171,9 +171,10 @@ def _deduce_type(
 ) -> TemplateArgument | None:
     """A type follows the buffer that it points to, or else its default, or else the kind of value that it holds."""
     of_this_type = [binding for binding in bindings if binding.parameter.base == parameter.name]
-    for binding in of_this_type:
-        if binding.buffer is not None and binding.buffer in buffer_types:
-            return TypeOf(buffer_types[binding.buffer])
+    kinds = [kind for binding in of_this_type if (kind := buffer_types.get(binding.buffer or ""))]
+    if kinds:
+        # A tensor that may have a type of its own, such as a norm's weight, has the data's if it shares the parameter.
+        return TypeOf("dtype" if "dtype" in kinds else kinds[0])
     if parameter.default:
         return parameter.default
     values = [binding.value for binding in of_this_type if binding.value is not None]
