@@ -1,0 +1,131 @@
+"""What the four norms have in common: eps, the types of their tensors, and how their inputs are made."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
+
+import numpy as np
+
+from ...core.errors import InputError
+from ...core.fields import element_type, number
+from ...core.interface import Declaration, Interface
+from ...core.operator import Operator
+from ...core.trial import Contract
+from ...data.generators import Rng
+from ...refs.dtypes import FLOATS, Array, DType
+from ..scaling import OUTPUT_ASSUMPTIONS
+from . import data as norm_data
+
+_WEIGHTS = ("weight", "scale")
+_ADDENDS = ("residual", "x2")
+_PARAMETER_GRADIENTS = ("dweight", "dscale", "dbias")
+
+
+def gradient_type() -> DType | None:
+    """Declares the type of the parameters' gradients."""
+    return element_type(None, "Of the gradients of the weight and the bias. [default: as --dtype]", FLOATS)
+
+
+class Norm(Operator):
+    """A norm sees x as rows, each of which has its own statistics."""
+
+    eps: float = number(1e-5, "Added to the variance.")
+    weight_dtype: DType | None = element_type(None, "Of the weight and the bias. [default: as --dtype]", FLOATS)
+
+    data_sets = norm_data.NAMES
+    assumptions = ("zero-output",)
+    synonyms: ClassVar = {
+        "x": "in inp input src",
+        "y": "out output dst result",
+        "dy": "dout gradoutput gradout grad",
+        "dx": "dinp dinput gradinput gradin",
+        "weight": "w g scale",
+        "bias": "b shift",
+        "dweight": "dw gradweight",
+        "dbias": "db gradbias",
+        "mean": "mu savemean savedmean",
+        "rstd": "invvar invstd invrms rsigma saveinvstd",
+        "x2": "residual skip",
+        "rows": "m tokens batch nrows",
+        "cols": "n c d dim hidden hiddensize ncols",
+        "n": "batch batchsize",
+        "c": "channels",
+        "spatial": "hw hxw pixels",
+        "groups": "g group",
+        "eps": "epsilon",
+    }
+    centred: ClassVar[bool] = True
+    """The mean is subtracted."""
+
+    def __post_init__(self) -> None:
+        if self.eps.imag or not 0 <= self.eps.real < math.inf:
+            raise InputError(f"eps is added to a variance, so it cannot be {self.eps}")
+        super().__post_init__()
+
+    def rows_shape(self) -> tuple[int, int]:
+        """Returns the number of rows, and their length."""
+        rows, cols = self.tensors()["x"].shape
+        return rows, cols
+
+    def from_rows(self, rows: Array) -> Array:
+        """Returns the rows with the axes of x."""
+        return rows.reshape(self.tensors()["x"].shape)
+
+    def default_data(self) -> tuple[str, ...]:
+        return ("sparse" if "dy" in self.input_axes else "integers", "far", "mixed", "random")
+
+    def usable_data(self, contract: Contract) -> tuple[str, ...]:
+        if self._forbids_one_pass(contract):
+            return self.data_sets
+        return tuple(name for name in self.data_sets if name != "far")
+
+    def _forbids_one_pass(self, contract: Contract) -> bool:
+        is_given_rstd = "rstd" in self.input_axes and "rstd" not in contract.left_out
+        return contract.strict and self.centred and not is_given_rstd
+
+    def make_inputs(self, data: str, rng: Rng, contract: Contract) -> dict[str, Array]:
+        compute, one_pass = self.compute_type(contract), not self._forbids_one_pass(contract)
+        data_set = norm_data.DataSet(
+            data, rng, self.rows_shape(), self.dtype, compute, self.eps, self.centred, one_pass
+        )
+        made = self._inputs_from(data_set, [name for name in self.input_axes if name not in contract.left_out])
+        inputs = {}
+        for buffer in self.buffers():
+            if buffer.name in contract.left_out:
+                continue
+            if buffer.name in self.input_axes:
+                inputs[buffer.name] = made[buffer.name].astype(buffer.dtype.numpy, copy=False).reshape(buffer.shape)
+            elif buffer.name in _PARAMETER_GRADIENTS and "zero-output" in contract.assume:
+                inputs[buffer.name] = np.zeros(buffer.shape, buffer.dtype.numpy)
+        return inputs
+
+    def _inputs_from(self, data_set: norm_data.DataSet, names: Sequence[str]) -> Mapping[str, Array]:
+        """Returns at least the inputs of these names."""
+        x = data_set.values()
+        made = {"x": self.from_rows(x)}
+        for name in names:
+            if name in _WEIGHTS:
+                made[name] = data_set.weights(self.tensors()[name].count)
+            elif name == "bias":
+                made[name] = data_set.biases(self.tensors()[name].count)
+            elif name in _ADDENDS:
+                made[name] = self.from_rows(data_set.addend())
+        if "dy" in names:
+            mean, variance = data_set.statistics(x)
+            dy = data_set.gradient(x, mean, variance, few_rows="dweight" in self.output_axes)
+            with np.errstate(divide="ignore"):
+                made |= {"dy": self.from_rows(dy), "mean": mean, "rstd": 1 / np.sqrt(variance + self.eps)}
+        elif "running_mean" in names or "running_var" in names:
+            made["running_mean"], made["running_var"] = data_set.estimates(*data_set.statistics(x))
+        return made
+
+    def declarations_for(self, interface: Interface, contract: Contract) -> list[Declaration]:
+        declarations = super().declarations_for(interface, contract)
+        if any(name in interface.buffers for name in _PARAMETER_GRADIENTS):
+            declarations.insert(0, Declaration("assume: zero-output", OUTPUT_ASSUMPTIONS["zero-output"]))
+        return declarations
+
+
+def per_row(statistic: Array | None) -> Array | None:
+    """Returns an optional tensor with a last axis of length 1, so that it spreads along the last axis of x."""
+    return None if statistic is None else statistic[:, None]

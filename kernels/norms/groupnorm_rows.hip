@@ -1,0 +1,22 @@
+// In NCHW a group is contiguous. If a block's registers hold it, it is read once, as a row of rows.h.
+
+// op: groupnorm
+// types: f32 f64 f16 bf16
+// define: N = min(spatial & -spatial, 16 / itemsize), SHARE = 4, PACKS = c / groups * spatial / N
+// requires: PACKS <= SHARE * 1024
+// define: THREADS = 1 << clog2(max(cdiv(PACKS, SHARE), min(PACKS, 8))), ROWS = max(128 / THREADS, 1)
+// grid: cdiv(n * groups, ROWS)
+// block: THREADS, ROWS
+#include "rows.h"
+
+template <typename T, typename W, int N, int SHARE>
+__global__ void __launch_bounds__(1024)
+groupnorm_rows(const T* __restrict__ x, const W* __restrict__ weight, const W* __restrict__ bias, T* __restrict__ y, float* __restrict__ mean,
+               float* __restrict__ rstd, Size n, unsigned c, unsigned spatial, unsigned groups, Wide<T> eps, bool affine) {
+    const unsigned per_group = c / groups, first_channel = row_in_grid() % groups * per_group;
+    const auto weights = [=](int col) {
+        const unsigned channel = first_channel + col / spatial;
+        return Affine<W, N>{repeated<N>(element_or(weight, channel, W(1.0f))), repeated<N>(element_or(bias, channel, W(0.0f)))};
+    };
+    normalise_rows<true, N, SHARE, T>(x, nullptr, y, nullptr, mean, rstd, n * groups, per_group * spatial, eps, weights);
+}

@@ -1,0 +1,18 @@
+// A row of threads for each row of x, which is read once if it has up to 4,096 packs. See rows.h.
+
+// op: layernorm
+// types: f32 f64 f16 bf16
+// requires: cols < 1 << 30
+// define: N = min(cols & -cols, 16 / itemsize), SHARE = 4
+// define: THREADS = min(1 << clog2(max(cdiv(cols / N, SHARE), min(cols / N, 8))), 1024), ROWS = max(128 / THREADS, 1)
+// grid: cdiv(rows, ROWS)
+// block: THREADS, ROWS
+#include "rows.h"
+
+template <typename T, typename W, int N, int SHARE>
+__global__ void __launch_bounds__(1024)
+layernorm_rows(const T* __restrict__ x, const T* __restrict__ x2, const W* __restrict__ weight, const W* __restrict__ bias, T* __restrict__ y,
+               float* __restrict__ mean, float* __restrict__ rstd, Size rows, int cols, Wide<T> eps, bool affine, bool with_x2) {
+    const auto weights = [=](int col) { return Affine<W, N>{pack_or<N>(weight, col, 1), pack_or<N>(bias, col, 0)}; };
+    normalise_rows<true, N, SHARE, T>(x, x2, y, nullptr, mean, rstd, rows, cols, eps, weights);
+}

@@ -1,0 +1,18 @@
+// A row of threads for each row of x, which is read once if it has up to 4,096 packs. See rows.h.
+
+// op: rmsnorm
+// types: f32 f64 f16 bf16
+// requires: cols < 1 << 30
+// define: N = min(cols & -cols, 16 / itemsize), SHARE = 4
+// define: THREADS = min(1 << clog2(max(cdiv(cols / N, SHARE), min(cols / N, 8))), 1024), ROWS = max(128 / THREADS, 1)
+// grid: cdiv(rows, ROWS)
+// block: THREADS, ROWS
+#include "rows.h"
+
+template <typename T, typename W, int N, int SHARE>
+__global__ void __launch_bounds__(1024)
+rmsnorm_rows(const T* __restrict__ x, const W* __restrict__ weight, T* __restrict__ residual, T* __restrict__ y, float* __restrict__ rstd,
+             Size rows, int cols, Wide<T> eps, bool affine, bool with_residual) {
+    const auto weights = [=](int col) { return Affine<W, N>{pack_or<N>(weight, col, 1), {}}; };
+    normalise_rows<false, N, SHARE, T>(x, residual, y, residual, nullptr, rstd, rows, cols, eps, weights);
+}
