@@ -19,8 +19,17 @@ class Matrix(Flag):
     """AMD's matrix cores, for f32 and f16."""
     MFMA_BF16_1K = auto()
     MFMA_F64 = auto()
+    MFMA_CDNA1 = auto()
+    """The short forms for bf16 and i8, which gfx942 dropped."""
+    MFMA_CDNA3 = auto()
+    """The forms that take eight bytes of i8 or fp8 from each lane."""
+    MFMA_XF32 = auto()
+    MFMA_CDNA4 = auto()
+    """The forms that take sixteen bytes from each lane, and the scaled ones."""
     WMMA = auto()
     """AMD's instructions for waves of 32. NVIDIA's wmma library is built on MMA."""
+    WMMA_GFX11 = auto()
+    WMMA_GFX12 = auto()
     MMA = auto()
     WGMMA = auto()
     TCGEN05 = auto()
@@ -63,20 +72,22 @@ class Architecture:
     launch: LaunchLimits
 
 
-_CDNA2 = Matrix.MFMA | Matrix.MFMA_BF16_1K | Matrix.MFMA_F64
+_CDNA1 = Matrix.MFMA | Matrix.MFMA_CDNA1
+_CDNA2 = _CDNA1 | Matrix.MFMA_BF16_1K | Matrix.MFMA_F64
+_CDNA3 = Matrix.MFMA | Matrix.MFMA_BF16_1K | Matrix.MFMA_F64 | Matrix.MFMA_CDNA3
 
 # The first pattern that matches the whole name decides. Each vendor's last rows are for the architectures that have no
 # row of their own. Those are given no matrix instructions, and a real device reports its own shared memory.
 _TABLE = {
-    r"gfx908": Architecture(64, 64 * KIB, Matrix.MFMA, Fp8.NONE, AMD_LAUNCH),
+    r"gfx908": Architecture(64, 64 * KIB, _CDNA1, Fp8.NONE, AMD_LAUNCH),
     r"gfx90a": Architecture(64, 64 * KIB, _CDNA2, Fp8.NONE, AMD_LAUNCH),
-    r"gfx94[012]": Architecture(64, 64 * KIB, _CDNA2, Fp8.FNUZ, AMD_LAUNCH),
-    r"gfx9-4-generic": Architecture(64, 64 * KIB, _CDNA2, Fp8.NONE, AMD_LAUNCH),
-    r"gfx950": Architecture(64, 160 * KIB, _CDNA2, Fp8.OCP, AMD_LAUNCH),
+    r"gfx94[012]": Architecture(64, 64 * KIB, _CDNA3 | Matrix.MFMA_XF32, Fp8.FNUZ, AMD_LAUNCH),
+    r"gfx9-4-generic": Architecture(64, 64 * KIB, _CDNA3, Fp8.NONE, AMD_LAUNCH),
+    r"gfx950": Architecture(64, 160 * KIB, _CDNA3 | Matrix.MFMA_CDNA4, Fp8.OCP, AMD_LAUNCH),
     r"gfx10..|gfx10-[13]-generic": Architecture(32, 64 * KIB, Matrix.NONE, Fp8.NONE, AMD_LAUNCH),
-    r"gfx11..|gfx11-generic": Architecture(32, 64 * KIB, Matrix.WMMA, Fp8.NONE, AMD_LAUNCH),
+    r"gfx11..|gfx11-generic": Architecture(32, 64 * KIB, Matrix.WMMA | Matrix.WMMA_GFX11, Fp8.NONE, AMD_LAUNCH),
     r"gfx125.|gfx12-5-generic": Architecture(32, 320 * KIB, Matrix.WMMA, Fp8.OCP, AMD_LAUNCH),
-    r"gfx12..|gfx12-generic": Architecture(32, 64 * KIB, Matrix.WMMA, Fp8.OCP, AMD_LAUNCH),
+    r"gfx12..|gfx12-generic": Architecture(32, 64 * KIB, Matrix.WMMA | Matrix.WMMA_GFX12, Fp8.OCP, AMD_LAUNCH),
     r"gfx\w{3}|gfx9-generic": Architecture(64, 64 * KIB, Matrix.NONE, Fp8.NONE, AMD_LAUNCH),
     r"gfx.*": Architecture(32, 64 * KIB, Matrix.NONE, Fp8.NONE, AMD_LAUNCH),
     r"sm_75": Architecture(32, 64 * KIB, Matrix.MMA, Fp8.NONE, NVIDIA_LAUNCH),

@@ -49,6 +49,16 @@ class CompileError(InputError):
     """The compiler refused the kernel."""
 
 
+class NotEmulatedError(CompileError):
+    """The kernel has code that only a GPU can run. That is no fault of the kernel's."""
+
+    exit = Exit.COULD_NOT_RUN
+
+    @classmethod
+    def of(cls, code: str) -> "NotEmulatedError":
+        return cls(f"the emulator cannot run {code}")
+
+
 class PluginError(DriverError):
     """A mistake in a user's Python. Not an InputError, which would only make a battery leave a problem out."""
 

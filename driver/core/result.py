@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from .case import Case
-from .errors import DriverError, Exit
+from .errors import CompileError, DriverError, Exit
 from .observation import NO_WORK, Cause, Verdict, Work
 from .options import Options
 from .target import Target
@@ -123,6 +123,11 @@ class Result:
 
     def with_details(self, *lines: str) -> "Result":
         return replace(self, details=(*self.details, *lines))
+
+    @property
+    def did_not_compile(self) -> bool:
+        """Whether the compiler refused the kernel, or the emulator cannot run its code."""
+        return self.error is not None and issubclass(self.error, CompileError)
 
     @property
     def error_over_bound(self) -> float | None:

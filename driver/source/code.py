@@ -21,7 +21,6 @@ from .signature import CPP_TYPES, Signature, read_signature
 from .stand_ins import stand_in_macros, stand_in_text
 from .tokens import tokenize
 from .unit import Unit, build_unit
-from .vendor import find_vendor_code
 
 _ARCH_MACRO = re.compile(r"__CUDA_ARCH|__gfx|__GFX|__AMDGCN__")
 _SAMPLE_GPUS = {
@@ -39,8 +38,6 @@ class Code:
     signatures: tuple[Signature, ...]
     missing_includes: tuple[str, ...]
     uses_volatile: bool
-    vendor_code: str
-    """What the emulator cannot run, and where. Empty if there is no such code."""
     arch_condition: str
     """The condition under which a GPU would compile other code than the emulator does. Empty if there is none."""
     cpp_types: Mapping[DType, str]
@@ -116,7 +113,6 @@ class Reading:
         outline, unit, declarations = self._parsed.outline, self._parsed.unit, self._parsed.declarations
         preamble = definitions + stand_in_text(outline, declarations, reach.kept, target)
         preamble += fp8_text(unit, declarations, reach.kept, also, target)
-        vendor_code = find_vendor_code(unit, declarations, reach.kept, target)
         arch_condition = ""
         if target.is_gpu:
             preamble += "".join(map(include_if_present, outline.vendor_includes))
@@ -127,7 +123,6 @@ class Reading:
             signatures=self.signatures,
             missing_includes=outline.missing_includes,
             uses_volatile="volatile" in reach.words(),
-            vendor_code=vendor_code,
             arch_condition=arch_condition,
             cpp_types=CPP_TYPES | fp8_types_named(declarations, reach.kept),
         )

@@ -25,7 +25,7 @@ _HIP_NAME = re.compile(
 _AMD_BUILTIN = re.compile(r"__builtin_amdgcn_cvt_(pk_(fp8|bf8)_f32|(pk_)?f32_(fp8|bf8))")
 
 
-def is_emulated_builtin(name: str, target: Target) -> bool:
+def _is_emulated_builtin(name: str, target: Target) -> bool:
     """Returns whether this is one of AMD's fp8 conversions, and the target has a format for it."""
     return target.vendor == "amd" and target.facts.fp8 is not Fp8.NONE and bool(_AMD_BUILTIN.fullmatch(name))
 
@@ -91,4 +91,4 @@ def fp8_types_named(declarations: Sequence[Declaration], kept: Sequence[Declarat
 def _is_supplied(name: str, target: Target) -> bool:
     if _CUDA_NAME.fullmatch(name) or _HIP_NAME.fullmatch(name):
         return True
-    return not target.is_gpu and (name == "__half2_raw" or is_emulated_builtin(name, target))
+    return not target.is_gpu and (name == "__half2_raw" or _is_emulated_builtin(name, target))

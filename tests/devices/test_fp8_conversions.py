@@ -34,7 +34,6 @@ def runner(monkeypatch):
 
 def program_of(name, target):
     code = Reading(KernelFile(KERNELS / f"{name}.hip"), [name], target, {}).code([])
-    assert not code.vendor_code
     return Program(name, code.source, (name,))
 
 

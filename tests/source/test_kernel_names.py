@@ -64,7 +64,7 @@ def test_the_users_own_identifiers_are_not_taken_for_a_vendors(cli, write):
         ("", "using namespace cub;", "cub"),
         ("typedef cub::BlockReduce<float, 32> Reduce;", "__shared__ Reduce::TempStorage storage;", "cub"),
         ("namespace cub { struct Mine {}; }", "cub::Mine mine; cub::Sum sum;", "cub"),
-        ("namespace matrix = nvcuda::wmma;", "matrix::fill_fragment(x, 0);", "wmma"),
+        ("namespace matrix = nvcuda::wmma;", "matrix::fill_fragment(x, 0);", "nvcuda"),
         ("", "if (rows) __pipeline_commit(); else __pipeline_commit();", "__pipeline_commit"),
         ("", "auto cluster = cooperative_groups::this_cluster();", "this_cluster"),
     ],

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from ...core.buffer import Extent, Role
-from ...core.errors import CompileError, UnavailableError, UnsupportedError
+from ...core.errors import CompileError, NotEmulatedError, UnavailableError, UnsupportedError
 from ...core.observation import KernelFailure, Observation, Work
 from ...core.plan import Launch, Program
 from ...core.target import Target
@@ -21,7 +21,15 @@ from ..arguments import read_parameters
 from ..base import Device, Job, Module
 from . import emulator
 from .emulator import Mode, Reply, Request, Snapshot, Trace
-from .host_compiler import DYNAMIC_SHARED, INDICES, SHARED_SPACING, Build, emulator_under_way, host_compiler
+from .host_compiler import (
+    DYNAMIC_SHARED,
+    INDICES,
+    SHARED_SPACING,
+    Build,
+    emulator_under_way,
+    host_compiler,
+    is_built_by_clang,
+)
 from .reports import LaunchExplainer, SharedArray
 
 MAX_SANITIZED_THREADS = 2**31
@@ -141,7 +149,7 @@ class Cpu(Device):
         arrays = tuple(SharedArray(each.name, each.offset - origin, each.size) for each in _shared_arrays(symbols))
         trace = Trace.NONE
         if build is Build.TRACED:
-            trace = Trace.VALUES if self._compiler.is_clang else Trace.COMPARISONS
+            trace = Trace.VALUES if is_built_by_clang(binary) else Trace.COMPARISONS
         parameters = read_parameters(binary, program)
         return Library(parameters, program, path, mode, trace, arrays, offsets[DYNAMIC_SHARED] - origin)
 
@@ -305,6 +313,8 @@ def _raise_unless_done(reply: Reply, job: Job, explainer: LaunchExplainer) -> No
         raise CompileError(f"the kernel calls a function that is declared but never defined: {name}")
     if event in ("unavailable", "unloadable"):
         raise UnavailableError(reply["text"])
+    if event == "unemulated":
+        raise NotEmulatedError.of(f"{reply['text']}, in {explainer.describe_thread(reply)}")
     if event == "bound":
         raise UnsupportedError(
             f"the header asks for blocks of {explainer.launch.threads // explainer.launch.blocks} threads, "

@@ -6,6 +6,7 @@ import os
 import platform
 import re
 import shlex
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -16,14 +17,15 @@ from functools import cache
 from pathlib import Path
 
 from ...core.cxx import compiler_command
-from ...core.errors import UnavailableError
+from ...core.errors import CompileError, NotEmulatedError, UnavailableError
 from ...core.paths import INCLUDES
 from ...core.plan import Program
 from ...core.target import Target
 from .. import elf
 from ..arguments import translation_unit
 from ..cache import cached
-from ..diagnostics import compile_error
+from . import assembly, dialect
+from .refusals import refusal
 
 SHARED_SPACING = 131072  # As in emulator/interface.h.
 WORKING_FOLDER = "/proc/self/cwd"
@@ -33,6 +35,8 @@ DYNAMIC_SHARED = "hipdriver_dynamic_shared"
 
 _OLDEST_GCC = 11
 _OLDEST_CLANG = 13
+_GCC_WITH_BF16 = 13
+_CLANG_WITH_BF16 = 17
 _MEMORY_LIMIT_KIB = 4 * 2**20
 """Runaway templates would otherwise take all that the machine has."""
 _WITH_MEMORY_LIMIT = ("/bin/sh", "-c", f'ulimit -d {_MEMORY_LIMIT_KIB} 2>/dev/null; exec "$@"', "sh")
@@ -71,20 +75,15 @@ _OUT_OF_RESOURCES = re.compile(
 _ERROR_IN_SOURCE = re.compile(
     r":\d+: (?:fatal )?[eE]rror"
     r"|undefined (?:reference|hidden symbol|symbol)|multiple definition|duplicate symbol|relocation|mismatches"
+    r"|hipdriver_assembly_"
 )
 _UNSET_VARIABLE = re.compile(
     r"^(?P<line>.+?:\d+):\d+: warning: (?:use of uninitialized value|variable) '\*?(?P<name>\w+)", re.MULTILINE
 )
-_VENDOR_LIKE = r"(?:__|amd_|atomic|cuda|CUDA|h2|hip|HIP)\w+"
-_UNKNOWN_NAME = re.compile(
-    rf"'({_VENDOR_LIKE})' (?:was not declared|does not name a type)"
-    rf"|(?:undeclared identifier|unknown type name) '({_VENDOR_LIKE})'"
-    r"|'(\w+)' (?:is not a member of|in namespace) '(?:std|cg|cooperative_groups)'"
-)
-_VECTOR_TYPE = re.compile(
-    r"\b(typedef|using)\s([\w\s:=<>,]{0,200}?)"
-    r"__attribute__\s*\(\(\s*(?:__)?ext_vector_type(?:__)?\s*(\([^;]{1,100}?\))\s*\)\)([\w\s:]{0,200});"
-)
+_AMD_NAME = re.compile(r"amdgcn|__amdgpu")
+_REFUSED = b"refused\n"
+_NOT_EMULATED = b"not emulated\n"
+"""The cache keeps the compiler's log, or what the emulator cannot run, after one of these. No library starts so."""
 
 
 class Build(Enum):
@@ -105,20 +104,6 @@ class Build(Enum):
         return self not in (Build.OPTIMISED, Build.STRIPPED)
 
 
-def _sized_vector(match: re.Match[str]) -> str:
-    """Returns g++'s form, which counts bytes, of a clang vector type, which counts elements. Line numbers are kept."""
-    keyword, before, length, after = match.groups()
-    words = f"{before} {after}".split()
-    if "=" in before:
-        name, element = " ".join(words).split("=", 1)
-    else:
-        name = words[-1]
-        element = " ".join(words[:-1])
-    attribute = f"__attribute__((vector_size({' '.join(length.split())} * sizeof({element}))))"
-    text = f"using {name} {attribute} = {element};" if keyword == "using" else f"typedef {element} {name} {attribute};"
-    return text + "\n" * match[0].count("\n")
-
-
 @dataclass(frozen=True)
 class HostCompiler:
     command: tuple[str, ...]
@@ -126,6 +111,8 @@ class HostCompiler:
     major: int
     identity: str
     """A hash of the command, the version, and the processor features that -march=native turns on."""
+    missing_types: frozenset[str] = frozenset()
+    """Those of _Float16, __fp16 and __bf16 that it cannot calculate with."""
 
     @property
     def version(self) -> str:
@@ -152,24 +139,53 @@ class HostCompiler:
         return path
 
     def build_kernel(self, program: Program, target: Target, build: Build) -> tuple[bytes, Path]:
-        """Returns a shared library's bytes and its file. Raises CompileError if the kernel is at fault."""
+        """Returns a shared library's bytes and its file. What g++ refuses goes to clang++, unless CXX has chosen.
+
+        Raises NotEmulatedError if the kernel needs what only a GPU has, and CompileError if it is at fault.
+        """
+        try:
+            return self._build_alone(program, target, build)
+        except CompileError as first_error:
+            clang = self._second_choice()
+            if clang is None:
+                raise
+            try:
+                return clang._build_alone(program, target, build)
+            except UnavailableError:
+                raise first_error from None
+            except CompileError as error:
+                is_more_telling = isinstance(error, NotEmulatedError) or dialect.CLANG_ONLY.search(program.source)
+                if is_more_telling and not isinstance(first_error, NotEmulatedError):
+                    raise error from None
+                raise first_error from None
+
+    def _second_choice(self) -> "HostCompiler | None":
+        return None if self.is_clang or os.environ.get("CXX") else _installed_clang()
+
+    def _build_alone(self, program: Program, target: Target, build: Build) -> tuple[bytes, Path]:
         source = self._source(program, target)
         flags = [*self._common_flags(), "-w", *self._build_flags(build)]
-
-        def run(arguments: Sequence[str]) -> None:
-            if log := self._run(arguments):
-                raise compile_error(program, self.version, log, self._hint(program, log))
 
         def compile_and_link() -> bytes:
             with _scratch_folder() as folder:
                 text, compiled, storage, library = (folder / name for name in ("k.cpp", "k.o", "tls.s", "k.so"))
-                text.write_text(source, errors="replace")
-                run([*flags, "-c", str(text), "-o", str(compiled)])
+                translation = self._write(source, text, flags)
+                if log := self._run([*flags, "-c", str(text), "-o", str(compiled)]):
+                    statement = translation.blamed_in(log)
+                    return _NOT_EMULATED + statement.encode() if statement else _REFUSED + log.encode()
                 storage.write_text(_storage(elf.thread_locals(compiled.read_bytes())))
-                run([*_link_flags(build), str(compiled), str(storage), "-lm", "-lc", "-lgcc", "-o", str(library)])
+                inputs = [str(compiled), str(storage), "-lm", "-lc", "-lgcc"]
+                if log := self._run([*_link_flags(build), *inputs, "-o", str(library)]):
+                    return _REFUSED + log.encode()
                 return library.read_bytes()
 
-        return cached((self.identity, flags, source), compile_and_link)
+        built, path = cached((self.identity, flags, source), compile_and_link)
+        if built.startswith(_NOT_EMULATED):
+            raise NotEmulatedError.of(built.removeprefix(_NOT_EMULATED).decode())
+        if built.startswith(_REFUSED):
+            log = built.removeprefix(_REFUSED).decode()
+            raise refusal(program, self.version, log, clang_was_tried=self.is_clang or bool(self._second_choice()))
+        return built, path
 
     def unset_variables(self, program: Program, target: Target) -> list[tuple[str, str]]:
         """Returns the name and the "file:line" of each variable that the compiler thinks is read before it is set."""
@@ -180,7 +196,7 @@ class HostCompiler:
         def analyse() -> bytes:
             with _scratch_folder() as folder:
                 text = folder / "k.cpp"
-                text.write_text(source, errors="replace")
+                self._write(source, text, self._common_flags())
                 arguments = [*flags, "-c", str(text), "-o", str(folder / "k.o")]
                 return _call([*_ANALYSIS_LIMIT, *_WITH_MEMORY_LIMIT, *self.command, *arguments]).stderr.encode()
 
@@ -193,22 +209,24 @@ class HostCompiler:
 
     def _source(self, program: Program, target: Target) -> str:
         source = translation_unit(program, target, "HIPDRIVER_ENTRY")
-        return source if self.is_clang else _VECTOR_TYPE.sub(_sized_vector, source)
+        if _AMD_NAME.search(source) or assembly.KEYWORD.search(source):
+            source = f"#define HIPDRIVER_WANTS_AMD_BUILTINS\n{source}"
+        return dialect.adapt(source, is_clang=self.is_clang, missing_types=sorted(self.missing_types))
 
-    def _hint(self, program: Program, log: str) -> str:
-        """Returns a sentence on what the emulator lacks, if the compiler's log suggests something, or else ""."""
-        if not self.is_clang and (partial := re.search(r"\b(ext_vector_type|__bf16|__fp16)\b", program.source)):
-            return f"g++ knows only a part of {partial[0]}. Try it with CXX=clang++."
-        if unknown := _UNKNOWN_NAME.search(log):
-            return (
-                f"If '{unknown[unknown.lastindex or 0]}' is a vendor's own name, the emulator lacks it. "
-                "Define it under '#ifdef HIPDRIVER_CPU', or use a GPU."
-            )
-        return ""
+    def _write(self, source: str, file: Path, flags: Sequence[str]) -> assembly.Translation:
+        """Writes the text to compile. Macros can make assembly, so text that has any is preprocessed first."""
+        file.write_text(source, errors="replace")
+        expanded = file.with_suffix(".ii")
+        if not assembly.KEYWORD.search(source) or self._run([*flags, "-E", str(file), "-o", str(expanded)]):
+            return assembly.Translation(source, ())  # Compiling will meet the same error as preprocessing did.
+        translation = assembly.translate(expanded.read_text(errors="replace"))
+        file.write_text(translation.text, errors="replace")
+        return translation
 
     def _common_flags(self) -> list[str]:
         own = _CLANG_FLAGS if self.is_clang else _GCC_FLAGS
-        return [*_KERNEL_FLAGS, *_native_flags(), *own, "-I", str(INCLUDES)]
+        half = dialect.HALF_ARITHMETIC_FLAGS if self.is_clang and "_Float16" in self.missing_types else ()
+        return [*_KERNEL_FLAGS, *_native_flags(), *own, *half, "-I", str(INCLUDES)]
 
     def _build_flags(self, build: Build) -> list[str]:
         if build.is_instrumented:
@@ -285,7 +303,22 @@ def emulator_under_way() -> Future[Path]:
 @cache
 def host_compiler() -> HostCompiler:
     """Returns the compiler that CXX names, or else the first on the path. Raises UnavailableError if it will not do."""
-    command = compiler_command("the cpu device")
+    return _examine(compiler_command("the cpu device"))
+
+
+@cache
+def _installed_clang() -> HostCompiler | None:
+    with contextlib.suppress(UnavailableError):
+        if shutil.which("clang++"):
+            return _examine(("clang++",))
+    return None
+
+
+def is_built_by_clang(library: bytes) -> bool:
+    return b"clang version" in library
+
+
+def _examine(command: tuple[str, ...]) -> HostCompiler:
     done = _call([*command, *_native_flags(), "-dM", "-E", "-x", "c++", os.devnull])
     macros = dict(re.findall(r"#define (\w+) (.*)", done.stdout))
     is_clang = "__clang_major__" in macros
@@ -296,7 +329,13 @@ def host_compiler() -> HostCompiler:
             f"the C++ compiler '{name}' does not work (status {done.returncode}) {done.stderr[:300]}".strip()
         )
     identity = hashlib.sha256(repr((command, sorted(macros.items()))).encode()).hexdigest()
-    compiler = HostCompiler(command, is_clang, major, identity)
+    has_type = {
+        "_Float16": "__FLT16_MAX__" in macros,
+        "__fp16": is_clang or "__aarch64__" in macros,
+        "__bf16": major >= (_CLANG_WITH_BF16 if is_clang else _GCC_WITH_BF16),
+    }
+    missing_types = frozenset(name for name, is_there in has_type.items() if not is_there)
+    compiler = HostCompiler(command, is_clang, major, identity, missing_types)
     if major < (_OLDEST_CLANG if is_clang else _OLDEST_GCC):
         raise UnavailableError(
             f"the C++ compiler is {compiler.version}; "

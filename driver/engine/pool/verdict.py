@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ...core import forms
 from ...core.case import Case
-from ...core.errors import CompileError, Exit, UnsupportedError
+from ...core.errors import CompileError, Exit, NotEmulatedError, UnsupportedError
 from ...core.observation import Verdict
 from ...core.result import Result
 from ...core.subject import Obstacle
@@ -94,6 +94,8 @@ def _from_evidence(case: Case, outcome: Outcome) -> Result:
             picture=finding.picture,
             cause=finding.cause,
         )
+    if isinstance(trouble, NotEmulatedError):
+        return Result(case, Verdict.UNSUPPORTED, f"not checked: {trouble}", error=NotEmulatedError)
     if isinstance(trouble, UnsupportedError):
         return Result(case, Verdict.UNSUPPORTED, str(trouble))
     if trouble:

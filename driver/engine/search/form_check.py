@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ...core.case import Case
-from ...core.errors import CompileError, NoMemoryError, UnavailableError, UnsupportedError
+from ...core.errors import CompileError, NoMemoryError, NotEmulatedError, UnavailableError, UnsupportedError
 from ...core.observation import Verdict
 from ...core.operator import Operator
 from ...core.options import Options
@@ -224,7 +224,7 @@ class FormCheck:
         elif result.verdict is Verdict.UNVERIFIED:
             self._uninformative += 1
         elif result.verdict is Verdict.UNSUPPORTED or result.error is NoMemoryError:
-            self._notes[f"some cases: {result.reason}"] = False
+            self._notes[f"some cases: {result.reason.removeprefix('not checked: ')}"] = result.did_not_compile
         else:
             return False
         return True
@@ -265,12 +265,15 @@ class FormCheck:
 
     def _drop_targets_that_do_not_compile(self, results: Sequence[Result]) -> None:
         """What compiles for one target need not for another: a vendor's library, or a tile of 64 lanes."""
-        broken = {result.case.target for result in results if result.error is CompileError}
+        broken = {result.case.target: result for result in results if result.did_not_compile}
         if all(battery.subject.target in broken for battery in self._plain):
             return
         what = "the sanitizer" if self._is_gpu else "the battery and the sanitizer"
-        for wave in sorted(target.wave for target in broken):
-            self._notes[f"{what} at wave {wave}: the kernel does not compile for the emulator"] = True
+        for target in sorted(broken, key=lambda target: target.wave):
+            why = "the kernel does not compile for the emulator"
+            if broken[target].error is NotEmulatedError:
+                why = broken[target].reason.removeprefix("not checked: ")
+            self._notes[f"{what} at wave {target.wave}: {why}"] = True
         self._plain = [battery for battery in self._plain if battery.subject.target not in broken]
         self._sanitized = [battery for battery in self._sanitized if battery.subject.target not in broken]
 

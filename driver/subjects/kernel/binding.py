@@ -45,8 +45,6 @@ def plan(kernel: Kernel, problem: Operator) -> KernelPlan | Refusal:
         binder = _Binder(kernel, problem)
         if objection := next(binder.objections(), None):
             return objection
-        if kernel.code.vendor_code and not kernel.target.is_gpu:
-            return Refusal(f"the emulator cannot run {kernel.code.vendor_code}", Obstacle.NOT_EMULATED)
         return binder.plan()
     except _Refused as refused:
         return refused.refusal

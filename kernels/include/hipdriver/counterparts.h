@@ -38,11 +38,6 @@ template <int = 0> HIPDRIVER_INLINE int amd_mixed_dot(char4 p, char4 q, int star
     return !saturate ? sum : sum < INT_MIN ? INT_MIN : sum > INT_MAX ? INT_MAX : sum;
 }
 
-#ifdef HIPDRIVER_CPU
-#define __builtin_amdgcn_fdot2(p, q, ...) amd_mixed_dot(hipdriver::bit_cast<__half2>(p), hipdriver::bit_cast<__half2>(q), __VA_ARGS__)
-#define __builtin_amdgcn_sdot4(p, q, ...) amd_mixed_dot(hipdriver::bit_cast<char4>(p), hipdriver::bit_cast<char4>(q), __VA_ARGS__)
-#endif
-
 #endif
 
 #if defined(HIPDRIVER_CPU) || defined(__HIP_PLATFORM_AMD__)

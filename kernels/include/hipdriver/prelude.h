@@ -9,7 +9,6 @@
 #include "hipdriver/cpu/math.h"
 #include "hipdriver/cpu/narrow.h"
 #include "hipdriver/cpu/threads.h"
-#include "hipdriver/cpu/matrix.h"
 #elif defined(__HIP_PLATFORM_AMD__)
 #include "hipdriver/amd.h"
 #else
@@ -24,3 +23,7 @@
 #include "hipdriver/counterparts.h"
 #include "hipdriver/groups.h"
 #include "hipdriver/describe.h"
+
+#ifdef HIPDRIVER_WANTS_AMD_BUILTINS
+#include "hipdriver/cpu/amd.h"
+#endif

@@ -28,9 +28,15 @@ namespace hipdriver {
 template <size_t Bytes> constexpr size_t alignment() { return Bytes; }
 template <typename T> constexpr size_t alignment() { return alignof(T); }
 template <int Count> constexpr int ext_vector_type_needs_clang() {
-    static_assert(Count < 0, "g++ has no ext_vector_type: use vector_size, or set CXX=clang++");
+    static_assert(Count < 0, "g++ has no ext_vector_type: use vector_size, or install clang++");
     return 4 * Count;
 }
+// The driver puts this in the place of a vector of __bf16, for a compiler that has no such type.
+template <typename T, int BYTES> struct __align__(BYTES) ClassVector {
+    T at[BYTES / sizeof(T)];
+    HIPDRIVER_INLINE T& operator[](int i) { return at[i]; }
+    HIPDRIVER_INLINE const T& operator[](int i) const { return at[i]; }
+};
 }  // namespace hipdriver
 
 #include "hipdriver/cpu/vectors.h"

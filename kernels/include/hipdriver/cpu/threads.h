@@ -78,38 +78,6 @@ HIPDRIVER_REDUCE(__reduce_add_sync, result + other)
 HIPDRIVER_REDUCE(__reduce_min_sync, min(result, other))
 HIPDRIVER_REDUCE(__reduce_max_sync, max(result, other))
 #undef HIPDRIVER_REDUCE
-
-template <typename T> HIPDRIVER_INLINE T __builtin_amdgcn_readlane(T value, int lane, HIPDRIVER_LINE) { return __shfl(value, lane, warpSize, line); }
-template <typename T> HIPDRIVER_INLINE T __builtin_amdgcn_readfirstlane(T value, HIPDRIVER_LINE) {
-    return __shfl(value, __builtin_ctzll(__ballot(1, line)), warpSize, line);
-}
-HIPDRIVER_INLINE int __builtin_amdgcn_ds_bpermute(int address, int value, HIPDRIVER_LINE) { return __shfl(value, address / 4, warpSize, line); }
-HIPDRIVER_INLINE void __builtin_amdgcn_wave_barrier(HIPDRIVER_LINE) { __syncwarp(0, line); }
-// Shared memory is waited for unless its counter, lgkmcnt, is given with all bits set.
-HIPDRIVER_INLINE void __builtin_amdgcn_s_waitcnt(int counters, HIPDRIVER_LINE) {
-#if defined(__GFX11__) || defined(__GFX12__)
-    constexpr int lgkmcnt = 0x3f0;
-#else
-    constexpr int lgkmcnt = 0xf00;
-#endif
-    __syncwarp(0, line);
-    if ((counters & lgkmcnt) != lgkmcnt) hipdriver_finish_writes();
-}
-// Before gfx90a, the compiler puts an s_waitcnt before every s_barrier.
-#if defined(__gfx900__) || defined(__gfx906__) || defined(__gfx908__)
-HIPDRIVER_INLINE void __builtin_amdgcn_s_barrier() { __syncthreads(); }
-#else
-HIPDRIVER_INLINE void __builtin_amdgcn_s_barrier() { hipdriver_bare_barrier(); }
-#endif
-// The scopes are "wavefront", "workgroup", and the wide ones, "agent" and "".
-HIPDRIVER_INLINE void __builtin_amdgcn_fence(int, const char* scope) {
-    hipdriver_fence(scope[0] != 'w' ? hipdriver::GRID : scope[1] == 'a' ? hipdriver::WAVE : hipdriver::BLOCK);
-}
-HIPDRIVER_INLINE void __builtin_amdgcn_s_sleep(int) { hipdriver_yield(); }
-HIPDRIVER_INLINE void __builtin_amdgcn_s_setprio(int) {}
-HIPDRIVER_INLINE void __builtin_amdgcn_sched_barrier(int) {}
-HIPDRIVER_INLINE void __builtin_amdgcn_sched_group_barrier(int, int, int) {}
-HIPDRIVER_INLINE void __builtin_amdgcn_iglp_opt(int) {}
 #undef HIPDRIVER_LINE
 
 namespace hipdriver {

@@ -1,6 +1,7 @@
 // Everything that a kernel's library calls: interface.h, and the hooks that -fsanitize compiles in.
 #pragma once
 
+#include "amd_matrix.h"
 #include "repetition.h"
 #include "sanitizer.h"
 
@@ -116,21 +117,31 @@ unsigned long long hipdriver_wave(unsigned long long mask, int line, unsigned lo
     return value;
 }
 
-// The layouts are those of AMD's Matrix Instruction Calculator. Each run of `size` lanes holds `depth` columns of A and
-// rows of B. The rows of the result go four at a time to each run of lanes in turn, and a lane keeps one column.
-void hipdriver_mfma(int line, int size, int depth, const float* operands, float* sums, bool has_modifiers) {
-    if (has_modifiers) stop("unavailable", "not checked: the emulator has no MFMA with cbsz, abid or blgp other than 0");
+hipdriver::Presence hipdriver_fetch_lane(int line, unsigned long long* value, int source) {
     scheduler->last_pc = CALLER;
-    scheduler->current->operands = operands;
-    scheduler->wave_operation(0, line, 0, hipdriver::MATRIX);
-    const auto& all = scheduler->operands;
-    const int lane = scheduler->current->rank % 64, runs = 64 / size, column = lane % size;
-    for (int at = 0; at < size * size / 64; ++at) {
-        const int row = (at / 4 * runs + lane / size) * 4 + at % 4;
-        for (int run = 0; run < 64; run += size)
-            for (int k = 0; k < depth; ++k) sums[at] += all[run + row][k] * all[run + column][4 + k];
-    }
-    scheduler->accesses += size * depth / 16;
+    *value = scheduler->wave_operation(0, line, *value, source);
+    if (!scheduler->current->source_is_absent) return hipdriver::PRESENT;
+    *value = 0;
+    return scheduler->wave().live >> source & 1 ? hipdriver::ELSEWHERE : hipdriver::GONE;
+}
+
+// The first lane to go on does the whole wave's work, while the others' operands are still in place.
+void hipdriver_amd_matrix(int line, hipdriver::amd::MatrixCall* call) {
+    scheduler->last_pc = CALLER;
+    scheduler->current->operands = call;
+    const uint64_t present = scheduler->wave_operation(0, line, 1, hipdriver::MATRIX);
+    scheduler->accesses += call->size * call->size * call->depth * call->blocks / 1024;
+    if (call->is_done) return;
+    const Fiber* fibers = scheduler->current - scheduler->current->rank % launch.wave;
+    hipdriver::amd::MatrixCall* calls[64] = {};
+    FOR_LANES(lane, present) calls[lane] = static_cast<hipdriver::amd::MatrixCall*>(fibers[lane].operands);
+    amd::multiply(*call, calls);
+}
+
+void hipdriver_unemulated(const char* what) {
+    char more[200];
+    snprintf(more, sizeof more, R"(, "text": "%s")", what);
+    accuse("unemulated", CALLER, more);
 }
 
 void hipdriver_fence(Scope scope) {

@@ -1,6 +1,8 @@
 // What a kernel compiled for the CPU calls in the emulator. docs/architecture.md has the whole picture.
 #pragma once
 
+#include "amd_matrix_call.h"
+
 #define HIPDRIVER_SHARED_SPACING 131072
 
 namespace hipdriver {
@@ -11,6 +13,9 @@ constexpr int BALLOT = -1, MATRIX = -2;
 
 // The threads that a fence or an atomic holds for.
 enum Scope { WAVE, BLOCK, GRID };
+
+// Whether a lane takes part in a wave operation, is on another branch, or has ended or never existed.
+enum Presence { PRESENT, ELSEWHERE, GONE };
 
 }  // namespace hipdriver
 
@@ -26,8 +31,12 @@ void hipdriver_finish_writes();
 // Waits for the lanes in `mask` or, if that is 0, for those that reach the same line. Returns the value that lane
 // `source` gave, or for BALLOT a bit for each lane whose value is not 0.
 unsigned long long hipdriver_wave(unsigned long long mask, int line, unsigned long long value, int source);
-// sums += A B over a wave of 64, for a size x size result. `operands` has four places for each of A and B, `depth` in use.
-void hipdriver_mfma(int line, int size, int depth, const float* operands, float* sums, bool has_modifiers);
+// Waits for the lanes that reach the same line, and replaces `value` by that of lane `source`, or by 0 if it is not there.
+hipdriver::Presence hipdriver_fetch_lane(int line, unsigned long long* value, int source);
+// One lane's part in one of AMD's matrix instructions. It waits for the lanes that reach the same line.
+void hipdriver_amd_matrix(int line, hipdriver::amd::MatrixCall* call);
+// Ends the launch without a verdict, because of something that the emulator cannot do.
+[[noreturn]] void hipdriver_unemulated(const char* what);
 void hipdriver_fence(hipdriver::Scope scope);
 void hipdriver_yield();
 // Announces an atomic operation, which hipdriver_load and hipdriver_swap then carry out.

@@ -22,7 +22,7 @@ struct Fiber {
     uint64_t mask, site, value;
     int source;
     bool source_is_absent;
-    const float* operands;
+    void* operands;  // Of a matrix instruction.
     // For telling a spin from other uses of atomics.
     const volatile void* last_atomic;
     unsigned repeats, atomics;
@@ -51,7 +51,6 @@ struct Scheduler {
     unsigned threads, wave_count, wave_shift, turn;
     int votes, tally;
     uint64_t block;
-    float operands[64][8];  // Of the matrix instruction that the running wave has just met at.
 
     // The clock ticks at every synchronisation. The sanitizer orders accesses by it.
     uint32_t clock, barrier_time;
@@ -232,10 +231,6 @@ private:
 
     void release_operation(Wave& wave, Fiber* lanes) {
         const uint64_t group = choose_group(wave, lanes);
-        if (lanes[__builtin_ctzll(group)].source == hipdriver::MATRIX) {
-            memset(operands, 0, sizeof operands);
-            FOR_LANES(lane, group) memcpy(operands[lane], lanes[lane].operands, sizeof operands[0]);
-        }
         uint64_t values[64], ballot = 0;
         FOR_LANES(lane, group) ballot |= uint64_t((values[lane] = lanes[lane].value) != 0) << lane;
         // From a lane that takes no part, AMD's hardware gives 0. NVIDIA promises nothing.
