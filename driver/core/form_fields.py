@@ -51,7 +51,7 @@ def layouts(
 def overwrite(source: str, result: str, *, help: str = "", flags: str = "") -> Any:
     """Declares a flag under which the output `result` is written over the input `source`.
 
-    A kernel that names no `result` works so.
+    A kernel that names no `result` works so. One that names it and takes this flag too is tried both ways.
     """
     return replace(bare_flag(help or f"Write {result} over {source}.", flags=flags), overwrites=(source, result))
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from .errors import InputError
-from .fields import HEADER_CHOICES
+from .fields import HEADER_CHOICES, Field
 from .interface import Declaration, Interface
 
 if TYPE_CHECKING:
@@ -92,9 +92,14 @@ def settled(operator: "type[Operator]", given: Mapping[str, Any]) -> dict[str, A
                 values[name] = form.stands_for[name][0]
         elif field.is_alternative(name):
             values[name] = None
-        elif field.overwrites or (field.presence_of and operator.optional_tensors.isdisjoint(field.presence_of)):
+        elif field.overwrites or is_for_other_forms(operator, field):
             values[name] = False
     return values
+
+
+def is_for_other_forms(form: "type[Operator]", field: Field) -> bool:
+    """Returns whether a field is the switch of optional tensors that this form does not have."""
+    return bool(field.presence_of) and form.optional_tensors.isdisjoint(field.presence_of)
 
 
 def words(problem: "Operator") -> Iterator[str]:
@@ -105,7 +110,7 @@ def words(problem: "Operator") -> Iterator[str]:
         if field.overwrites and value:
             yield "in place"
         elif field.is_alternative(name) or name in further_types - {"dtype", "out_dtype"}:
-            if value not in (None, problem.dtype):
+            if value not in (None, field.default if field.is_type else None):
                 yield f"{name}={value}"
         elif field.form_words:
             yield value
@@ -191,12 +196,18 @@ def refusal(problem: "Operator", interface: Interface) -> str:
         return f"the algorithm is {algorithm}, and it has 'algorithm: {' '.join(interface.algorithms)}'"
     if "layout" in options and values["layout"] != interface.layout:
         return f"the layout is {values['layout']}, and it has 'layout: {interface.layout}'"
-    if form is not operator and len(forms_of(operator)) > 1:
+    if form is not operator and len(forms_of(operator)) > 1 and not _may_run_in_place(operator, form, interface):
         return f"the problem has the buffers {' '.join(operator.buffer_types)}, and it is for {_named(form, interface)}"
     for kind, _ in interface.further_types:
         if kind in type_fields(operator) and (values[kind] or problem.dtype) != interface.type_of(kind):
             return f"{kind} is {values[kind] or problem.dtype}, and it takes {interface.type_of(kind)}"
     return _refusal_for_presence(problem, interface)
+
+
+def _may_run_in_place(wanted: "type[Operator]", form: "type[Operator]", interface: Interface) -> bool:
+    """Returns whether a kernel may get one buffer for an input and an output. It says so by taking the switch."""
+    switches = [name for name, field in form.declared_fields.items() if field.overwrites]
+    return issubclass(wanted, form) and bool(renamed_outputs(wanted)) and not interface.scalars.isdisjoint(switches)
 
 
 def _named(form: "type[Operator]", interface: Interface) -> str:

@@ -371,6 +371,7 @@ class Operator(FieldValues):
         # A kernel for several algorithms may name buffers that this one has not.
         buffers: dict[str, str | None] = dict.fromkeys(forms.whole_operator(type(self)).buffer_types)
         buffers |= {name: name for name in self.buffer_types if name not in left_out}
+        buffers |= forms.renamed_outputs(type(self))
         if self.in_place:
             buffers[self.output_name] = first
         # A kernel that leaves a setting out is taken to have its default built in, and one with no stride packed rows.
@@ -384,7 +385,8 @@ class Operator(FieldValues):
     def _changed_settings(self) -> list[str]:
         """Returns the settings and the row strides that are not at their defaults. Integers are not among them."""
         names = [name for name in (*self.settings, *self._row_widths) if self.declared_fields[name].tried is None]
-        return [name for name in names if self._values[name] != self.declared_fields[name].default]
+        changed = [name for name in names if self._values[name] != self.declared_fields[name].default]
+        return [name for name in changed if not forms.is_for_other_forms(type(self), self.declared_fields[name])]
 
     def declarations_for(self, interface: Interface, contract: Contract) -> list[Declaration]:
         """Returns the header lines that could make a kernel right that fails on this problem, the likeliest first."""

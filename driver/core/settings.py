@@ -25,8 +25,6 @@ def as_numbers(fields: Mapping[str, Field], values: Mapping[str, Any]) -> dict[s
     """Returns the fields that are numbers, and the position of each choice's word."""
     numbers: dict[str, Number] = {}
     for name, value in values.items():
-        if fields[name].overwrites:
-            continue
         if fields[name].words:
             numbers[name] = fields[name].words.index(value)
         elif isinstance(value, Number):
@@ -48,6 +46,7 @@ def as_fields(fields: Mapping[str, Field], scalars: Mapping[str, Any]) -> dict[s
 def probes(operator: "type[Operator]", strict: bool) -> Iterator[Probe]:
     """Yields probes that each change one setting or stride. A kernel that takes one must use it."""
     changes = [setting(**{name: value}) for name in operator.settings for value in _other_values(operator, name)]
+    changes += [setting(**{name: True}) for name, field in operator.declared_fields.items() if field.overwrites]
     strides = _strides(operator)
     changes += [change(PAD, **{name: padding}) for name in strides for padding in _PADDINGS]
     small = operator.small_sizes()
