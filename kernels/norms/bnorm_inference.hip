@@ -16,8 +16,8 @@
 
 template <typename T, typename W, bool CHANNELS_LAST, int N>
 __global__ void __launch_bounds__(WALK_THREADS)
-bnorm_inference(const T* __restrict__ x, const W* __restrict__ scale, const W* __restrict__ bias, const float* __restrict__ running_mean,
-                const float* __restrict__ running_var, T* __restrict__ y, unsigned n, unsigned c, unsigned spatial, unsigned slices, Wide<T> eps) {
+bnorm_inference(const T* x, const W* __restrict__ scale, const W* __restrict__ bias, const float* __restrict__ running_mean,
+                const float* __restrict__ running_var, T* y, unsigned n, unsigned c, unsigned spatial, unsigned slices, Wide<T> eps, bool inplace) {
     using Real = Wide<T>;
     map_channels<WalkOf<CHANNELS_LAST, N>>({1, n, c, spatial, slices}, x, y, [=](unsigned, unsigned channel) {
         const auto statistics = Statistics<Real>::of(running_mean[channel], running_var[channel], eps);

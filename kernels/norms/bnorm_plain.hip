@@ -12,7 +12,7 @@
 
 template <typename T, typename W>
 __global__ void bnorm_plain(const T* x, const W* scale, const W* bias, T* y, float* mean, float* rstd, float* running_mean, float* running_var,
-                            Size n, Size c, Size spatial, bool is_training, bool channels_last, Wide<T> eps, Wide<T> momentum, bool saved, bool running) {
+                            Size n, Size c, Size spatial, bool is_training, bool channels_last, Wide<T> eps, Wide<T> momentum, bool saved, bool running, bool inplace) {
     using Real = Wide<T>;
     const Size channel = thread_in_grid(), count = n * spatial;
     if (channel >= c) return;
@@ -20,7 +20,7 @@ __global__ void bnorm_plain(const T* x, const W* scale, const W* bias, T* y, flo
     const auto value = [&](Size i) { return Real(x[at(i)]); };
 
     Statistics<Real> statistics;
-    if (is_training) {
+    if (is_training || !running) {
         const Moments<Real> moments = serial_moments<true, Real>(count, value);
         statistics = moments.statistics(eps);
         if (saved) statistics.save(mean, rstd, channel);

@@ -1,7 +1,10 @@
 // Training in either layout: the moments of slices of each channel, then of the whole channel, and then y. See walks.h.
+// Inference without running statistics is the same work.
 
 // op: bnorm
 // types: f32 f64 f16 bf16
+// algorithm: training inference
+// requires: algorithm == training or not running
 // layout: nchw nhwc
 // requires: n * spatial < 1 << 30 and n * c < 1 << 30
 // define: CHANNELS_LAST = layout == nhwc or spatial == 1, INNER = CHANNELS_LAST ? c : spatial, N = min(max(INNER & -INNER, 1), 16 / itemsize)
@@ -41,6 +44,7 @@ __global__ void finish_channels(const Moments<Wide<W>>* parts, const W* scale, c
 
 template <typename T, bool CHANNELS_LAST, int N>
 __global__ void __launch_bounds__(WALK_THREADS)
-normalise(const T* __restrict__ x, const Mapping<Wide<T>>* __restrict__ mappings, T* __restrict__ y, unsigned n, unsigned c, unsigned spatial, unsigned slices) {
+normalise(const T* x, const Mapping<Wide<T>>* __restrict__ mappings, T* y,
+          unsigned n, unsigned c, unsigned spatial, unsigned slices, bool inplace) {
     map_channels<WalkOf<CHANNELS_LAST, N>>({1, n, c, spatial, slices}, x, y, [=](unsigned, unsigned channel) { return mappings[channel]; });
 }

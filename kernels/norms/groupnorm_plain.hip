@@ -11,7 +11,7 @@
 
 template <typename T, typename W>
 __global__ void groupnorm_plain(const T* x, const W* weight, const W* bias, T* y, float* mean, float* rstd,
-                                Size n, Size c, Size spatial, Size groups, bool channels_last, Wide<T> eps, bool affine) {
+                                Size n, Size c, Size spatial, Size groups, bool channels_last, Wide<T> eps, bool affine, bool inplace) {
     using Real = Wide<T>;
     const Size id = thread_in_grid(), image = id / groups, per_group = c / groups, count = per_group * spatial;
     if (image >= n) return;

@@ -11,8 +11,8 @@
 
 template <typename T, typename W, int N, int SHARE>
 __global__ void __launch_bounds__(1024)
-groupnorm_rows(const T* __restrict__ x, const W* __restrict__ weight, const W* __restrict__ bias, T* __restrict__ y, float* __restrict__ mean,
-               float* __restrict__ rstd, Size n, unsigned c, unsigned spatial, unsigned groups, Wide<T> eps, bool affine) {
+groupnorm_rows(const T* x, const W* __restrict__ weight, const W* __restrict__ bias, T* y, float* __restrict__ mean,
+               float* __restrict__ rstd, Size n, unsigned c, unsigned spatial, unsigned groups, Wide<T> eps, bool affine, bool inplace) {
     const unsigned per_group = c / groups, first_channel = row_in_grid() % groups * per_group;
     const auto weights = [=](int col) {
         const unsigned channel = first_channel + col / spatial;

@@ -38,8 +38,8 @@ __global__ void finish_groups(const Moments<Real>* parts, Statistics<Real>* of_g
 
 template <typename T, typename W, bool CHANNELS_LAST, int N>
 __global__ void __launch_bounds__(WALK_THREADS)
-normalise(const T* __restrict__ x, const W* __restrict__ weight, const W* __restrict__ bias, const Statistics<Wide<T>>* __restrict__ of_group,
-          T* __restrict__ y, unsigned n, unsigned c, unsigned spatial, unsigned groups, unsigned slices, bool affine) {
+normalise(const T* x, const W* __restrict__ weight, const W* __restrict__ bias, const Statistics<Wide<T>>* __restrict__ of_group,
+          T* y, unsigned n, unsigned c, unsigned spatial, unsigned groups, unsigned slices, bool affine, bool inplace) {
     using Real = Wide<T>;
     map_channels<WalkOf<CHANNELS_LAST, N>>({n, 1, c, spatial, slices}, x, y, [=](unsigned image, unsigned channel) {
         const Statistics<Real> statistics = of_group[image * groups + channel / (c / groups)];

@@ -9,6 +9,6 @@
 
 template <typename T, typename W>
 __global__ void layernorm_plain(const T* x, const T* x2, const W* weight, const W* bias, T* y, float* mean, float* rstd,
-                                Size rows, Size cols, Wide<T> eps, bool affine, bool with_x2) {
+                                Size rows, Size cols, Wide<T> eps, bool affine, bool with_x2, bool inplace) {
     plain_forward<true, T, W>(x, x2, weight, bias, y, nullptr, mean, rstd, rows, cols, eps);
 }

@@ -11,8 +11,8 @@
 
 template <typename T, typename W, int N, int SHARE>
 __global__ void __launch_bounds__(1024)
-layernorm_rows(const T* __restrict__ x, const T* __restrict__ x2, const W* __restrict__ weight, const W* __restrict__ bias, T* __restrict__ y,
-               float* __restrict__ mean, float* __restrict__ rstd, Size rows, int cols, Wide<T> eps, bool affine, bool with_x2) {
+layernorm_rows(const T* x, const T* __restrict__ x2, const W* __restrict__ weight, const W* __restrict__ bias, T* y,
+               float* __restrict__ mean, float* __restrict__ rstd, Size rows, int cols, Wide<T> eps, bool affine, bool with_x2, bool inplace) {
     const auto weights = [=](int col) { return Affine<W, N>{pack_or<N>(weight, col, 1), pack_or<N>(bias, col, 0)}; };
     normalise_rows<true, N, SHARE, T>(x, x2, y, nullptr, mean, rstd, rows, cols, eps, weights);
 }

@@ -22,7 +22,7 @@ struct Images {
     }
 };
 
-// rmsnorm and layernorm of one row of x + addend. Every pointer but x and y may be null, and `sum` may be `addend`.
+// rmsnorm and layernorm of one row of x + addend. Every pointer but x and y may be null, y may be x, and `sum` may be `addend`.
 template <bool CENTRED, typename T, typename W>
 __device__ void plain_forward(const T* x, const T* addend, const W* weight, const W* bias, T* y, T* sum, float* mean, float* rstd,
                               Size rows, Size cols, Wide<T> eps) {
@@ -33,8 +33,9 @@ __device__ void plain_forward(const T* x, const T* addend, const W* weight, cons
     const Statistics<Real> statistics = serial_moments<CENTRED, Real>(cols, value).statistics(eps);
     statistics.save(mean, rstd, row);
     for (Size col = 0; col < cols; ++col) {
-        y[first + col] = T(statistics.normalised(value(col)) * element_or(weight, col, Real(1)) + element_or(bias, col, Real(0)));
-        if (sum) sum[first + col] = T(value(col));
+        const Real total = value(col);
+        y[first + col] = T(statistics.normalised(total) * element_or(weight, col, Real(1)) + element_or(bias, col, Real(0)));
+        if (sum) sum[first + col] = T(total);
     }
 }
 

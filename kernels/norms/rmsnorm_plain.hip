@@ -9,6 +9,6 @@
 
 template <typename T, typename W>
 __global__ void rmsnorm_plain(const T* x, const W* weight, T* residual, T* y, float* rstd, Size rows, Size cols, Wide<T> eps,
-                              bool affine, bool with_residual) {
+                              bool affine, bool with_residual, bool inplace) {
     plain_forward<false, T, W>(x, residual, weight, nullptr, y, residual, nullptr, rstd, rows, cols, eps);
 }

@@ -11,8 +11,8 @@
 
 template <typename T, typename W, int N, int SHARE>
 __global__ void __launch_bounds__(1024)
-rmsnorm_rows(const T* __restrict__ x, const W* __restrict__ weight, T* __restrict__ residual, T* __restrict__ y, float* __restrict__ rstd,
-             Size rows, int cols, Wide<T> eps, bool affine, bool with_residual) {
+rmsnorm_rows(const T* x, const W* __restrict__ weight, T* __restrict__ residual, T* y, float* __restrict__ rstd,
+             Size rows, int cols, Wide<T> eps, bool affine, bool with_residual, bool inplace) {
     const auto weights = [=](int col) { return Affine<W, N>{pack_or<N>(weight, col, 1), {}}; };
     normalise_rows<false, N, SHARE, T>(x, residual, y, residual, nullptr, rstd, rows, cols, eps, weights);
 }

@@ -69,7 +69,7 @@ template <int N, typename W> __device__ inline Pack<W, N> pack_or(const W* tenso
 template <typename W, int N> struct Affine { Pack<W, N> weight, bias; };
 
 // y is x + addend, normalised and put through affine(col). That sum is rounded to T, and also goes to `sum`.
-// addend, sum, mean and rstd may be null, and `sum` may be `addend`.
+// addend, sum, mean and rstd may be null. y may be x, and `sum` may be `addend`.
 template <bool CENTRED, int N, int SHARE, typename T, typename AffineAt>
 __device__ __forceinline__ void normalise_rows(const T* x, const T* addend, T* y, T* sum, float* mean, float* rstd, Size rows, int cols,
                                                Wide<T> eps, AffineAt affine) {

@@ -1,5 +1,8 @@
 // What all the norms' kernels share: the statistics of a group of values, and the partial sums that they come from.
 // Sums and Moments are Parts in the sense of kit.h.
+//
+// A kernel takes switches such as `affine` and `inplace` even where it has no use for their values. That tells the driver
+// to try it with null for the tensors that a problem lacks, and with one buffer for x and y.
 #pragma once
 
 #include <hipdriver/kit.h>

@@ -1,18 +1,18 @@
 """bnorm: statistics over all the pixels of each channel, in the whole batch."""
 
 from collections.abc import Iterator, Mapping
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from ...core.errors import InputError
-from ...core.fields import number, size
+from ...core.fields import element_type, number, size
 from ...core.form_fields import form_choice, layouts, overwrite, presence
 from ...core.probe import Probe
 from ...refs import norms
-from ...refs.dtypes import Array, DType
+from ...refs.dtypes import F32, FLOATS, Array, DType, natural_compute
 from . import probes
-from .norm import Norm, gradient_type, per_row
+from .norm import EPS, Norm, per_row
 
 _IMAGES = ("n", "c", "spatial")
 _CHANNELS = ("c",)
@@ -28,13 +28,18 @@ class BatchNorm(Norm, name="bnorm"):
     n: int = size(8, "Images.")
     c: int = size(16, "Channels.")
     spatial: int = size(196, "Pixels in each channel.", neutral=1)
+    eps: float = EPS
     momentum: float = number(0.1, "The new value's share of each running statistic.")
-    saved: bool = presence("mean", "rstd", help="Forward, store the mean and rstd. Backward, read them.")
-    running: bool = presence("running_mean", "running_var", help="In training, update the running statistics.")
+    saved: bool = presence("mean", "rstd", default=True, help="Training stores the mean and rstd; backward reads them.")
+    running: bool = presence(
+        "running_mean", "running_var", default=True, help="Training updates running statistics; inference reads them."
+    )
     inplace: bool = overwrite("x", "y")
-    gradient_dtype: DType | None = gradient_type()
+    weight_dtype: DType = element_type(F32, "Of the scale and the bias.", FLOATS)
+    gradient_dtype: DType = element_type(F32, "Of their gradients.", FLOATS)
 
     constraints = ("n > 0", "spatial > 0")
+    optional = ("mean", "rstd", "running_mean", "running_var")
     fixed_types: ClassVar = {
         **dict.fromkeys(("scale", "bias"), "weight_dtype"),
         **dict.fromkeys(("dscale", "dbias"), "gradient_dtype"),
@@ -56,9 +61,14 @@ class BatchNorm(Norm, name="bnorm"):
         "bnorm_backward_plain.hip",
     )
     examples = (
-        "bnorm -n 32 -c 64 --spatial 3136 --dtype f16 --weight-dtype f32 --layout nhwc --saved --running",
+        "bnorm -n 32 -c 64 --spatial 3136 --dtype f16 --layout nhwc",
         "bnormfp16 -n 32 -c 64 -H 56 -W 56 -m 1 --forw 0 -b 1 -s 1",
     )
+
+    def __init__(self, **values: Any) -> None:
+        """The parameters are in f32 beside narrower data, as the vendors' libraries have them."""
+        usual = natural_compute(values.get("dtype", F32))
+        super().__init__(**{"weight_dtype": usual, "gradient_dtype": usual, **values})
 
     def __post_init__(self) -> None:
         if self.momentum.imag or not 0 <= self.momentum.real <= 1:
@@ -80,7 +90,6 @@ class BatchNorm(Norm, name="bnorm"):
 class Training(BatchNorm, direction="forward", algorithm="training"):
     inputs: ClassVar = {"x": _IMAGES, **dict.fromkeys(("scale", "bias", "running_mean", "running_var"), _CHANNELS)}
     outputs: ClassVar = {"y": _IMAGES, **dict.fromkeys(("mean", "rstd", "running_mean", "running_var"), _CHANNELS)}
-    optional = ("mean", "rstd", "running_mean", "running_var")
     operation_count = "7 * n * c * spatial"
 
     def reference(
@@ -101,14 +110,20 @@ class Inference(BatchNorm, direction="forward", algorithm="inference"):
     outputs: ClassVar = {"y": _IMAGES}
     operation_count = "3 * n * c * spatial"
 
-    def reference(self, x: Array, scale: Array, bias: Array, running_mean: Array, running_var: Array) -> Array:
+    def reference(
+        self, x: Array, scale: Array, bias: Array, running_mean: Array | None, running_var: Array | None
+    ) -> Array:
+        """Without running statistics it takes the batch's own, as MIOpen does."""
+        if running_mean is None:
+            running_mean = x.mean(_SUMMED)
+        if running_var is None:
+            running_var = x.var(_SUMMED)
         return (x - running_mean[:, None]) * (scale / np.sqrt(running_var + self.eps))[:, None] + bias[:, None]
 
 
 class Backward(BatchNorm, direction="backward", algorithm="training"):
     inputs: ClassVar = {"x": _IMAGES, "dy": _IMAGES, **dict.fromkeys(("scale", "mean", "rstd"), _CHANNELS)}
     outputs: ClassVar = {"dx": _IMAGES, "dscale": _CHANNELS, "dbias": _CHANNELS}
-    optional = ("mean", "rstd")
     operation_count = "10 * n * c * spatial"
 
     def reference(self, x: Array, dy: Array, scale: Array, mean: Array | None, rstd: Array | None) -> dict[str, Array]:

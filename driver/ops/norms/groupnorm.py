@@ -7,9 +7,9 @@ from ...core.fields import size
 from ...core.form_fields import layouts, overwrite, presence
 from ...core.probe import Probe
 from ...refs import norms
-from ...refs.dtypes import Array
+from ...refs.dtypes import Array, DType
 from . import probes
-from .norm import Norm, per_row
+from .norm import EPS, WEIGHT_TYPE, Norm, per_row
 
 _IMAGES = ("n", "c", "spatial")
 
@@ -22,8 +22,10 @@ class GroupNorm(Norm, name="groupnorm"):
     c: int = size(32, "Channels.")
     spatial: int = size(196, "Pixels in each channel.")
     groups: int = size(4, "Groups of channels.", neutral=1)
+    eps: float = EPS
     affine: bool = presence("weight", "bias", default=True, help="With a weight and a bias for each channel.")
     inplace: bool = overwrite("x", "y")
+    weight_dtype: DType | None = WEIGHT_TYPE
 
     inputs: ClassVar = {"x": _IMAGES, "weight": ("c",), "bias": ("c",)}
     outputs: ClassVar = {"y": _IMAGES, "mean": ("n", "groups"), "rstd": ("n", "groups")}

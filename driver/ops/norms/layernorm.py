@@ -10,7 +10,7 @@ from ...refs import norms
 from ...refs.derived import may_round
 from ...refs.dtypes import Array, DType
 from . import probes
-from .norm import Norm, gradient_type, per_row
+from .norm import EPS, GRADIENT_TYPE, WEIGHT_TYPE, Norm, per_row
 
 _MATRIX = ("rows", "cols")
 
@@ -21,10 +21,12 @@ class LayerNorm(Norm, name="layernorm"):
     direction: str = form_choice(("forward", "backward"), "Instead of -F. Without either, both run.")
     rows: int = size(64, "Rows of x.")
     cols: int = size(1000, "The length of each row.")
+    eps: float = EPS
     affine: bool = presence("weight", "bias", "dweight", "dbias", default=True, help="With a weight and a bias.")
     with_x2: bool = presence("x2", help="Normalise x + x2, as addlayernorm does.")
     inplace: bool = overwrite("x", "y")
-    gradient_dtype: DType | None = gradient_type()
+    weight_dtype: DType | None = WEIGHT_TYPE
+    gradient_dtype: DType | None = GRADIENT_TYPE
 
     constraints = ("cols > 0",)
     optional = ("weight", "bias", "x2", "mean", "rstd", "dweight", "dbias")

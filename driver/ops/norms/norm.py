@@ -12,7 +12,7 @@ from ...core.interface import Declaration, Interface
 from ...core.operator import Operator
 from ...core.trial import Contract
 from ...data.generators import Rng
-from ...refs.dtypes import FLOATS, Array, DType
+from ...refs.dtypes import FLOATS, Array
 from ..scaling import OUTPUT_ASSUMPTIONS
 from . import data as norm_data
 
@@ -21,16 +21,15 @@ _ADDENDS = ("residual", "x2")
 _PARAMETER_GRADIENTS = ("dweight", "dscale", "dbias")
 
 
-def gradient_type() -> DType | None:
-    """Declares the type of the parameters' gradients."""
-    return element_type(None, "Of the gradients of the weight and the bias. [default: as --dtype]", FLOATS)
+EPS = number(1e-5, "Added to the variance.")
+WEIGHT_TYPE = element_type(None, "Of the weight and any bias. [default: as --dtype]", FLOATS)
+GRADIENT_TYPE = element_type(None, "Of their gradients. [default: as --dtype]", FLOATS)
 
 
 class Norm(Operator):
     """A norm sees x as rows, each of which has its own statistics."""
 
-    eps: float = number(1e-5, "Added to the variance.")
-    weight_dtype: DType | None = element_type(None, "Of the weight and the bias. [default: as --dtype]", FLOATS)
+    eps: float
 
     data_sets = norm_data.NAMES
     assumptions = ("zero-output",)

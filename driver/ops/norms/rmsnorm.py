@@ -10,7 +10,7 @@ from ...refs import norms
 from ...refs.derived import may_round
 from ...refs.dtypes import Array, DType
 from . import probes
-from .norm import Norm, gradient_type
+from .norm import EPS, GRADIENT_TYPE, WEIGHT_TYPE, Norm
 
 _MATRIX = ("rows", "cols")
 
@@ -21,10 +21,12 @@ class RmsNorm(Norm, name="rmsnorm"):
     direction: str = form_choice(("forward", "backward"), "Instead of -F. Without either, both run.")
     rows: int = size(64, "Rows of x.")
     cols: int = size(1000, "The length of each row.")
+    eps: float = EPS
     affine: bool = presence("weight", "dweight", default=True, help="With a weight.")
     with_residual: bool = presence("residual", help="Add x to the residual in place, and normalise that sum.")
     inplace: bool = overwrite("x", "y")
-    gradient_dtype: DType | None = gradient_type()
+    weight_dtype: DType | None = WEIGHT_TYPE
+    gradient_dtype: DType | None = GRADIENT_TYPE
 
     centred = False
     constraints = ("cols > 0",)
