@@ -37,6 +37,7 @@ BUILT_IN = {
     "layernorm": BuiltIn("norms", "Verify and time layer normalisation, forward and backward."),
     "groupnorm": BuiltIn("norms", "Verify and time group normalisation."),
     "bnorm": BuiltIn("norms", "Verify and time batch normalisation, forward and backward."),
+    "conv": BuiltIn("conv", "Verify and time a convolution and its gradients."),
 }
 
 

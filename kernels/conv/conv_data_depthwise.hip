@@ -1,0 +1,21 @@
+// conv_depthwise from dy to dx. See shape.h.
+
+// op: conv
+// types: f32 f16 bf16 i8->i32 f16->f32 bf16->f32
+// layout: nchw nhwc
+// requires: groups == c and k == c and groups > 1
+// define: CHANNELS_LAST = layout == nhwc, TAPS = fil_d * fil_h * fil_w
+// requires: c * max(n * in_d * in_h * in_w, n * out_d * out_h * out_w, TAPS) < 1 << 31
+// define: TRANSPOSED = not transposed, OWN_CHANNELS = itemsize == 4 ? 4 : 8
+// requires: TAPS * OWN_CHANNELS <= 8192
+// define: STRIPES = cdiv(c, OWN_CHANNELS * (CHANNELS_LAST ? min(32, 8192 / OWN_CHANNELS / TAPS) : 1)), ABREAST = cdiv(c, OWN_CHANNELS * STRIPES)
+// define: PHASES = TRANSPOSED ? min(stride_d, in_d) * min(stride_h, in_h) * min(stride_w, in_w) : 1
+// define: PIXELS = n * (TRANSPOSED ? cdiv(in_d, stride_d) * cdiv(in_h, stride_h) * cdiv(in_w, stride_w) : in_d * in_h * in_w)
+// bind: x = dy, y = dx, bias = null, with_bias = 0, transposed = not transposed, c = k, k = c
+// bind: in_d = out_d, in_h = out_h, in_w = out_w, out_d = in_d, out_h = in_h, out_w = in_w
+// bind: stripes = STRIPES
+// launch: convolve_channels
+// grid: PHASES * STRIPES * cdiv(PIXELS, 256 / ABREAST * 4)
+// block: ABREAST, 256 / ABREAST
+// shared: TAPS * ABREAST * OWN_CHANNELS * 4
+#include "depthwise.h"
