@@ -56,7 +56,9 @@ def compare(output: Array, expected: Expected, dtype: DType) -> Comparison:
 
     An element is right if some number within the bound of the expected value can be stored as it.
     """
-    expected = expected.given(output)
+    if expected.also_right:  # Finding the other right answers may take long, and most outputs need none.
+        usual = compare(output, replace(expected, also_right=None), dtype)
+        return usual if usual.right.all() else compare(output, expected.given(output), dtype)
     if expected.bound is None:
         return _compare_bits(output, expected.value, dtype)
     if dtype.kind == "int":

@@ -44,7 +44,7 @@ def complete_tensors(operator: Any) -> None:
             numbers.append(name)
     operator.input_axes = _axes_of_each("input", operator.inputs, sizes, numbers)
     operator.output_axes = _in_place(operator, _output_axes(operator, sizes, numbers))
-    operator.buffer_types = _buffer_types(operator)
+    operator.buffer_types = _buffer_types(operator) | dict(operator.__further_buffers__)
     if not sizes:
         operator.buffer_types["geometry"] = "i64"
     operator.optional_tensors = _optional_tensors(operator)

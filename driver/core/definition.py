@@ -165,7 +165,7 @@ def _complete(operator: Any, base: Any) -> None:
     """Works out all that an operator or a form need not say, and checks that nothing is missing."""
     is_form = "__form__" in vars(operator)
     lacks_reference = _lacks_reference(operator, base)
-    if operator.buffers is base.buffers:
+    if operator.buffers is base.buffers or isinstance(operator.inputs, Mapping):
         complete_tensors(operator)
     if lacks_reference and (is_form or not forms.choices(operator)):
         raise InputError("it needs a method 'reference'")

@@ -8,19 +8,25 @@ from .fields import bare_flag, choice, spelled_choice, switch
 
 
 def form_choice(
-    words: Sequence[str], help: str = "", *, flags: str = "", aliases: Mapping[str, str] | None = None
+    words: Sequence[str],
+    help: str = "",
+    *,
+    flags: str = "",
+    default: str | None = None,
+    aliases: Mapping[str, str] | None = None,
 ) -> Any:
-    """Declares a choice between an operator's forms. The first word is the default.
+    """Declares a choice between an operator's forms, by default the first word.
 
     One named `algorithm` or `layout` is settled by that line of a kernel's header, and any other, such as `direction`,
-    by the buffers that the kernel names. `aliases` has further spellings for the command line, each with its word.
+    by the buffers that the kernel names. `aliases` has further spellings, each with its word.
     """
     if isinstance(words, str) or not words or not all(isinstance(word, str) and word.islower() for word in words):
         raise ValueError(f"a form choice takes a tuple of words in lower case, not {words!r}")
     spellings = {word: word for word in words} | dict(aliases or {})
-    if strangers := set(spellings.values()).difference(words):
-        raise ValueError(f"an alias stands for '{strangers.pop()}', which is not one of {', '.join(words)}")
-    return replace(spelled_choice(words[0], help, spellings, flags=flags, always_shown=True), form_words=tuple(words))
+    default = default or words[0]
+    if strangers := {default, *spellings.values()}.difference(words):
+        raise ValueError(f"'{strangers.pop()}' is not one of {', '.join(words)}")
+    return replace(spelled_choice(default, help, spellings, flags=flags, always_shown=True), form_words=tuple(words))
 
 
 def layouts(

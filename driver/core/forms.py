@@ -4,6 +4,7 @@ A form is a subclass that stands for some values of the operator's form choices,
 tensors and reference, and the problems with those values are its instances.
 """
 
+import contextlib
 import itertools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -47,8 +48,17 @@ def whole_operator(operator: "type[Operator]") -> "type[Operator]":
 
 
 def choices(operator: "type[Operator]") -> dict[str, tuple[str, ...]]:
-    """Returns the words of each form choice."""
-    return {name: field.form_words for name, field in operator.declared_fields.items() if field.form_words}
+    """Returns the words of each form choice, the default first."""
+    fields = operator.declared_fields.items()
+    return {name: tuple(dict.fromkeys((each.default, *each.form_words))) for name, each in fields if each.form_words}
+
+
+def usual_spelling(operator: "type[Operator]", choice: str, word: str) -> str:
+    """Returns the word that an alias stands for in a form choice. Any other word is returned as it is."""
+    with contextlib.suppress(InputError):
+        if choice in choices(operator):
+            return str(operator.declared_fields[choice].parse(word))
+    return word
 
 
 def renamed_outputs(operator: "type[Operator]") -> Mapping[str, str]:
@@ -107,11 +117,12 @@ def words(problem: "Operator") -> Iterator[str]:
     further_types = {problem.buffer_types[name] for name in problem.fixed_types if name in problem.buffer_types}
     for name, value in problem.fields().items():
         field = problem.declared_fields[name]
+        if value is None:
+            continue
         if field.overwrites and value:
             yield "in place"
-        elif field.is_alternative(name) or name in further_types - {"dtype", "out_dtype"}:
-            if value not in (None, field.default if field.is_type else None):
-                yield f"{name}={value}"
+        elif field.is_alternative(name) or (name in further_types - {"out_dtype"} and value != field.default):
+            yield f"{name}={value}"
         elif field.form_words:
             yield value
 
@@ -136,8 +147,8 @@ def closest(operator: "type[Operator]", interface: Interface, algorithm: str | N
     named = set(interface.buffers).intersection(whole_operator(operator).buffer_types)
 
     def differences(form: "type[Operator]") -> int:
-        tensors = set(form.buffer_types)
-        return len(named - tensors) + len(tensors - form.optional_tensors - named)
+        required = form.buffer_types.keys() - form.optional_tensors - form.__further_buffers__.keys()
+        return len(named - form.buffer_types.keys()) + len(required - named)
 
     return min(allowed, key=differences)
 
@@ -198,8 +209,9 @@ def refusal(problem: "Operator", interface: Interface) -> str:
         return f"the layout is {values['layout']}, and it has 'layout: {interface.layout}'"
     if form is not operator and len(forms_of(operator)) > 1 and not _may_run_in_place(operator, form, interface):
         return f"the problem has the buffers {' '.join(operator.buffer_types)}, and it is for {_named(form, interface)}"
-    for kind, _ in interface.further_types:
-        if kind in type_fields(operator) and (values[kind] or problem.dtype) != interface.type_of(kind):
+    named_kinds = {kind for name, kind in operator.buffer_types.items() if name in interface.buffers}
+    for kind in named_kinds.intersection(type_fields(operator)) - {"dtype", "out_dtype"}:
+        if (values[kind] or problem.dtype) != interface.type_of(kind):
             return f"{kind} is {values[kind] or problem.dtype}, and it takes {interface.type_of(kind)}"
     return _refusal_for_presence(problem, interface)
 

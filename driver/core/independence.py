@@ -81,11 +81,11 @@ def _independent_sizes(problem: "Operator", contract: Contract) -> Iterator[str]
 def _elements(problem: "Operator", size: str, part: Part) -> tuple[int, int]:
     """Returns the elements, in one part, of the largest tensor that has the size and of the largest that has not."""
     along = shared = 0
-    for buffer in _smaller(problem, part).buffers():
-        if size in problem.axes_of(buffer.name):
-            along = max(along, buffer.count)
+    for name, tensor in _smaller(problem, part).tensors().items():
+        if size in problem.axes_of(name):
+            along = max(along, tensor.count)
         else:
-            shared = max(shared, buffer.count)
+            shared = max(shared, tensor.count)
     return along, shared
 
 

@@ -135,6 +135,8 @@ class Operator(FieldValues):
     plugin: ClassVar[str] = ""
     """The file that --plugin must name for this operator to exist."""
 
+    __further_buffers__: ClassVar[Mapping[str, str]] = {}
+    """For an operator that declares its tensors and also overrides `buffers`: the types of those that it adds."""
     __form__: ClassVar[forms.Form]
     __derived__: ClassVar[Mapping[str, str]] = {}
 

@@ -292,8 +292,10 @@ def _words(lines: Sequence[Line], allowed: Sequence[str]) -> list[str]:
     return words
 
 
-def _choices(line: Line | None, allowed: Sequence[str]) -> Sequence[str]:
+def _choices(line: Line | None, allowed: Sequence[str], operator: type[Operator]) -> Sequence[str]:
     """Returns the words of a line. Without any, the first of the allowed words is the default."""
+    if line:
+        line = replace(line, value=" ".join(forms.usual_spelling(operator, line.key, word) for word in line.words()))
     words = _words([line], allowed) if line else []
     return words or allowed[:1]
 
@@ -343,8 +345,8 @@ def _variants(
 
     buffers = frozenset(binding.buffer for stage in stages for binding in stage.bindings if binding.buffer)
     own_layouts = forms.layout_words(operator)
-    layouts = _choices(header.single.get("layout"), own_layouts or ("row", "col"))
-    algorithms = tuple(_choices(header.single.get("algorithm"), operator.algorithms))
+    layouts = _choices(header.single.get("layout"), own_layouts or ("row", "col"), operator)
+    algorithms = tuple(_choices(header.single.get("algorithm"), operator.algorithms, operator))
     variants = [
         _settle_output_type(
             Interface(

@@ -14,6 +14,7 @@ from . import arithmetic, creation, indexing, movement, products, selection, sum
 from .context import NoRuleError
 from .derivation import Derivation
 from .elementary import erf
+from .selection import either
 from .steps import may_round
 
-__all__ = ["Derivation", "NoRuleError", "erf", "may_round"]
+__all__ = ["Derivation", "NoRuleError", "either", "erf", "may_round"]

@@ -59,6 +59,14 @@ def where(condition: Any, x: Any = None, y: Any = None) -> Any:
     return result
 
 
+def either(first: Any, second: Any) -> Any:
+    """Returns what lies between two ways to work out one value, both of which are right. Of plain arrays, the first."""
+    if not (isinstance(first, Bounded) or isinstance(second, Bounded)):
+        return first
+    undecided = between(np.array(0.0), np.array(1.0), (), BOOLEAN)
+    return where(undecided, first, second)
+
+
 @rule(np.nonzero)
 def nonzero(a: Any) -> Any:
     return np.nonzero(truth(a).plain("np.nonzero", "rounding could change how many there are; use np.where"))

@@ -226,6 +226,14 @@ def test_a_kernel_with_no_y_works_in_place(run):
     assert (record["verdict"], record["problem"]["inplace"]) == ("pass", True)
 
 
+def test_a_kernel_that_takes_the_flag_gets_one_buffer_for_both(run):
+    body = "for (int i = 0; i < count; i++) y[i] = (x == y) == inplace ? 2 * x[i] : 0"
+    for flag in ("", "--inplace"):
+        assert run(flag, "const float* x, float* y, int count, bool inplace", body, op="twice").verdicts == ["pass"]
+    record = run("--inplace", "const float* x, float* y, int count", "", op="twice").record
+    assert record["reason"] == "the problem has the buffers x, and it is for x y"
+
+
 @pytest.mark.parametrize(
     ("parameters", "message"),
     [

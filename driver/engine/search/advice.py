@@ -11,6 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
+from ...core import forms
 from ...core.case import Case
 from ...core.interface import Declaration
 from ...core.observation import Cause, Verdict
@@ -247,7 +248,8 @@ class _Advisor:
 def _restated(declared: Subject, problem: Operator) -> Operator | None:
     """Returns the nearest problem that the subject takes under its new header, which may name another algorithm."""
     form = next((form for form in declared.forms() if form["dtype"] == problem.dtype), {})
-    restated = with_scalars(problem, **{name: value for name, value in form.items() if name in problem.settings})
+    named = (*problem.settings, *forms.choices(type(problem)))
+    restated = with_scalars(problem, **{name: value for name, value in form.items() if name in named})
     return repair(declared, restated) if restated else None
 
 
