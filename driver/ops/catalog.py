@@ -33,6 +33,7 @@ BUILT_IN = {
     "transpose": BuiltIn("transpose", "Verify and time a change of layout."),
     "softmax": BuiltIn("softmax", "Verify and time softmax, forward and backward."),
     "getitem": BuiltIn("getitem", "Verify and time the gradient of indexing."),
+    "activ": BuiltIn("activ", "Verify and time an activation function, forward and backward."),
     "rmsnorm": BuiltIn("norms", "Verify and time RMS normalisation, forward and backward."),
     "layernorm": BuiltIn("norms", "Verify and time layer normalisation, forward and backward."),
     "groupnorm": BuiltIn("norms", "Verify and time group normalisation."),
