@@ -25,6 +25,10 @@ class Interface:
     """The operator's scalars that reach the subject's code, or that it fixes."""
     further_types: tuple[tuple[str, DType], ...] = ()
     """The values of an operator's own type fields, such as weight_dtype."""
+    pointees: tuple[tuple[str, DType | str], ...] = ()
+    """For those of these fields whose buffer has a typed pointer: its type, or the field that its template follows."""
+    own_lines: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    """The words of the header's lines whose keys are among `Operator.header_words`."""
 
     def type_of(self, kind: str) -> DType:
         """Returns the type for a value of `Operator.buffer_types`: a type's own name, or one of the members above."""
@@ -46,6 +50,8 @@ class Arguments:
     """What the subject may take for granted because of a parameter that it leaves out."""
     left_out: frozenset[str] = frozenset()
     """The optional tensors that it does not take."""
+    types: Mapping[str, DType] = field(default_factory=dict)
+    """The values of further type fields that follow the problem, and not the interface."""
 
 
 @dataclass(frozen=True)

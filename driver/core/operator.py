@@ -93,6 +93,8 @@ class Operator(FieldValues):
     """The values of the header's `algorithm`, the default first."""
     assumptions: ClassVar[tuple[str, ...]] = ()
     """The values of the header's `assume` that mean something for this operator."""
+    header_words: ClassVar[Mapping[str, tuple[str, ...]]] = {}
+    """The words that the operator takes after `activation` or `scales` in a header, if those keys mean something."""
     synonyms: ClassVar[Mapping[str, str]] = {}
     """Names that people give to parameters, for suggesting a `bind`. They never bind by themselves."""
     other_names: ClassVar[Mapping[str, str]] = {}
@@ -361,6 +363,10 @@ class Operator(FieldValues):
         A form is what one battery holds fixed: the types, and for some operators a direction or an algorithm.
         """
         return list(forms.fields_for(cls, interface))
+
+    def types_for(self, interface: Interface) -> tuple[DType, DType]:
+        """Returns the input type and the output type that an interface must have to take the problem."""
+        return self.dtype, self.output_type
 
     def arguments_for(self, interface: Interface) -> Arguments:
         """Returns what a kernel with this interface is passed, and which of its optional parameters it must have."""

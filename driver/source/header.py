@@ -9,7 +9,9 @@ from ..core.errors import InputError, did_you_mean
 LAUNCH_KEYS = ("grid", "block", "shared", "repeat")
 SINGLE_KEYS = ("op", "types", "layout", "algorithm", "compute", "align", "workspace")
 REPEATABLE_KEYS = ("requires", "assume", "bind", "define", "tensor-map")
-KEYS = (*SINGLE_KEYS, *LAUNCH_KEYS, *REPEATABLE_KEYS, "launch")
+OPERATORS_KEYS = ("activation", "scales")
+"""Only some operators have these. A comment that merely starts with one is always prose."""
+KEYS = (*SINGLE_KEYS, *LAUNCH_KEYS, *REPEATABLE_KEYS, "launch", *OPERATORS_KEYS)
 
 MAX_LINES = 200
 _COMMENT_HINT = " If it is only a comment, end the header with an empty line before it."
@@ -142,7 +144,7 @@ def _is_prose(comment: str) -> bool:
     if _KEY_AND_VALUE.fullmatch(comment):
         return False
     first_word, *rest = _AFTER_MISTYPED_KEY.split(comment, maxsplit=1)
-    if first_word not in KEYS:
+    if first_word not in KEYS or first_word in OPERATORS_KEYS:
         return True
     words = "".join(rest).split()
     begins_in_words = len(words) >= 2 and all(_PLAIN_WORD.fullmatch(word) for word in words[:2])

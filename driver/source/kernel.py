@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from typing import Any
 
 from ..core import expression, forms
 from ..core.buffer import Role
@@ -23,7 +24,7 @@ from ..refs import dtypes
 from ..refs.dtypes import DType
 from .code import Code, Reading
 from .files import MAX_FILE_BYTES
-from .header import Header, Line, LineError, read_header
+from .header import OPERATORS_KEYS, Header, Line, LineError, read_header
 from .names import Names, Verbatim, find_name
 from .parameters import Binding, TemplateArgument, TypeOf, bind_parameters, template_arguments
 from .signature import CPP_TYPES, ELEMENT_TYPES, Signature
@@ -344,13 +345,27 @@ def _variants(
         index_types = [dtypes.I32]
 
     buffers = frozenset(binding.buffer for stage in stages for binding in stage.bindings if binding.buffer)
+    own_lines = tuple(
+        (key, tuple(_words([header.single[key]], operator.header_words.get(key, ()))))
+        for key in OPERATORS_KEYS
+        if key in header.single
+    )
+    details: dict[str, Any] = {"own_lines": own_lines, "pointees": _pointees(declared, stages, operator)}
     own_layouts = forms.layout_words(operator)
     layouts = _choices(header.single.get("layout"), own_layouts or ("row", "col"), operator)
     algorithms = tuple(_choices(header.single.get("algorithm"), operator.algorithms, operator))
     variants = [
         _settle_output_type(
             Interface(
-                buffers, input_type, output_type, index_type, layout, algorithms, contract.assume, further_types=further
+                buffers,
+                input_type,
+                output_type,
+                index_type,
+                layout,
+                algorithms,
+                contract.assume,
+                further_types=further,
+                **details,
             ),
             operator,
         )
@@ -382,6 +397,20 @@ def _further_types(
             types = found or ((dtype, dtypes.F32) if is_open and dtype.size < dtypes.F32.size else (dtype,))
             options.append([(kind, each) for each in types])
     return itertools.product(*options)
+
+
+def _pointees(
+    declared: Mapping[str, Mapping[DType, str]], stages: Sequence[Stage], operator: type[Operator]
+) -> tuple[tuple[str, DType | str], ...]:
+    """Returns the value of `Interface.pointees`."""
+    pointees: dict[str, DType | str] = {}
+    for stage in stages:
+        for binding in stage.bindings:
+            argument = stage.template.get(binding.parameter.base)
+            if isinstance(argument, TypeOf):
+                pointees[operator.buffer_types.get(binding.buffer or "", "")] = argument.kind
+    pointees |= {kind: next(iter(found)) for kind, found in declared.items() if found}
+    return tuple((kind, pointees[kind]) for kind in declared if kind in pointees and kind not in _USUAL_KINDS)
 
 
 def _settle_output_type(interface: Interface, operator: type[Operator]) -> Interface:
@@ -428,7 +457,8 @@ def _types_from_pointers(declared: Mapping[str, Mapping[DType, str]], operator: 
         if len(found) > 1:
             described = " and ".join(f"'{name}' is {dtype}" for dtype, name in found.items())
             raise InputError(f"{described}, but {operator.op} needs them to have one type")
-    input_type = next(iter(declared["dtype"]), dtypes.F32)
+    further = [dtype for kind, found in declared.items() if kind not in _USUAL_KINDS for dtype in found]
+    input_type = next(iter([*declared["dtype"], *further]), dtypes.F32)
     return input_type, next(iter(declared["out_dtype"]), input_type)
 
 
