@@ -39,6 +39,9 @@ BUILT_IN = {
     "groupnorm": BuiltIn("norms", "Verify and time group normalisation."),
     "bnorm": BuiltIn("norms", "Verify and time batch normalisation, forward and backward."),
     "conv": BuiltIn("conv", "Verify and time a convolution and its gradients."),
+    "glu": BuiltIn("glu", "Verify and time a gated activation."),
+    "rope": BuiltIn("rope", "Verify and time rotary position embedding."),
+    "quantize": BuiltIn("quantize", "Verify and time quantisation to i8 or fp8."),
 }
 
 
