@@ -336,6 +336,10 @@ def _variants(
     type_pairs = list(_listed_types(types_line)) if types_line else [_types_from_pointers(declared, operator)]
     if not type_pairs:
         raise header.single["types"].error("no type is given")
+    if (field := operator.declared_fields.get("out_dtype")) and field.is_type and field.default:
+        # The output has a type of its own, so where no arrow gives it, its pointer does.
+        output_type = next(iter(declared["out_dtype"]), field.default)
+        type_pairs = [(first, output_type if second == first else second) for first, second in type_pairs]
 
     if declared["index_dtype"]:
         index_types = list(declared["index_dtype"])
