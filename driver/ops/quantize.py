@@ -44,10 +44,11 @@ class Quantize(Operator, name="quantize"):
         "quantize --dtype f16 --rows 8192 --cols 4096",
         "quantize --dtype bf16 --out-dtype e4m3,e4m3fnuz --cols 7168 --group 128",
     )
+    other_names = {"scales": "scale"}
     synonyms = {
         "x": "in inp input src",
         "q": "out output y dst xq",
-        "scale": "scales s outscale",
+        "scale": "s outscale",
         "rows": "tokens numtokens m",
         "cols": "hidden hiddensize n k d",
         "group": "groupsize blocksize",
