@@ -18,4 +18,4 @@ def quantize(x: Array, group: int, largest: float) -> tuple[Array, Array]:
 def zero_groups(x: Array, group: int) -> Array:
     """Returns a flag for each group that has only zeros."""
     rows, cols = x.shape
-    return ~x.reshape(rows, cols // group, group).any(axis=2)
+    return np.count_nonzero(x.reshape(rows, cols // group, group), axis=2) == 0

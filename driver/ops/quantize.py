@@ -97,7 +97,7 @@ class Quantize(Operator, name="quantize"):
 def _plant_peaks(groups: Array, rng: Rng) -> None:
     """Gives each group one largest magnitude, of either sign. It is last in a group, then first, then anywhere."""
     count, length = groups.shape
-    places = rng.integers(length, size=count)
+    places = np.array(rng.integers(length, size=count))
     places[0::3] = length - 1
     places[1::3] = 0
     groups[np.arange(count), places] = rng.uniform(2, 4, count) * (-1) ** np.arange(1, count + 1)
