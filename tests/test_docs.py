@@ -134,7 +134,7 @@ def test_the_manual_names_every_key_of_a_record(cli, named):
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_the_manual_names_every_flag(named, command):
-    options = [each for each in parameters_of(command) if isinstance(each, click.Option)]
+    options = [each for each in parameters_of(command) if isinstance(each, click.Option) and not each.hidden]
     assert [each.opts for each in options if named.isdisjoint(each.opts)] == []
 
 
