@@ -66,8 +66,6 @@ class Rope(Operator, name="rope"):
     }
 
     def __post_init__(self) -> None:
-        if not self.with_positions:
-            self._normalise(index_dtype=I32)
         if self.algorithm == "full":
             self._normalise(max_position=None)
         super().__post_init__()

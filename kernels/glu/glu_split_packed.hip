@@ -10,7 +10,7 @@
 #include "gating.h"
 
 template <typename T, int ACTIVATION>
-__global__ void __launch_bounds__(128) glu_split_packed(const T* gate, const T* up, T* y, Size count) {
+__global__ void __launch_bounds__(128) glu_split_packed(const T* gate, const T* up, T* y, Size count, bool inplace) {
     const Size first = thread_in_grid() * Size(16 / sizeof(T));
     if (first < count) gate_pack(ACTIVATION, gate + first, up + first, y + first, count - first, true);
 }

@@ -8,7 +8,7 @@
 // align: 1
 #include "gating.h"
 
-template <typename T> __global__ void glu_split_plain(const T* gate, const T* up, T* y, Size rows, Size cols, int algorithm) {
+template <typename T> __global__ void glu_split_plain(const T* gate, const T* up, T* y, Size rows, Size cols, int algorithm, bool inplace) {
     const Size id = thread_in_grid();
     if (id < rows * cols) y[id] = gated(algorithm, gate[id], up[id]);
 }

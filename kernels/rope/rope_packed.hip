@@ -12,6 +12,6 @@
 template <typename T, typename Table, typename Index, int PAIRING>
 __global__ void __launch_bounds__(128)
 rope_packed(const T* x, T* y, const Table* cos, const Table* sin, const Index* positions, bool with_positions,
-            unsigned tokens, unsigned heads, unsigned head_dim) {
+            unsigned tokens, unsigned heads, unsigned head_dim, bool inplace) {
     rotate<16 / sizeof(T), PAIRING, false>(x, y, cos, sin, with_positions ? positions : nullptr, tokens, heads, head_dim);
 }

@@ -11,6 +11,6 @@
 
 template <typename T, typename Table, typename Index, int PAIRING>
 __global__ void rope_plain(const T* x, T* y, const Table* cos, const Table* sin, const Index* positions,
-                           bool with_positions, Size tokens, Size heads, Size head_dim) {
+                           bool with_positions, Size tokens, Size heads, Size head_dim, bool inplace) {
     rotate<1, PAIRING, false>(x, y, cos, sin, with_positions ? positions : nullptr, tokens, heads, head_dim);
 }

@@ -42,7 +42,7 @@ def test_glu_is_its_formula(algorithm, data):
     assert_right(activated * x[:, 9:], expected["y"])
 
 
-@pytest.mark.parametrize(("algorithm", "other"), itertools.permutations(ACTIVATIONS, 2))
+@pytest.mark.parametrize(("algorithm", "other"), list(itertools.permutations(ACTIVATIONS, 2)))
 def test_no_activation_passes_for_another_even_in_bf16(algorithm, other):
     bf16 = BY_NAME["bf16"]
     inputs, expected = run("glu", "bend", algorithm=algorithm, source="gate", dtype=bf16, rows=2, cols=50)
