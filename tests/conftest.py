@@ -68,6 +68,12 @@ def cli(capfd, tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def no_diagnosis(monkeypatch):
+    """A run's failure is not shrunk and gets no advice, which would take most of a test's time."""
+    monkeypatch.setattr("hipdriver.engine.sweep.diagnose", lambda pool, failure, command: failure)
+
+
+@pytest.fixture
 def write(tmp_path):
     def write(name, text):
         path = tmp_path / name

@@ -4,7 +4,6 @@ import csv
 import shlex
 
 import pytest
-from hipdriver.engine import sweep
 from support import CORPUS
 
 FOLDERS = sorted(manifest.parent for manifest in CORPUS.glob("*/manifest.csv"))
@@ -40,8 +39,8 @@ def test_a_manifest_lists_every_kernel_with_a_right_one_and_three_slips(folder):
 
 
 @each_kernel
-def test_a_quick_run_gives_the_verdict(cli, row, monkeypatch):
-    monkeypatch.setattr(sweep, "diagnose", lambda pool, failure, command: failure)  # That would take most of the time.
+@pytest.mark.usefixtures("no_diagnosis")
+def test_a_quick_run_gives_the_verdict(cli, row):
     command = [row["op"], "-t 0", row["quick"], "--kernel"] if row["quick"] else ["check"]
     outcome = cli(*command, row["path"], row["flags"], "--device cpu --format jsonl --dtype", row["quick_dtype"])
     assert_verdict(outcome, [row["verdict"]])

@@ -110,6 +110,8 @@ class Operator(FieldValues):
     """The size, if any, that is 1 for a kernel that never names it, such as gemm's batch."""
     essential_sizes: ClassVar[tuple[str, ...]] = ()
     """Sizes that make the operator trivial when they are 1, such as a softmax's length."""
+    batch_size: ClassVar[str] = ""
+    """The size, if any, that counts samples. It is the first to shrink when a problem is scaled down."""
     kept_sizes: ClassVar[Sequence[str]] = ()
     """Sizes that stay as they are when a problem is scaled down, such as a number of groups."""
     settings: ClassVar[tuple[str, ...]] = ()

@@ -9,8 +9,9 @@ from ..core.form_fields import form_choice, overwrite
 from ..core.operator import Operator
 from ..data import row_kinds
 from ..data.generators import Rng
+from ..refs.activ import Activation
+from ..refs.derived import may_round
 from ..refs.dtypes import Array
-from ..refs.glu import glu
 
 _BEND = 8
 """Within this distance of 0 the activations bend, and differ from each other."""
@@ -57,16 +58,20 @@ class Glu(Operator, name="glu"):
             gate *= _PAST_OVERFLOW ** np.sqrt(rng.random(gate.shape, np.float32))
         return inputs
 
+    def _gated(self, gate: Array, up: Array) -> Array:
+        """Many kernels round the activation first, as two separate kernels would."""
+        return may_round(Activation(self.algorithm).value(gate)) * up
+
 
 class Joined(Glu, source="x"):
     inputs = {"x": ("rows", "2 * cols")}
 
     def reference(self, x: Array) -> Array:
-        return glu(self.algorithm, x[:, : self.cols], x[:, self.cols :])
+        return self._gated(x[:, : self.cols], x[:, self.cols :])
 
 
 class Split(Glu, source="gate"):
     inputs = {"gate": ("rows", "cols"), "up": ("rows", "cols")}
 
     def reference(self, gate: Array, up: Array) -> Array:
-        return glu(self.algorithm, gate, up)
+        return self._gated(gate, up)

@@ -1,19 +1,16 @@
 // y = activation(gate) * up, for one element and for one pack.
 #pragma once
 
-#include <hipdriver/kit.h>
+#include "../activ/functions.h"
 
 using namespace kit;
 
 enum Activation { SILU, GELU, GELU_TANH };
 
 template <typename T> __device__ inline T gated(int activation, T gate, T up) {
-    using Real = Wide<T>;
-    const Real x = Real(gate);
-    if (activation == GELU) return T(x * (1 + erf(x * Real(0.7071067811865476))) / 2 * Real(up));
-    // (1 + tanh(z)) / 2 is the sigmoid of 2 z.
-    const Real z = activation == SILU ? x : Real(1.5957691216057308) * (x + Real(0.044715) * x * x * x);
-    return T(x / (1 + exp(-z)) * Real(up));
+    const Wide<T> x = Wide<T>(gate);
+    const Wide<T> activated = activation == SILU ? activ::silu(x) : activation == GELU ? activ::gelu(x) : activ::gelu_tanh(x);
+    return T(activated * Wide<T>(up));
 }
 
 // Takes the first `count` elements, or a whole pack if there are more.

@@ -1,8 +1,12 @@
 """MIOpenDriver's lines for the operators that the first release ignored: typed, and in a whole model's log."""
 
+import re
+
 import pytest
 from hipdriver.engine.plan.scaling import is_too_large_for_the_cpu, scaled_down
 from hipdriver.ops import OPERATORS
+from hipdriver.sweeps.found import Found
+from hipdriver.sweeps.logs import read_log
 from hipdriver.sweeps.miopen.names import all_readers, is_released
 from hipdriver.sweeps.miopen.reader import Line
 from support import CORPUS, EXAMPLES, load
@@ -42,12 +46,23 @@ def test_a_typed_line_is_the_logged_one_and_its_repro_is_too(cli, log, reader):
         assert problems(cli, record["repro"].removeprefix("hipdriver")) == [record["problem"]]
 
 
-@each_reader
-def test_no_value_of_a_flag_is_more_than_skipped(cli, log, reader):
+def odd_lines(reader):
     values = ("0", "-1", "7", "junk", "0x0", "1,", "4611686018427387904", "2x3,NHWC")
-    lines = [f"MIOpenDriver {reader.name} --{flag.name} {value}" for flag in reader.flags for value in values]
-    outcome = cli("sweep", log(GEMM, *lines), "--dry-run", CPU)
-    assert outcome.code == 0, outcome.err
+    return [f"MIOpenDriver {reader.name} --{flag.name} {value}" for flag in reader.flags for value in values]
+
+
+@each_reader
+def test_any_value_of_a_flag_is_read_or_ignored_with_a_reason(reader):
+    for _, item, _ in read_log(odd_lines(reader)):
+        assert item.request.is_optional if isinstance(item, Found) else item.why
+
+
+@pytest.mark.slow
+@each_reader
+def test_no_value_of_a_flag_changes_the_exit_code(cli, log, reader):
+    for flags in ("", "--scale-down"):
+        outcome = cli("sweep", log(GEMM, *odd_lines(reader)), flags, "--dry-run", CPU)
+        assert outcome.code == 0, outcome.err
 
 
 @each_reader
@@ -123,6 +138,7 @@ def test_a_line_that_cannot_run_is_counted_and_changes_no_exit_code(cli, log, tm
     assert cli(*command, "--require-all").code == 3
 
 
+@pytest.mark.usefixtures("no_diagnosis")
 def test_a_wrong_kernel_still_fails_on_an_optional_line(cli, log):
     line = "MIOpenDriver rope -X 1x1x2 -F 2"
     assert cli("sweep -t 0 --device cpu", log(line), "--kernel", CORPUS / "rope/rope_own_sine.hip").code == 1
@@ -158,9 +174,16 @@ def test_scaled_problems_that_meet_run_once_and_say_what_they_stand_for(cli, log
 
 
 def test_a_scaled_problem_meets_the_kernels_conditions(cli, log):
-    kernel = ("--kernel", CORPUS / "rope/rope_full_backward.hip", "--header 'requires: head_dim == 128'")
+    kernel = ("--kernel", CORPUS / "rope/rope_full_backward.hip", "--header 'requires: tokens % 32 == 0'")
     (found,) = problems(cli, "sweep --scale-down", log(LARGE.replace("-F 1", "-F 2")), *kernel)
-    assert (found["head_dim"], found["tokens"] * found["heads"] < 300) == (128, True)
+    assert (found["tokens"], found["heads"], found["head_dim"]) == (32, 4, 128)
+
+
+def test_a_scaled_convolution_keeps_its_filter_stride_padding_and_groups(cli, log):
+    line = "MIOpenDriver convfp16 -n 64 -c 96 -k 192 -g 3 -H 57 -W 112 -y 5 -x 3 -p 2 -q 1 -u 2 -v 3 -l 2 -F 4 -t 1"
+    (whole,), (small,) = (problems(cli, "sweep", flag, log(line)) for flag in ("", "--scale-down"))
+    assert {name for name in whole if whole[name] != small[name]} == {"n", "c", "k", "in_h", "in_w", "out_h", "out_w"}
+    assert (small["n"], small["c"] % 3, small["k"] % 3) == (2, 0, 0)
 
 
 def test_the_profile_is_calls_times_time(cli, log):
@@ -181,3 +204,6 @@ def test_miopens_format_uses_its_words_for_the_operator(cli):
     lines = cli("rope -input 2x3x4x6 -F 1 -t 1 -i 2 --device cpu --format miopen").out.splitlines()
     assert lines[1].startswith("GPU Kernel Time Forward RoPE Elapsed: ")
     assert lines[2].startswith("Forward RoPE Verifies OK on CPU reference (")
+    lines = cli("conv -n 1 -c 1 -H 3 -W 3 -k 1 -F 4 -t 1 -i 2 --device cpu --format miopen").out.splitlines()
+    assert re.fullmatch(r"GPU Kernel Time Backward Weights Conv. Elapsed: [\d.]+ ms \(average\)", lines[1])
+    assert lines[2].startswith("Backward Convolution Weights Verifies OK on CPU reference (")

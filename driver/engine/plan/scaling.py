@@ -20,6 +20,8 @@ class _Limits(NamedTuple):
 _LARGEST_FOR_THE_CPU = _Limits(2**18, 2**26)
 """Verifying and timing such a problem takes the emulator about a second."""
 _SCALED = _Limits(2**16, 2**23)
+_SMALL_BATCH = 2
+"""It still shows whether a kernel finds a later sample."""
 
 
 def is_too_large_for_the_cpu(problem: Operator) -> bool:
@@ -27,14 +29,16 @@ def is_too_large_for_the_cpu(problem: Operator) -> bool:
 
 
 def scaled_down(problem: Operator, subject: Subject | None = None) -> Operator:
-    """Returns the problem with its largest size halved again and again, until it is small or no size can shrink.
+    """Returns the problem with its batch, and then its largest size, halved until it is small or nothing can shrink.
 
     Settings and the operator's `kept_sizes` stay as they are. `subject` takes the result, if it takes the problem.
     """
     while not _SCALED.hold_for(problem):
         sizes = problem.sizes()
-        largest_first = sorted(sizes, key=sizes.__getitem__, reverse=True)
-        halved = (_halved(problem, name, subject) for name in largest_first if name not in problem.kept_sizes)
+        in_order = sorted(sizes, key=sizes.__getitem__, reverse=True)
+        if sizes.get(problem.batch_size, 0) > _SMALL_BATCH:
+            in_order.insert(0, problem.batch_size)
+        halved = (_halved(problem, name, subject) for name in in_order if name not in problem.kept_sizes)
         if (smaller := next(filter(None, halved), None)) is None:
             break
         problem = smaller

@@ -95,6 +95,7 @@ class Conv(Operator, name="conv"):
         for method in ("depthwise", "wgmma", "tiled", "plain")
     )
     essential_sizes = ("c",)
+    batch_size = "n"
     data_sets = conv_data.NAMES
     algorithms = ("direct", "winograd")
     assumptions = tuple(scaling.OUTPUT_ASSUMPTIONS)

@@ -52,6 +52,7 @@ class BatchNorm(Norm, name="bnorm"):
         "dbeta": "dbias",
     }
     essential_sizes = ("n",)
+    batch_size = "n"
     independent = ("c",)
     kernel = (
         "bnorm_sliced.hip",

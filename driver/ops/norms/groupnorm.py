@@ -34,6 +34,7 @@ class GroupNorm(Norm, name="groupnorm"):
     fixed_types: ClassVar = {"weight": "weight_dtype", "bias": "weight_dtype", "mean": "f32", "rstd": "f32"}
     other_names: ClassVar = {"gamma": "weight", "beta": "bias"}
     essential_sizes = ("spatial",)
+    batch_size = "n"
     kept_sizes = ("groups",)
     independent = ("n",)
     operation_count = "7 * n * c * spatial"
