@@ -28,7 +28,7 @@
 #include "channels.h"
 
 template <typename T, bool CHANNELS_LAST, int N>
-__global__ void __launch_bounds__(WALK_THREADS)
+__global__ void __launch_bounds__(WALK_THREADS, 3)
 sum_moments_of_slices(const T* __restrict__ x, Moments<Wide<T>>* __restrict__ parts, unsigned n, unsigned c, unsigned spatial, unsigned slices) {
     sum_moments<WalkOf<CHANNELS_LAST, N>>({1, n, c, spatial, slices}, x, parts);
 }
@@ -40,7 +40,7 @@ template <typename Real> __global__ void finish_statistics(const Moments<Real>* 
 }
 
 template <typename T, bool CHANNELS_LAST, int N>
-__global__ void __launch_bounds__(WALK_THREADS)
+__global__ void __launch_bounds__(WALK_THREADS, 3)
 sum_slices(const T* __restrict__ x, const T* __restrict__ dy, const float* mean, const float* rstd, const GradientMapping<Wide<T>>* mappings,
            GradientSums<Wide<T>>* parts, unsigned n, unsigned c, unsigned spatial, unsigned slices, bool saved) {
     sum_gradients<WalkOf<CHANNELS_LAST, N>>({1, n, c, spatial, slices}, x, dy, parts, [=](unsigned channel) {
@@ -62,7 +62,7 @@ __global__ void finish_channels(const GradientSums<Wide<W>>* parts, const W* sca
 }
 
 template <typename T, bool CHANNELS_LAST, int N>
-__global__ void __launch_bounds__(WALK_THREADS)
+__global__ void __launch_bounds__(WALK_THREADS, 3)
 input_gradient(const T* __restrict__ x, const T* __restrict__ dy, const GradientMapping<Wide<T>>* __restrict__ mappings, T* __restrict__ dx,
                unsigned n, unsigned c, unsigned spatial, unsigned slices) {
     map_gradients<WalkOf<CHANNELS_LAST, N>>({1, n, c, spatial, slices}, x, dy, dx, mappings);

@@ -15,7 +15,7 @@
 #include "channels.h"
 
 template <typename T, typename W, bool CHANNELS_LAST, int N>
-__global__ void __launch_bounds__(WALK_THREADS)
+__global__ void __launch_bounds__(WALK_THREADS, 3)
 bnorm_inference(const T* x, const W* __restrict__ scale, const W* __restrict__ bias, const float* __restrict__ running_mean,
                 const float* __restrict__ running_var, T* y, unsigned n, unsigned c, unsigned spatial, unsigned slices, Wide<T> eps, bool inplace) {
     using Real = Wide<T>;

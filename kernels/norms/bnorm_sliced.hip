@@ -24,7 +24,7 @@
 #include "channels.h"
 
 template <typename T, bool CHANNELS_LAST, int N>
-__global__ void __launch_bounds__(WALK_THREADS)
+__global__ void __launch_bounds__(WALK_THREADS, 3)
 sum_slices(const T* __restrict__ x, Moments<Wide<T>>* __restrict__ parts, unsigned n, unsigned c, unsigned spatial, unsigned slices) {
     sum_moments<WalkOf<CHANNELS_LAST, N>>({1, n, c, spatial, slices}, x, parts);
 }
@@ -43,7 +43,7 @@ __global__ void finish_channels(const Moments<Wide<W>>* parts, const W* scale, c
 }
 
 template <typename T, bool CHANNELS_LAST, int N>
-__global__ void __launch_bounds__(WALK_THREADS)
+__global__ void __launch_bounds__(WALK_THREADS, 3)
 normalise(const T* x, const Mapping<Wide<T>>* __restrict__ mappings, T* y,
           unsigned n, unsigned c, unsigned spatial, unsigned slices, bool inplace) {
     map_channels<WalkOf<CHANNELS_LAST, N>>({1, n, c, spatial, slices}, x, y, [=](unsigned, unsigned channel) { return mappings[channel]; });

@@ -21,7 +21,7 @@
 #include "channels.h"
 
 template <typename T, bool CHANNELS_LAST, int N>
-__global__ void __launch_bounds__(WALK_THREADS)
+__global__ void __launch_bounds__(WALK_THREADS, 3)
 sum_slices(const T* __restrict__ x, Moments<Wide<T>>* __restrict__ parts, unsigned n, unsigned c, unsigned spatial, unsigned slices) {
     sum_moments<WalkOf<CHANNELS_LAST, N>>({n, 1, c, spatial, slices}, x, parts);
 }
@@ -37,7 +37,7 @@ __global__ void finish_groups(const Moments<Real>* parts, Statistics<Real>* of_g
 }
 
 template <typename T, typename W, bool CHANNELS_LAST, int N>
-__global__ void __launch_bounds__(WALK_THREADS)
+__global__ void __launch_bounds__(WALK_THREADS, 3)
 normalise(const T* x, const W* __restrict__ weight, const W* __restrict__ bias, const Statistics<Wide<T>>* __restrict__ of_group,
           T* y, unsigned n, unsigned c, unsigned spatial, unsigned groups, unsigned slices, bool affine, bool inplace) {
     using Real = Wide<T>;

@@ -4,7 +4,7 @@
 // types: f32 f64 f16 bf16
 // requires: cols < 1 << 30 and rows < 1 << 30
 // define: N = min(cols & -cols, 16 / itemsize), SHARE = 2
-// define: THREADS = min(1 << clog2(max(cdiv(cols / N, SHARE), min(cols / N, 8))), 1024), ROWS = max(128 / THREADS, 1)
+// define: THREADS = min(1 << clog2(max(cdiv(cols / N, SHARE), min(cols / N, 8))), 512), ROWS = max(128 / THREADS, 1)
 // define: ACROSS = min(1 << clog2(cols / N), 32), DOWN = 256 / ACROSS, STRIPS = cdiv(cols / N, ACROSS)
 // bind: slices = max(min(rows / (8 * DOWN), 3 * processors / STRIPS), 1)
 // workspace: cols * slices * 2 * max(itemsize, 4)
@@ -21,14 +21,14 @@
 #include "rows.h"
 
 template <typename T, typename W, int N, int SHARE>
-__global__ void __launch_bounds__(1024)
+__global__ void __launch_bounds__(512)
 input_gradient(const T* __restrict__ x, const T* __restrict__ dy, const W* __restrict__ weight, const float* __restrict__ rstd,
                T* __restrict__ dx, Size rows, int cols, bool affine) {
     input_gradient_of_rows<false, N, SHARE>(x, dy, weight, nullptr, rstd, dx, rows, cols);
 }
 
 template <typename T, int N>
-__global__ void __launch_bounds__(WALK_THREADS)
+__global__ void __launch_bounds__(WALK_THREADS, 3)
 sum_slices(const T* __restrict__ x, const T* __restrict__ dy, const float* __restrict__ rstd, GradientSums<Wide<T>>* __restrict__ workspace,
            unsigned rows, unsigned cols, unsigned slices) {
     sum_columns<N>(x, dy, nullptr, rstd, workspace, rows, cols, slices);
