@@ -45,8 +45,13 @@ def why_it_cannot_be_cut(operator: "type[Operator]", size: str) -> str:
     return ""
 
 
+def is_large(problem: "Operator") -> bool:
+    """Returns whether a problem is worth cutting."""
+    return max(buffer.count for buffer in problem.buffers()) > _LARGEST_WHOLE
+
+
 def parts_of(problem: "Operator", contract: Contract) -> list[Part]:
-    """Returns parts that cover the problem. There is one, the whole, if it is small or has no independent size."""
+    """Returns parts that cover the problem. There is one, the whole, if it has no independent size."""
     parts: list[Part] = [{}]
     sizes = problem.sizes()
     for size in _independent_sizes(problem, contract):
@@ -61,8 +66,6 @@ def parts_of(problem: "Operator", contract: Contract) -> list[Part]:
 
 def _independent_sizes(problem: "Operator", contract: Contract) -> Iterator[str]:
     """Yields the sizes that the operator declares, or else, if its bounds are derived, those that are found."""
-    if max(buffer.count for buffer in problem.buffers()) <= _LARGEST_WHOLE:
-        return
     lengths = problem.sizes()
     if problem.independent_sizes:
         for size in (size for size in problem.independent_sizes if lengths[size] > 1):

@@ -12,7 +12,7 @@ import numpy as np
 from ..data import default_sets, row_kinds
 from ..data.generators import Rng, pick
 from ..refs.dtypes import F32, F64, Array, DType, natural_compute
-from . import any_shape, constraints, forms, layout, scalars, settings, steps, trials
+from . import any_shape, constraints, forms, independence, layout, scalars, settings, steps, trials
 from .buffer import Buffer, Role
 from .constraints import Axis
 from .definition import define
@@ -334,6 +334,14 @@ class Operator(FieldValues):
         if self.takes_any_shape():
             return replace(trial, inputs={**inputs, "geometry": any_shape.geometry_of(self.input_buffers()[0])})
         return trial
+
+    def reference_parts(self, contract: Contract) -> Sequence[independence.Part]:
+        """Returns the parts in which the reference of a large problem runs, each as a problem of its own.
+
+        An output that has none of a part's sizes, such as the gradient of a weight, is the sum of what the parts give.
+        That needs a derived bound.
+        """
+        return independence.parts_of(self, contract)
 
     def user_method(self, name: str, stand_ins: Mapping[str, Any] | None = None) -> UserMethod:
         """Returns a method that the subclass wrote, made safe to call. It sees `stand_ins` for those fields."""

@@ -1,5 +1,6 @@
 """Running an operator's `reference`, and giving each element of what it returns a bound."""
 
+import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
@@ -34,6 +35,35 @@ class Evaluation(NamedTuple):
     operations: int = 0
     summed_axes: Mapping[str, frozenset[int]] = {}
     """For each input. Only a run that derives its bounds can count operations, or see sums."""
+    terms: Mapping[str, Any] = {}
+    """The outputs as the reference returned them, for a RunningTotal."""
+
+
+class RunningTotal:
+    """An output that is the sum of what the parts of a problem give. Its bound allows any order of all terms."""
+
+    def __init__(self, problem: "Operator", output: Buffer, contract: Contract) -> None:
+        from ..refs.derived import Derivation
+
+        self._derivation = Derivation(problem.dtype, problem.compute_type(contract), contract.strict)
+        self._reference = problem.user_method("reference")
+        self._output = output
+        self._total: Any = None
+        self._lock = threading.Lock()
+        self.parts: set[int] = set()
+        """The numbers of those that have been added."""
+
+    def add(self, part: int, evaluation: Evaluation) -> None:
+        """Takes in one part, unless it is in already. Several threads may call this."""
+        term = evaluation.terms[self._output.name]
+        with self._lock, self._derivation:
+            if part not in self.parts:
+                self._total = self._total + term if self.parts else term
+                self.parts.add(part)
+
+    def expected(self) -> Expected:
+        total = self._derivation.expected(self._total, self._output.dtype)
+        return _checked_expected(self._reference, total, self._output)
 
 
 def evaluate(problem: "Operator", inputs: Mapping[str, Array], contract: Contract) -> Evaluation:
@@ -158,23 +188,23 @@ def _with_derived_bounds(problem: "Operator", inputs: Mapping[str, Array], contr
     has_real_input = any(inputs[name].dtype.kind not in "iu" for name in problem.input_axes if name in inputs)
     tracks_integers = not has_real_input and any(output.dtype.kind != "int" for output in outputs)
 
-    def run() -> dict[str, Expected]:
+    def run() -> tuple[Mapping[str, Any], dict[str, Expected]]:
         arguments = [_tracked(derivation, name, inputs.get(name), tracks_integers) for name in problem.input_axes]
         with derivation:
             returned = by_output(reference, reference(*arguments), problem, outputs)
-        return {output.name: derivation.expected(returned[output.name], output.dtype) for output in outputs}
+        return returned, {output.name: derivation.expected(returned[output.name], output.dtype) for output in outputs}
 
     try:
         if any(values.size > _most_elements() for values in inputs.values()):
             raise MemoryError
-        expected = reference.on_its_behalf(run)
+        returned, expected = reference.on_its_behalf(run)
     except MemoryError:
         raise NoMemoryError(
             f"the reference needs more than the {bytes_text(available_bytes())} of host memory that is available. "
             "It runs in blocks only along a size that every output has, and whose parts are independent"
         ) from None
     checked = {output.name: _checked_expected(reference, expected[output.name], output) for output in outputs}
-    return Evaluation(checked, derivation.effort, derivation.summed_axes)
+    return Evaluation(checked, derivation.effort, derivation.summed_axes, returned)
 
 
 def _tracked(derivation: "Derivation", name: str, values: Array | None, tracks_integers: bool) -> Any:

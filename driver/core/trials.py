@@ -16,7 +16,7 @@ from . import independence, marks
 from .buffer import Buffer
 from .errors import InputError, PluginError
 from .independence import Part
-from .references import evaluate, plain_copy
+from .references import RunningTotal, evaluate, plain_copy
 from .trial import Contract, Reference, Trial
 from .user_method import UserMethod
 
@@ -98,7 +98,7 @@ def _summed_axes(sample: "Operator", contract: Contract) -> Mapping[str, frozens
 
 def make_trial(problem: "Operator", inputs: Mapping[str, Array], contract: Contract) -> Trial:
     """Returns the trial. A large reference is worked out later, block by block, as each is judged."""
-    parts = independence.parts_of(problem, contract)
+    parts = problem.reference_parts(contract) if independence.is_large(problem) else [{}]
     if len(parts) == 1:
         evaluation = evaluate(problem, inputs, contract)
         references = {name: Reference.of(expected) for name, expected in evaluation.expected.items()}
@@ -115,12 +115,22 @@ class _InParts:
         self._inputs = inputs
         self._contract = contract
         self._parts = parts
+        outputs = problem.output_buffers(contract)
+        self._totals = {
+            output.name: RunningTotal(problem, output, contract)
+            for output in outputs
+            if parts[0].keys().isdisjoint(problem.axes_of(output.name))
+        }
         self._small_outputs = [
-            output.name for output in problem.output_buffers(contract) if output.count <= _LARGEST_KEPT_OUTPUT
+            output.name
+            for output in outputs
+            if output.count <= _LARGEST_KEPT_OUTPUT and output.name not in self._totals
         ]
         self._kept: dict[tuple[str, int], Expected] = {}
 
     def reference(self, output: Buffer) -> Reference:
+        if output.name in self._totals:
+            return Reference(lambda block: self._sum_of_parts(self._totals[output.name]))
         blocks = [independence.block_of(self._problem.axes_of(output.name), part) for part in self._parts]
         # A slice cannot be hashed before Python 3.12.
         numbers = {repr(block): number for number, block in enumerate(blocks)}
@@ -131,10 +141,19 @@ class _InParts:
         return Reference(expect, blocks)
 
     def _expected(self, name: str, number: int) -> Expected:
-        if kept := self._kept.get((name, number)):
-            return kept
+        return self._kept.get((name, number)) or self._evaluate(number)[name]
+
+    def _sum_of_parts(self, total: RunningTotal) -> Expected:
+        for number in range(len(self._parts)):
+            if number not in total.parts:
+                self._evaluate(number)
+        return total.expected()
+
+    def _evaluate(self, number: int) -> Mapping[str, Expected]:
         problem, inputs = independence.cut(self._problem, self._inputs, self._parts[number])
-        expected = evaluate(problem, inputs, self._contract).expected
+        evaluation = evaluate(problem, inputs, self._contract)
         for small in self._small_outputs:
-            self._kept[small, number] = expected[small]
-        return expected[name]
+            self._kept[small, number] = evaluation.expected[small]
+        for total in self._totals.values():
+            total.add(number, evaluation)
+        return evaluation.expected
