@@ -1,7 +1,7 @@
 """The norms' data sets. x and dy are made as rows, each of which has its own statistics.
 
-docs/numerics.md has the kinds of row. This adds `unit`, whose weights are 1 or -1 with no bias, and `far`, whose whole
-numbers lie so far from 0 that a variance taken as E[x^2] - mean^2 is lost.
+They are the kinds of row that any operator gets, and two more. `unit` has weights of 1 or -1 and no bias. `far` has
+whole numbers so far from 0 that a variance taken as E[x^2] - mean^2 is lost.
 """
 
 import math
@@ -18,6 +18,12 @@ from ...refs.dtypes import F64, Array, DType, widen
 NAMES = (*row_kinds.NAMES, "unit", "far")
 
 _WHOLE_NUMBERS = ("integers", "far")
+_UNIT_WEIGHTS = ("unit", "far", "sparse")
+"""With these weights no early rounding is allowed for, so that the bound is as sharp in 16 bits as in 32."""
+_SPARSE_TERMS = (8, 256)
+"""The fewest and the most in a row. Between those, one element in _SPARSE_SPACING is live."""
+_SPARSE_SPACING = 64
+_LARGEST_SPARSE_FACTOR = 32
 _FAR_SPREAD = 2
 _FARTHEST = 2**14
 _LIVE_ROWS = 32
@@ -43,7 +49,7 @@ class DataSet:
         """Returns x, in its own type."""
         if self.name == "far":
             return converted(self._spread() + self._far_offsets(), self.dtype.numpy)
-        rows = self._ordinary_rows() if self.name in ("random", "unit") else self._rows_of_kind(self.name)
+        rows = self._rows_of_kind(self.name)
         if self.centred and rows.size:
             self._limit_means(rows)
         return converted(rows, self.dtype.numpy)
@@ -82,14 +88,14 @@ class DataSet:
     def weights(self, count: int) -> Array:
         """Returns weights. Most are positive, so that dy times the weight keeps what dy has in common with x."""
         signs = np.where(self.rng.random(count) < _NEGATIVE_WEIGHTS, -1, 1)
-        if self.name in ("unit", "far"):
+        if self.name in _UNIT_WEIGHTS:
             return signs
         if self.name == "integers":
             return signs * integers(self.rng, (count,), self.dtype, 3, signed=False)
         return signs * self.rng.uniform(0.5, 1.5, count)
 
     def biases(self, count: int) -> Array:
-        return np.zeros(count) if self.name in ("unit", "far") else uniform(self.rng, (count,), F64)
+        return np.zeros(count) if self.name in _UNIT_WEIGHTS else uniform(self.rng, (count,), F64)
 
     def estimates(self, mean: Array, variance: Array) -> tuple[Array, Array]:
         """Returns running statistics: of the same order as the rows' own, but clearly not those."""
@@ -100,6 +106,10 @@ class DataSet:
         return self.rng.uniform(low, high, (self.shape[0], 1)).astype(np.float32)
 
     def _rows_of_kind(self, kind: str) -> Array:
+        if kind in ("random", "unit"):
+            return self._ordinary_rows()
+        if kind == "sparse":
+            return self._sparse_rows()
         rows = row_kinds.Input(self.shape, self.dtype, axes=(), summed_axes=(1,), is_data=True)
         return row_kinds.make(kind, self.rng, {"rows": rows})["rows"]
 
@@ -109,6 +119,22 @@ class DataSet:
         rows += np.linspace(-0.5, 0.5, self.shape[1], dtype=np.float32)
         rows += self._for_each_row(-0.5, 0.5)
         rows *= 2 ** self._for_each_row(-1, 1)
+        return rows
+
+    def _sparse_rows(self) -> Array:
+        """Returns rows with so few terms that each counts, and yet enough of them that no long stretch is without one.
+
+        The first and the last place are live, and the others move from row to row.
+        """
+        count, length = self.shape
+        terms = int(np.clip(length // _SPARSE_SPACING, *_SPARSE_TERMS))
+        spacing = math.ceil(length / terms)
+        places = np.arange(0, length, spacing) + (self.rng.integers(spacing) + np.arange(count)[:, None]) % spacing
+        places = np.column_stack([np.zeros(count, int), places.clip(max=length - 1), np.full(count, length - 1)])
+        values = uniform(self.rng, places.shape, self.dtype)
+        rows = np.zeros(self.shape, values.dtype)
+        size = min(math.sqrt(spacing), _LARGEST_SPARSE_FACTOR)  # The variance is then near 1, and outweighs eps.
+        np.put_along_axis(rows, places, (values + np.sign(values)) * (size / 2), axis=1)
         return rows
 
     def _few_live_rows(self) -> Array:

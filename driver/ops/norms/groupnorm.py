@@ -1,12 +1,15 @@
 """groupnorm: statistics over each group of adjacent channels of each image."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import ClassVar
 
 from ...core.fields import size
 from ...core.form_fields import layouts, overwrite, presence
+from ...core.independence import Part
 from ...core.probe import Probe
+from ...core.trial import Contract
 from ...refs import norms
+from ...refs.blocks import row_blocks
 from ...refs.dtypes import Array, DType
 from . import probes
 from .norm import EPS, WEIGHT_TYPE, Norm, per_row
@@ -36,7 +39,6 @@ class GroupNorm(Norm, name="groupnorm"):
     essential_sizes = ("spatial",)
     batch_size = "n"
     kept_sizes = ("groups",)
-    independent = ("n",)
     operation_count = "7 * n * c * spatial"
     kernel = ("groupnorm_rows.hip", "groupnorm_sliced.hip", "groupnorm_plain.hip")
     examples = (
@@ -52,6 +54,15 @@ class GroupNorm(Norm, name="groupnorm"):
 
     def rows_shape(self) -> tuple[int, int]:
         return self.n * self.groups, self.c // self.groups * self.spatial
+
+    def reference_parts(self, contract: Contract) -> Sequence[Part]:
+        """Each part has whole images, or whole groups of one image."""
+        per_group = self.c // self.groups
+        return [
+            {"n": images, "groups": groups, "c": slice(groups.start * per_group, groups.stop * per_group)}
+            for (images,) in row_blocks((self.n, self.c * self.spatial))
+            for (groups,) in row_blocks((self.groups, per_group * self.spatial))
+        ] or [{}]
 
     @classmethod
     def small_sizes(cls) -> dict[str, int]:

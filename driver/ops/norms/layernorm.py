@@ -1,21 +1,18 @@
 """layernorm: each row less its mean, over its standard deviation."""
 
-from collections.abc import Iterator, Mapping
 from typing import ClassVar
 
 from ...core.fields import size
 from ...core.form_fields import form_choice, overwrite, presence
-from ...core.probe import Probe
 from ...refs import norms
 from ...refs.derived import may_round
 from ...refs.dtypes import Array, DType
-from . import probes
-from .norm import EPS, GRADIENT_TYPE, WEIGHT_TYPE, Norm, per_row
+from .norm import EPS, GRADIENT_TYPE, WEIGHT_TYPE, RowNorm, per_row
 
 _MATRIX = ("rows", "cols")
 
 
-class LayerNorm(Norm, name="layernorm"):
+class LayerNorm(RowNorm, name="layernorm"):
     """y = (x - mean) / sqrt(variance + eps) * weight + bias along each row, forward and backward."""
 
     direction: str = form_choice(("forward", "backward"), "Instead of -F. Without either, both run.")
@@ -28,7 +25,6 @@ class LayerNorm(Norm, name="layernorm"):
     weight_dtype: DType | None = WEIGHT_TYPE
     gradient_dtype: DType | None = GRADIENT_TYPE
 
-    constraints = ("cols > 0",)
     optional = ("weight", "bias", "x2", "mean", "rstd", "dweight", "dbias")
     fixed_types: ClassVar = {
         **dict.fromkeys(("weight", "bias"), "weight_dtype"),
@@ -48,16 +44,10 @@ class LayerNorm(Norm, name="layernorm"):
         "layernorm --rows 8 --cols 30:34 --kernel mine.hip",
     )
 
-    @classmethod
-    def aimed_probes(cls, tiles: Mapping[str, int], strict: bool) -> Iterator[Probe]:
-        yield from super().aimed_probes(tiles, strict)
-        yield from probes.of_rows(tiles, is_backward="dy" in cls.input_axes)
-
 
 class Forward(LayerNorm, direction="forward"):
     inputs: ClassVar = {"x": _MATRIX, "weight": ("cols",), "bias": ("cols",), "x2": _MATRIX}
     outputs: ClassVar = {"y": _MATRIX, "mean": ("rows",), "rstd": ("rows",)}
-    independent = ("rows",)
     operation_count = "7 * rows * cols"
 
     def reference(self, x: Array, weight: Array | None, bias: Array | None, x2: Array | None) -> dict[str, Array]:

@@ -1,20 +1,25 @@
 """What the four norms have in common: eps, the types of their tensors, and how their inputs are made."""
 
 import math
-from collections.abc import Mapping, Sequence
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
 from typing import ClassVar
 
 import numpy as np
 
 from ...core.errors import InputError
 from ...core.fields import element_type, number
+from ...core.independence import Part
 from ...core.interface import Declaration, Interface
 from ...core.operator import Operator
+from ...core.probe import Probe
 from ...core.trial import Contract
 from ...data.generators import Rng
+from ...refs.blocks import row_blocks
 from ...refs.dtypes import FLOATS, Array
 from ..scaling import OUTPUT_ASSUMPTIONS
 from . import data as norm_data
+from . import probes
 
 _WEIGHTS = ("weight", "scale")
 _ADDENDS = ("residual", "x2")
@@ -61,17 +66,16 @@ class Norm(Operator):
             raise InputError(f"eps is added to a variance, so it cannot be {self.eps}")
         super().__post_init__()
 
+    @abstractmethod
     def rows_shape(self) -> tuple[int, int]:
         """Returns the number of rows, and their length."""
-        rows, cols = self.tensors()["x"].shape
-        return rows, cols
 
     def from_rows(self, rows: Array) -> Array:
         """Returns the rows with the axes of x."""
         return rows.reshape(self.tensors()["x"].shape)
 
     def default_data(self) -> tuple[str, ...]:
-        return ("sparse" if "dy" in self.input_axes else "integers", "far", "mixed", "random")
+        return ("sparse", "far", "mixed", "random")
 
     def usable_data(self, contract: Contract) -> tuple[str, ...]:
         if self._forbids_one_pass(contract):
@@ -123,6 +127,24 @@ class Norm(Operator):
         if any(name in interface.buffers for name in _PARAMETER_GRADIENTS):
             declarations.insert(0, Declaration("assume: zero-output", OUTPUT_ASSUMPTIONS["zero-output"]))
         return declarations
+
+
+class RowNorm(Norm):
+    """rmsnorm and layernorm, whose x is [rows, cols]."""
+
+    constraints = ("cols > 0",)
+
+    def rows_shape(self) -> tuple[int, int]:
+        rows, cols = self.tensors()["x"].shape
+        return rows, cols
+
+    def reference_parts(self, contract: Contract) -> Sequence[Part]:
+        return [{"rows": rows} for (rows,) in row_blocks(self.rows_shape())] or [{}]
+
+    @classmethod
+    def aimed_probes(cls, tiles: Mapping[str, int], strict: bool) -> Iterator[Probe]:
+        yield from super().aimed_probes(tiles, strict)
+        yield from probes.of_rows(tiles, is_backward="dy" in cls.input_axes)
 
 
 def per_row(statistic: Array | None) -> Array | None:

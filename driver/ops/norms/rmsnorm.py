@@ -1,21 +1,18 @@
 """rmsnorm: each row over its root mean square, with an optional residual added first."""
 
-from collections.abc import Iterator, Mapping
 from typing import ClassVar
 
 from ...core.fields import size
 from ...core.form_fields import form_choice, overwrite, presence
-from ...core.probe import Probe
 from ...refs import norms
 from ...refs.derived import may_round
 from ...refs.dtypes import Array, DType
-from . import probes
-from .norm import EPS, GRADIENT_TYPE, WEIGHT_TYPE, Norm
+from .norm import EPS, GRADIENT_TYPE, WEIGHT_TYPE, RowNorm
 
 _MATRIX = ("rows", "cols")
 
 
-class RmsNorm(Norm, name="rmsnorm"):
+class RmsNorm(RowNorm, name="rmsnorm"):
     """y = x / sqrt(mean(x^2) + eps) * weight along each row, forward and backward."""
 
     direction: str = form_choice(("forward", "backward"), "Instead of -F. Without either, both run.")
@@ -29,7 +26,6 @@ class RmsNorm(Norm, name="rmsnorm"):
     gradient_dtype: DType | None = GRADIENT_TYPE
 
     centred = False
-    constraints = ("cols > 0",)
     optional = ("weight", "residual", "rstd", "dweight")
     fixed_types: ClassVar = {"weight": "weight_dtype", "dweight": "gradient_dtype", "rstd": "f32"}
     other_names: ClassVar = {"gamma": "weight", "dgamma": "dweight"}
@@ -40,16 +36,10 @@ class RmsNorm(Norm, name="rmsnorm"):
         "rmsnorm --rows 8 --cols 30:34 --kernel mine.hip",
     )
 
-    @classmethod
-    def aimed_probes(cls, tiles: Mapping[str, int], strict: bool) -> Iterator[Probe]:
-        yield from super().aimed_probes(tiles, strict)
-        yield from probes.of_rows(tiles, is_backward="dy" in cls.input_axes)
-
 
 class Forward(RmsNorm, direction="forward"):
     inputs: ClassVar = {"x": _MATRIX, "weight": ("cols",), "residual": _MATRIX}
     outputs: ClassVar = {"y": _MATRIX, "rstd": ("rows",), "residual": _MATRIX}
-    independent = ("rows",)
     operation_count = "4 * rows * cols"
 
     def reference(self, x: Array, weight: Array | None, residual: Array | None) -> dict[str, Array]:
