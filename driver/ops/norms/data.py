@@ -48,15 +48,16 @@ class DataSet:
     def values(self) -> Array:
         """Returns x, in its own type."""
         if self.name == "far":
-            return converted(self._spread() + self._far_offsets(), self.dtype.numpy)
+            return converted(self._far_rows(), self.dtype.numpy)
         rows = self._rows_of_kind(self.name)
         if self.centred and rows.size:
             self._limit_means(rows)
         return converted(rows, self.dtype.numpy)
 
-    def addend(self) -> Array:
-        """Returns what is added to x before it is normalised."""
-        return converted(self._spread(), self.dtype.numpy) if self.name == "far" else self.values()
+    def addend(self, x: Array) -> Array:
+        """Returns what is added to x before it is normalised. Each row of the sum is still of its own kind."""
+        neighbours: Array = np.roll(x, 1, axis=1).astype(np.float64 if self.dtype == F64 else np.float32)
+        return converted(neighbours * (-2 if self.name == "integers" else -0.6), self.dtype.numpy)
 
     def statistics(self, x: Array) -> tuple[Array, Array]:
         """Returns the mean and the variance of each row of x. Without centring, those are 0 and the mean square."""
@@ -143,14 +144,13 @@ class DataSet:
         live[[0, -1, *self.rng.integers(len(live), size=_LIVE_ROWS - 2)]] = True
         return live
 
-    def _spread(self) -> Array:
-        return integers(self.rng, self.shape, self.dtype, _FAR_SPREAD)
-
-    def _far_offsets(self) -> Array:
-        """Returns a whole number for each row, as large as the type allows while the row's sum is exact."""
-        farthest = min(2**self.dtype.precision, exact_limit(self.compute) // max(self.shape[1], 1), _FARTHEST)
-        sizes = np.floor(self._for_each_row(0.75, 1) * max(farthest - 2 * _FAR_SPREAD, 0))
-        return np.copysign(sizes, self._for_each_row(-1, 1))
+    def _far_rows(self) -> Array:
+        """Returns whole numbers close to one that is as large as the type allows while the row's sum is exact."""
+        farthest = min(2**self.dtype.precision, exact_limit(self.compute) // self.shape[1], _FARTHEST)
+        centres = np.floor(self._for_each_row(0.75, 1) * max(farthest - 2 * _FAR_SPREAD, 0))
+        spread = integers(self.rng, self.shape, self.dtype, _FAR_SPREAD)
+        is_constant = np.ptp(spread, axis=1, keepdims=True) == 0  # No method finds a variance of 0 far from 0.
+        return np.where(is_constant, 0, spread + np.copysign(centres, self._for_each_row(-1, 1)))
 
     def _limit_means(self, rows: Array) -> None:
         """Moves each row towards 0 until its variance can be judged, in place.

@@ -78,7 +78,8 @@ class Norm(Operator):
         return ("sparse", "far", "mixed", "random")
 
     def usable_data(self, contract: Contract) -> tuple[str, ...]:
-        if self._forbids_one_pass(contract):
+        may_be_rounded = "x2" in self.input_axes and "x2" not in contract.left_out  # That would undo `far`'s spread.
+        if self._forbids_one_pass(contract) and not may_be_rounded:
             return self.data_sets
         return tuple(name for name in self.data_sets if name != "far")
 
@@ -112,7 +113,7 @@ class Norm(Operator):
             elif name == "bias":
                 made[name] = data_set.biases(self.tensors()[name].count)
             elif name in _ADDENDS:
-                made[name] = self.from_rows(data_set.addend())
+                made[name] = self.from_rows(data_set.addend(x))
         if "dy" in names:
             mean, variance = data_set.statistics(x)
             dy = data_set.gradient(x, mean, variance, few_rows="dweight" in self.output_axes)
