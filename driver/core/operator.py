@@ -101,6 +101,8 @@ class Operator(FieldValues):
     """Names that can mean only one buffer, such as a norm's gamma, each with that buffer. They bind as its own does."""
     spacing: ClassVar[Mapping[str, tuple[str, ...]]] = {}
     """The scalars that give each buffer's strides. A kernel that takes a tensor map of the buffer gets them in it."""
+    kept_small: ClassVar[Mapping[str, int]] = {}
+    """Sizes that only multiply the work, each with the most that it is in a case that is not about it."""
 
     # What follows from `inputs` and the fields. An operator that overrides `buffers` declares these itself.
 
@@ -342,6 +344,9 @@ class Operator(FieldValues):
         That needs a derived bound.
         """
         return independence.parts_of(self, contract)
+    def judged_share(self) -> float:
+        """Returns the share of each output's blocks that is judged without --strict, where all would take too long."""
+        return 1.0
 
     def user_method(self, name: str, stand_ins: Mapping[str, Any] | None = None) -> UserMethod:
         """Returns a method that the subclass wrote, made safe to call. It sees `stand_ins` for those fields."""

@@ -59,3 +59,10 @@ class Probe:
     group: Group = Group.AIMED
     focus: str = ""
     """The size that the probe is about. It is the last to be given up."""
+    needs_sanitizer: bool = False
+    """Its purpose holds under the sanitizer too, where other probes run only if they are cheap."""
+
+
+def within(limits: Mapping[str, int], sizes: Mapping[str, int]) -> dict[str, int]:
+    """Returns the sizes, with each that is above its limit wrapped around to lie within it."""
+    return {name: (size - 1) % limits[name] + 1 if name in limits else size for name, size in sizes.items()}

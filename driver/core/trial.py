@@ -1,11 +1,13 @@
 """One set of inputs for a problem, with what the outputs must then hold."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..refs.accuracy import Expected
 from ..refs.blocks import Block
 from ..refs.dtypes import Array, DType
+
+_GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
 @dataclass(frozen=True)
@@ -26,11 +28,18 @@ class Reference:
     expect: Callable[[Block], Expected]
     blocks: Sequence[Block] = ((),)
     """Together they cover the output."""
+    share: float = 1.0
+    """Of the blocks, how many are judged."""
 
     @classmethod
     def of(cls, expected: Expected) -> "Reference":
         """Returns a reference of one block, which is already worked out."""
         return cls(lambda block: expected)
+
+    def judged_blocks(self) -> list[Block]:
+        """Returns the first block, the last, and `share` of the others, spread evenly but with no period."""
+        last = len(self.blocks) - 1
+        return [block for at, block in enumerate(self.blocks) if at * _GOLDEN_RATIO % 1 < self.share or at == last]
 
     def cached(self) -> "Reference":
         """Returns the same reference, but one that works each block out only once."""
@@ -42,7 +51,7 @@ class Reference:
                 known[key] = self.expect(block)
             return known[key]
 
-        return Reference(expect, self.blocks)
+        return replace(self, expect=expect)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...core.errors import InputError
 from ...core.operator import Operator
-from ...core.probe import Group, Probe
+from ...core.probe import Group, Probe, within
 from ...core.subject import Subject
 from ...data.generators import Rng
 from .completion import complete
@@ -32,6 +32,7 @@ def random_probes(operator: type[Operator], rng: Rng, largest: int = _LARGEST_SI
             sizes[name] = size + -size % width
         if operator.optional_size:
             sizes[operator.optional_size] = int(rng.choice(_OPTIONAL_SIZES))
+        sizes = within(operator.kept_small, sizes)
         yield Probe(sizes, operator.random_changes(rng, sizes), group=Group.RANDOM)
 
 

@@ -3,7 +3,7 @@
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
 import numpy as np
@@ -101,7 +101,11 @@ class DataSetFeed(Feed):
         # Released `repro` lines stand for the data that this seeding gives.
         counts = [buffer.count for buffer in problem.buffers()]
         rng = np.random.default_rng([self.options.seed, zlib.crc32(data.encode()), *counts])
-        return problem.make_trial(problem.make_inputs(data, rng, contract), contract, data)
+        trial = problem.make_trial(problem.make_inputs(data, rng, contract), contract, data)
+        if contract.strict:
+            return trial
+        share = problem.judged_share()
+        return replace(trial, outputs={name: replace(each, share=share) for name, each in trial.outputs.items()})
 
     def place(self, attempt: Attempt, scratch_poison: int) -> dict[str, Placed]:
         trial = self.trial(attempt.data)

@@ -62,19 +62,20 @@ def judge(
         comparison = compare(output[block], expected, buffer.dtype)
         return replace(comparison, right=_ALL_RIGHT) if comparison.right.all() else comparison
 
-    blocks = reference.blocks if buffer.count else []
-    covered = sum(output[block].size for block in blocks)
+    blocks = reference.judged_blocks() if buffer.count else []
+    covered = sum(output[block].size for block in reference.blocks) if buffer.count else 0
     if covered != buffer.count:
         raise DriverError(f"the reference covers {covered} of the {buffer.count} elements of {buffer.name}")
     comparisons = _map_blocks(judge_block, blocks, threads, progress)
 
     scale = max((comparison.scale for comparison in comparisons), default=0)
     squared_error = sum(comparison.squared_error for comparison in comparisons)
+    judged = sum(output[block].size for block in blocks)
     return Judgement(
         wrong=_wrong_elements(buffer, blocks, comparisons),
         error_over_bound=max((comparison.error_over_bound for comparison in comparisons), default=0),
         max_error=max((comparison.max_error for comparison in comparisons), default=0),
-        rms=math.sqrt(squared_error / buffer.count) / scale if scale else 0.0,
+        rms=math.sqrt(squared_error / judged) / scale if scale else 0.0,
         informative=idle_would_fail or not (idle_is_inexact or any(unjudged)),
         unjudged=sum(unjudged),
     )

@@ -17,7 +17,7 @@ from ...core.interface import Declaration
 from ...core.observation import Cause, Verdict
 from ...core.operator import Operator
 from ...core.options import Options
-from ...core.probe import Probe
+from ...core.probe import Probe, within
 from ...core.result import Result
 from ...core.subject import Subject
 from ..plan.drawing import random_probes
@@ -109,7 +109,7 @@ class _Advisor:
     def _ordinary_case(self) -> Case | None:
         sizes = dict.fromkeys(self._main_sizes, _ORDINARY_SIZE)
         sizes |= dict.fromkeys(self._problem.essential_sizes, _ORDINARY_LENGTH)
-        problem = fit(self._subject, self._problem, Probe(sizes))
+        problem = fit(self._subject, self._problem, Probe(within(self._problem.kept_small, sizes)))
         if problem is None:
             return None
         case = Case.of(problem, self._subject, replace(repeating_options(self._smallest), sanitize=False))

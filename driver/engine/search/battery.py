@@ -9,7 +9,7 @@ import numpy as np
 
 from ...core.architectures import TALLEST_GRID
 from ...core.operator import Operator
-from ...core.probe import Group, Probe
+from ...core.probe import Group, Probe, within
 from ...core.scalars import neutral_values
 from ...core.subject import Subject
 from ...data.generators import Rng
@@ -79,7 +79,7 @@ class Battery:
             yield from self._along_one_size(name, rng, strict)
         tiles = {name: min(tile, _LARGEST_AIMED_TILE) for name, tile in self.tiles.items()}
         yield from self.base.aimed_probes(tiles, strict)
-        for names in itertools.combinations(self._main_sizes, 2):
+        for names in itertools.combinations((name for name in self._main_sizes if name not in self.base.kept_small), 2):
             for sizes in _LARGE_PAIRS:
                 yield Probe(self._small | dict(zip(names, sizes, strict=True)), group=Group.LONG)
         yield from itertools.islice(random_probes(type(self.base), rng), _RANDOM_PROBES)
@@ -132,6 +132,7 @@ class Battery:
         others = dict(self._small)
         if rng.random() < 0.4:
             others |= {other: int(rng.choice((8, 16, 32))) for other in others if other != optional}
+            others = within(self.base.kept_small, others)
         if rng.random() < 0.5:
             return Probe(others | {name: size}, group=group, focus=name)
         if optional:

@@ -168,7 +168,9 @@ class Budget:
         for offer in offers:
             case = offer.case
             assert case.plan
-            purpose = "" if sanitize else offer.probe.purpose
+            purpose = offer.probe.purpose
+            if sanitize:
+                purpose = f"{purpose}, under the sanitizer" if offer.probe.needs_sanitizer else ""
             is_huge = offer.probe.group is Group.HUGE
             most_bytes = MAX_SANITIZED_CASE_BYTES if sanitize else MAX_CASE_BYTES
             fits = is_huge or host_bytes(case.plan.buffers(case.problem), case.target) <= most_bytes
