@@ -42,6 +42,7 @@ BUILT_IN = {
     "glu": BuiltIn("glu", "Verify and time a gated activation."),
     "rope": BuiltIn("rope", "Verify and time rotary position embedding."),
     "quantize": BuiltIn("quantize", "Verify and time quantisation to i8 or fp8."),
+    "attention": BuiltIn("attention", "Verify and time attention, forward."),
 }
 
 

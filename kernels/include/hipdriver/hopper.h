@@ -55,4 +55,29 @@ template <typename T, bool A_ALONG_K, bool B_ALONG_K, int COUNT> __device__ inli
     else { HOPPER_PRODUCTS("bf16"); }
 }
 
+#define HOPPER_FIRST_PRODUCTS(type)                                                         \
+    if constexpr (COUNT == 32) HOPPER_PRODUCT(type, 64, 32, "%32, %33, 0, 1, 1, %34, %35"); \
+    else HOPPER_PRODUCT(type, 128, 64, "%64, %65, 0, 1, 1, %66, %67")
+
+// Starts sums = A B, whatever the sums held.
+template <typename T, bool A_ALONG_K, bool B_ALONG_K, int COUNT> __device__ inline void multiply_afresh(float (&sums)[COUNT], uint64_t a, uint64_t b) {
+    static_assert(COUNT == 32 || COUNT == 64, "B is 64 or 128 wide");
+    if constexpr (std::is_same_v<T, __half>) { HOPPER_FIRST_PRODUCTS("f16"); }
+    else { HOPPER_FIRST_PRODUCTS("bf16"); }
+}
+
+#define HOPPER_REGISTER_PRODUCT(type, width, count, operands)                                                                  \
+    asm volatile("wgmma.mma_async.sync.aligned.m64n" #width "k16.f32." type "." type " {" HOPPER_NAMES_##count "}, " operands ", 1, 1, 1, 1;" \
+                 : HOPPER_SUMS_##count(0) : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b))
+#define HOPPER_REGISTER_PRODUCTS(type)                                                                 \
+    if constexpr (COUNT == 32) HOPPER_REGISTER_PRODUCT(type, 64, 32, "{%32, %33, %34, %35}, %36");       \
+    else if constexpr (COUNT == 64) HOPPER_REGISTER_PRODUCT(type, 128, 64, "{%64, %65, %66, %67}, %68"); \
+    else HOPPER_REGISTER_PRODUCT(type, 256, 128, "{%128, %129, %130, %131}, %132")
+
+// Starts sums += A B, for a B that does not run along k, and an A in registers: pairs, in the order of eight sums.
+template <typename T, int COUNT> __device__ inline void multiply_registers(float (&sums)[COUNT], const unsigned (&a)[4], uint64_t b) {
+    if constexpr (std::is_same_v<T, __half>) { HOPPER_REGISTER_PRODUCTS("f16"); }
+    else { HOPPER_REGISTER_PRODUCTS("bf16"); }
+}
+
 }  // namespace hopper

@@ -1,0 +1,5 @@
+"""Attention, forward."""
+
+from .operator import Attention
+
+__all__ = ["Attention"]
