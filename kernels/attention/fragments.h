@@ -38,11 +38,13 @@ struct OnlineSoftmax {
 
     // Scores times `factor` are exponents of 2. The scale must be positive, so that it may wait until after the maximum.
     float factor;
-    // With a finite start, a row that has seen no key needs no case of its own: its weights are simply 0.
-    float top[2] = {std::numeric_limits<float>::lowest(), std::numeric_limits<float>::lowest()};
-    float total[2] = {}, shrink[2];
+    float top[2], total[2], shrink[2];
 
-    __device__ OnlineSoftmax(float scale) : factor(scale * LOG2_E) {}
+    // With a finite top, a row that has seen no key needs no case of its own: its weights are simply 0.
+    __device__ OnlineSoftmax(float scale) : factor(scale * LOG2_E) {
+        top[0] = top[1] = std::numeric_limits<float>::lowest();
+        total[0] = total[1] = 0;
+    }
 
     // Turns a tile's scores into weights. The sums of earlier tiles must then be rescaled.
     template <int COUNT> __device__ void weigh(float (&scores)[COUNT]) {
@@ -85,7 +87,7 @@ struct OnlineSoftmax {
         o += threadIdx.x % 4 * 2;
 #pragma unroll
         for (int j = 0; j < COUNT / 4; ++j) {
-            if (8 * j >= head_dim) break;
+            if (8 * j >= head_dim) continue;
             const float low = share * sums[4 * j + 2 * h], high = share * sums[4 * j + 2 * h + 1];
             if constexpr (sizeof(Out) == 2) *reinterpret_cast<unsigned*>(o + 8 * j) = rounded_pair<Out>(low, high);
             else *reinterpret_cast<float2*>(o + 8 * j) = {low, high};

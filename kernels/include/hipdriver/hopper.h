@@ -18,7 +18,7 @@ template <int PENDING> __device__ inline void await_products() { asm volatile("w
 // Keeps the compiler from moving uses of the sums across a wait.
 template <int COUNT> __device__ inline void pin(float (&sums)[COUNT]) {
 #pragma unroll
-    for (float& sum : sums) asm volatile("" : "+f"(sum)::"memory");
+    for (int i = 0; i < COUNT; ++i) asm volatile("" : "+f"(sums[i])::"memory");
 }
 
 #define HOPPER_SUMS_4(at) "+f"(sums[at]), "+f"(sums[at + 1]), "+f"(sums[at + 2]), "+f"(sums[at + 3])
