@@ -192,8 +192,10 @@ def _key_slices(k: Array) -> list[slice]:
 
 def _unless(is_lost: Array, value: Array, bound: Array) -> Expected:
     """Returns the values with their bounds, but with the lost rows not judged."""
-    return Expected(np.where(is_lost, np.nan, value), bound, unjudged=np.count_nonzero(is_lost) * value.shape[-1])
+    return Expected(np.where(is_lost, np.nan, value), bound, unjudged=int(is_lost.sum()) * value.shape[-1])
 
 
 def _reshaped(expected: Expected, shape: tuple[int, ...]) -> Expected:
-    return Expected(expected.value.reshape(shape), np.reshape(expected.bound, shape), unjudged=expected.unjudged)
+    return Expected(
+        expected.value.reshape(shape), np.asarray(expected.bound).reshape(shape), unjudged=expected.unjudged
+    )

@@ -344,6 +344,7 @@ class Operator(FieldValues):
         That needs a derived bound.
         """
         return independence.parts_of(self, contract)
+
     def judged_share(self) -> float:
         """Returns the share of each output's blocks that is judged without --strict, where all would take too long."""
         return 1.0
