@@ -7,6 +7,7 @@ import numpy as np
 from ..core.fields import size
 from ..core.form_fields import form_choice, overwrite
 from ..core.operator import Operator
+from ..core.trial import Contract
 from ..data import row_kinds
 from ..data.generators import Rng
 from ..refs.activ import Activation
@@ -49,6 +50,10 @@ class Glu(Operator, name="glu"):
 
     def default_data(self) -> tuple[str, ...]:
         return ("bend", "tails", "random")
+
+    def usable_data(self, contract: Contract) -> tuple[str, ...]:
+        """Nothing is summed, so the rows that `mixed` has of these kinds are enough."""
+        return tuple(name for name in self.data_sets if name not in ("sparse", "zero", "constant"))
 
     def prepare(self, data: str, rng: Rng, /, *inputs: Array) -> Sequence[Array]:
         gate = inputs[0][:, : self.cols]
