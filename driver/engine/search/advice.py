@@ -34,6 +34,8 @@ _MOST_FLOPS_FOR_ALL_DATA = 10**5
 _CHEAP_SANITIZER_SECONDS = 0.1
 _MOST_SANITIZER_SECONDS = 1
 _UNITS = (2, 4, 8, 16, 32, 64, 128, 256)
+_MOST_FLOPS_FOR_A_UNIT = 2**26
+"""A run cannot be cut short, and with many sizes a large unit would make one last for minutes."""
 _SMALLEST_LIMIT = 32
 """A kernel that fails at a size below this has a fault, not a limit."""
 _ORDINARY_SIZE = 48
@@ -146,11 +148,22 @@ class _Advisor:
                 return Declaration(f"{line}; {assumption.line}", f"{gives_up}, and {assumption.gives_up}")
             return Declaration(line, gives_up)
 
-        if not self._may_cure(declaration(_UNITS[-1]).line):  # Then no smaller unit can.
+        if not self._retries.may_go_on:
             return
-        unit = next((unit for unit in _UNITS if self._cures(declaration(unit).line)), None)
+        units = list(_UNITS)
+        while units and self._work_in_multiples(names, units[-1]) > _MOST_FLOPS_FOR_A_UNIT:
+            units.pop()
+        if not (units and self._may_cure(declaration(units[-1]).line)):  # Then no smaller unit can.
+            return
+        unit = next((unit for unit in units if self._cures(declaration(unit).line)), None)
         if unit and self._recurs(names, unit):
             yield declaration(unit)
+
+    def _work_in_multiples(self, names: Sequence[str], unit: int) -> int:
+        """Returns the operations of the smallest failure, with each of these sizes grown to at least one unit."""
+        sizes = self._problem.sizes()
+        grown = self._problem.nearest({name: max(sizes[name], unit) for name in names if name in sizes})
+        return grown.cost().flops if grown and grown != self._problem else 0
 
     def _recurs(self, names: Sequence[str], unit: int) -> bool:
         """Returns whether the failure shows again two units on. If not, no remainder is its cause."""
