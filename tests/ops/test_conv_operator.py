@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hipdriver.core.kernel_file import KernelFile
 from hipdriver.engine.plan.targets import DeviceChoice
+from hipdriver.engine.search import retries
 from hipdriver.engine.search.battery import Battery
 from hipdriver.engine.search.form_check import smallest_problem
 from hipdriver.ops.conv import Conv, probes
@@ -143,7 +144,8 @@ def test_every_solution_passes_the_strict_check(cli, name, device):
         ("conv_border_wraps", "", None),
     ],
 )
-def test_advice_names_the_missing_line_and_never_hides_a_slip(cli, write, kernel, removed, advice):
+def test_advice_names_the_missing_line_and_never_hides_a_slip(cli, write, monkeypatch, kernel, removed, advice):
+    monkeypatch.setattr(retries, "SECONDS", 60)
     outcome = cli("check --device cpu", write("mine.hip", edited(CORPUS / f"conv/{kernel}.hip", removed, "")))
     assert outcome.code == 1
     assert f"With '{advice}'" in " ".join(outcome.out.split()) if advice else "With '" not in outcome.out

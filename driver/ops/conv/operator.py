@@ -94,7 +94,8 @@ class Conv(Operator, name="conv"):
         for direction in ("", "_data", "_weights")
         for method in ("depthwise", "wgmma", "tiled", "plain")
     )
-    essential_sizes = ("c",)
+    essential_sizes = ("n",)
+    kept_small: ClassVar = probes.KEPT_SMALL
     batch_size = "n"
     data_sets = conv_data.NAMES
     algorithms = ("direct", "winograd")
@@ -230,9 +231,11 @@ class Conv(Operator, name="conv"):
             declarations += self.narrower_compute_declaration(TF32, contract)
         if "transposed" not in interface.scalars:
             declarations.append(Declaration("requires: transposed == 1", "plain convolutions", must_fail=("random",)))
-        if "winograd" not in interface.algorithms and self.dtype.kind != "int":
+        if "winograd" not in interface.algorithms and self.dtype.kind != "int" and self.fil_h * self.fil_w > 1:
             gives_up = "exact results on whole numbers, and any accuracy in a pixel beyond that of its plane's largest"
-            declarations.append(Declaration("algorithm: winograd", gives_up, is_rounding=True))
+            # In 16 bits the wider bound would also cover a result that is cut off instead of rounded.
+            is_narrow = self.output_type.size == 2
+            declarations.append(Declaration("algorithm: winograd", gives_up, ("sparse",), is_rounding=is_narrow))
         return declarations
 
     # The battery
@@ -289,3 +292,10 @@ class ConvBackwardWeights(Conv, direction="backward-weights"):
 
     def operands(self) -> tuple[type[Product], str, str]:
         return (WeightGradient, "dy", "x") if self.transposed else (WeightGradient, "x", "dy")
+
+    def narrower_compute_declaration(self, narrower: DType, contract: Contract) -> list[Declaration]:
+        """These sums are so long that pieces rounded to 16 bits hide in the bound. Only whole numbers show them."""
+        declarations = super().narrower_compute_declaration(narrower, contract)
+        if narrower.size > 2:
+            return declarations
+        return [replace(each, must_fail=("positive",), is_rounding=False) for each in declarations]

@@ -4,7 +4,6 @@ A probe makes its changes a few scalars at a time, so that a kernel gets those o
 """
 
 import itertools
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -13,6 +12,7 @@ from ...data.generators import Rng, pick
 from ..tiles import aligned, ragged
 
 SMALL = {"n": 2, "c": 3, "k": 5, "in_h": 7, "in_w": 6}
+KEPT_SMALL = {"n": 3, "in_h": 12, "in_w": 16}
 
 
 class _Window(NamedTuple):
@@ -46,8 +46,8 @@ _CHANNELS = ((3, 5, 1), (16, 8, 1), (2, 3, 2), (1, 1, 5), (5, 2, 1), (8, 16, 2),
 _START = 13
 """The height and the width before a window is set. No window has it, so a kernel's conditions may then move them."""
 _LONG_SUM = ("positive", "sparse")
-_MOST_DRAWN = 2**22
-"""The largest product of a random problem's sizes."""
+_FEW_FILTER_PLANES = 2**10
+"""Up to this many, c times k, a random problem can afford a larger image than KEPT_SMALL allows."""
 
 
 def aimed(tiles: Mapping[str, int]) -> Iterator[Probe]:
@@ -95,10 +95,11 @@ def _tile_edges(tiles: Mapping[str, int]) -> Iterator[Probe]:
 
 
 def _extremes() -> Iterator[Probe]:
-    """Sums that a narrow accumulator cannot hold, and more taps, padding or depth than a fixed array or type does."""
+    """Sums that a narrow accumulator cannot hold, and more pixels, taps or padding than a fixed array or type does."""
     pointwise = _Window(2, 1, 0)
     for n, channels, window in ((1, (300, 2, 1), _SAME), (1, (2, 300, 1), _SAME), (3, (2, 2, 1), _Window(40, 3, 1))):
         yield _probe(n, channels, (window, window), data=_LONG_SUM)
+    yield _probe(1, (1, 2, 1), (_Window(263, 3, 1), _Window(264, 3, 1)))
     for window in (_Window(13, 11, 5), _Window(19, 17, 1, 4)):
         yield _probe(1, (2, 2, 1), (window, window))
     for window in (_Window(70, 67, 3), _Window(3, 2, 130, 129), _Window(300, 2, 1, 1, 260), _Window(67, 3, 1, 2)):
@@ -122,12 +123,14 @@ def _probe(
 
 
 def random_changes(rng: Rng) -> tuple[Change, ...]:
-    """Returns random windows, and now and then a depth, groups, a bias or the transposed mode."""
+    """Returns random windows, and now and then a larger image, a depth, groups, a bias or the transposed mode."""
     height = pick(rng, _WINDOWS)
     width = pick(rng, (height, pick(rng, _WINDOWS)))
     window = height.along("h") | width.along("w")
     del window["in_h"], window["in_w"]
-    changes = [change("trim"), setting(**window), setting(with_bias=bool(rng.integers(2)))]
+    changes = [setting(**window), setting(with_bias=bool(rng.integers(2)))]
+    if rng.random() < 0.5:
+        changes.insert(0, change("enlarge image", in_h=int(rng.integers(40)), in_w=int(rng.integers(60))))
     if rng.random() < 0.15:
         changes.append(setting(**pick(rng, _WINDOWS).along("d")))
     if rng.random() < 0.25:
@@ -148,14 +151,9 @@ def scalars_for(change: Change, values: Mapping[str, Any]) -> Mapping[str, Any]:
             most = {"d": change.arguments["most"], "h": change.arguments["most"], "w": values["stride_w"]}
             pads = {f"out_pad_{axis}": min(most[axis], values[f"stride_{axis}"] - 1) for axis in most}
             return pads if values["transposed"] else {}
-        case "trim":
-            return _trimmed({name: values[name] for name in SMALL}, values["groups"])
+        case "enlarge image":
+            grown = {
+                name: values[name] + by for name, by in change.arguments.items() if values[name] == KEPT_SMALL[name]
+            }
+            return grown if values["n"] <= KEPT_SMALL["n"] and values["c"] * values["k"] <= _FEW_FILTER_PLANES else {}
     return change.arguments
-
-
-def _trimmed(sizes: dict[str, int], groups: int) -> dict[str, int]:
-    """Returns sizes whose product is affordable. The largest stays as it is, and so do channels that are in groups."""
-    others = [name for name in sorted(sizes, key=sizes.__getitem__)[:-1] if groups == 1 or name not in "ck"]
-    while math.prod(sizes.values()) > _MOST_DRAWN and max(sizes[name] for name in others) > _START:
-        sizes[max(others, key=sizes.__getitem__)] //= 2
-    return sizes
