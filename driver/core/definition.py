@@ -164,10 +164,9 @@ def _subclass(*parents: Any) -> Any:
 def _complete(operator: Any, base: Any) -> None:
     """Works out all that an operator or a form need not say, and checks that nothing is missing."""
     is_form = "__form__" in vars(operator)
-    lacks_reference = _lacks_reference(operator, base)
     if operator.buffers is base.buffers or isinstance(operator.inputs, Mapping):
         complete_tensors(operator)
-    if lacks_reference and (is_form or not forms.choices(operator)):
+    if _lacks_reference(operator, base) and (is_form or not forms.choices(operator)):
         raise InputError("it needs a method 'reference'")
     if not (operator.accuracy is None or isinstance(operator.accuracy, Ulps) or callable(operator.accuracy)):
         raise InputError(
@@ -176,7 +175,7 @@ def _complete(operator: Any, base: Any) -> None:
         )
     if operator.data_sets in (default_sets.NAMES, row_kinds.NAMES) and not is_form:
         operator.data_sets = row_kinds.NAMES if operator.derives_bounds() else default_sets.NAMES
-    if operator.derives_bounds() and not lacks_reference:
+    if operator.derives_bounds() and callable(operator.reference):
         _check_order_of_inputs(operator)
     _check_way_to_run(operator)
 

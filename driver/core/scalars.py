@@ -53,10 +53,16 @@ def at_their_defaults(problem: "Operator") -> list[str]:
     ]
 
 
+def sizes_and_integers(operator: "type[Operator]") -> list[str]:
+    """Returns the scalars that a kernel knows if only its header mentions them."""
+    integers = [name for name, field in operator.declared_fields.items() if field.tried is not None]
+    return [*operator.size_names, *integers]
+
+
 def required(operator: "type[Operator]") -> list[str]:
     """Returns the sizes and integers that a kernel must name."""
     fields = operator.declared_fields
-    names = [*operator.size_names, *(name for name, field in fields.items() if field.tried is not None)]
+    names = sizes_and_integers(operator)
     return [name for name in names if name not in fields or (fields[name].neutral is None and not fields[name].follows)]
 
 

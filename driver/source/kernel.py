@@ -17,6 +17,7 @@ from ..core.kernel_file import KernelFile
 from ..core.operator import Operator
 from ..core.parsing import parse_dtype
 from ..core.plan import WORKSPACE
+from ..core.scalars import sizes_and_integers
 from ..core.target import Target
 from ..core.text import read_text
 from ..core.trial import Contract
@@ -95,7 +96,7 @@ class Kernel:
         for stage in self.stages:
             in_header += [*stage.grid, *stage.block, stage.shared, stage.repeat]
         mentioned = {name for value in in_header for name in value.names()}
-        return self.passed | mentioned.intersection(self.operator.size_names)
+        return self.passed | mentioned.intersection(sizes_and_integers(self.operator))
 
 
 def read_file_header(file: KernelFile) -> Header:
