@@ -34,6 +34,8 @@ BUILT_IN = {
     "softmax": BuiltIn("softmax", "Verify and time softmax, forward and backward."),
     "getitem": BuiltIn("getitem", "Verify and time the gradient of indexing."),
     "activ": BuiltIn("activ", "Verify and time an activation function, forward and backward."),
+    "pool": BuiltIn("pool", "Verify and time max or average pooling, forward and backward."),
+    "reduce": BuiltIn("reduce", "Verify and time a sum, a norm or an extreme over some axes."),
     "rmsnorm": BuiltIn("norms", "Verify and time RMS normalisation, forward and backward."),
     "layernorm": BuiltIn("norms", "Verify and time layer normalisation, forward and backward."),
     "groupnorm": BuiltIn("norms", "Verify and time group normalisation."),

@@ -72,7 +72,8 @@ def test_a_scaled_problem_is_small_and_differs_only_in_sizes(reader):
         smaller = scaled_down(problem)
         changed = {name for name, value in smaller.fields().items() if value != problem.fields()[name]}
         assert not is_too_large_for_the_cpu(smaller)
-        assert changed <= set(problem.size_names) - set(problem.kept_sizes)
+        free = set(problem.size_names) - set(problem.kept_sizes)
+        assert changed <= {field for size in free for field in problem.fields_that_fix(size)}
 
 
 def test_one_line_asks_for_several_directions(cli):

@@ -1,0 +1,8 @@
+// op: activ
+// algorithm: softplus
+// grid: min(cdiv(count, 128), 64)
+// block: 128
+__global__ void softplus(const float* x, float* y, int count) {
+    for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < count; i += gridDim.x * blockDim.x)
+        y[i] = x[i] > 20.0f ? x[i] : log1pf(expf(x[i]));
+}
