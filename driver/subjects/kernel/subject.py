@@ -49,7 +49,9 @@ class KernelSubject(Subject):
         return self.file.flags()
 
     def forms(self) -> list[dict[str, Any]]:
-        return [form for interface in self._kernel.variants for form in self._kernel.operator.forms_for(interface)]
+        forms = [form for interface in self._kernel.variants for form in self._kernel.operator.forms_for(interface)]
+        # Two variants have the same form if they differ only in the type of a tensor that it lacks.
+        return list({tuple(form.items()): form for form in forms}.values())
 
     def may_take(self, dtype: DType) -> bool:
         """Only our own files are screened, since a plugin's may have mistakes that only a full reading names."""
