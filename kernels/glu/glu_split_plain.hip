@@ -1,4 +1,4 @@
-// One thread for each element of y. The gate and the value are two tensors.
+// One thread for each element of y. The gate and the value are two tensors, and y may be the gate.
 
 // op: glu
 // types: f32 f64 f16 bf16

@@ -16,3 +16,7 @@ template <typename Q> __device__ inline Q rounded(float quotient) {
     if constexpr (std::is_integral_v<Q>) return Q(__float2int_rn(quotient));
     else return Q(quotient);
 }
+
+// Naming NVIDIA's types makes Q one of them. AMD's, which Q would be otherwise, spend time on a test for infinity.
+template <> __device__ inline __nv_fp8_e4m3 rounded(float quotient) { return __nv_fp8_e4m3(quotient); }
+template <> __device__ inline __nv_fp8_e5m2 rounded(float quotient) { return __nv_fp8_e5m2(quotient); }

@@ -1,4 +1,4 @@
-// The transpose, with one thread for each pair. It takes every problem.
+// The transpose, with one thread for each pair. It takes every backward problem.
 
 // op: rope
 // types: f32 f16 bf16

@@ -1,4 +1,4 @@
-// One thread for each pair. It takes every problem.
+// One thread for each pair. It takes every forward problem, in place too.
 
 // op: rope
 // types: f32 f16 bf16
