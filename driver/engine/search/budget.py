@@ -127,7 +127,8 @@ class Budget:
                 fair_seconds = share * _FAIR_FOR_A_LONG_CASE
             else:
                 fair_seconds = _FAIR_OVER_AVERAGE * share / len(probes)
-            if probe.focus and offer.seconds > max(fair_seconds, 2 * SECONDS_PER_CASE):
+            is_about_one_size = probe.focus and probe.group is not Group.AIMED
+            if is_about_one_size and offer.seconds > max(fair_seconds, 2 * SECONDS_PER_CASE):
                 cheaper = self._price(battery, battery.cheaper(probe), sanitize)
                 if cheaper and cheaper.seconds < offer.seconds * _WORTHWHILE_SAVING:
                     offer = cheaper

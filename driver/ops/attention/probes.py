@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from ...core.probe import Change, Probe, setting
 from ...data.generators import Rng, pick
-from .data import NAMES
 
 _KEY_TILE = 128
 """The longest of the usual tiles of keys. A launch does not show a kernel's own."""
@@ -42,18 +41,23 @@ def random_changes(rng: Rng) -> tuple[Change, ...]:
 
 def _promised(query_tile: int, mask: tuple[Change, ...]) -> Iterator[Probe]:
     """Yields the probes that the report names if they do not run. Each is long in one way only, and so is cheap."""
-    keys = _sizes(5, 2 * _KEY_TILE + 7, 128)
-    yield Probe(keys, mask, NAMES, "three tiles of keys at a head_dim of 128", needs_sanitizer=True)
+
+    def probe(
+        sizes: dict[str, int], data: str, purpose: str, focus: str = "seq_k", *, sanitized: bool = False
+    ) -> Probe:
+        return Probe(sizes, mask, (data,), purpose, focus=focus, needs_sanitizer=sanitized)
+
+    yield probe(_sizes(5, 2 * _KEY_TILE + 7, 128), "peak", "three tiles of keys at a head_dim of 128", sanitized=True)
     queries = _sizes(query_tile + 3, min(query_tile, 32) + 9, 128)
-    yield Probe(queries, mask, ("sparse", "masked"), "two tiles of queries at a head_dim of 128", needs_sanitizer=True)
-    grouped = _sizes(3, 5, _NARROW, batch=2, heads=4, kv_heads=2)
-    yield Probe(grouped, mask, ("sparse",), "several batches and heads")
+    yield probe(queries, "sparse", "two tiles of queries at a head_dim of 128", "seq_q", sanitized=True)
+    yield probe(_sizes(3, 5, batch=2, heads=4, kv_heads=2), "sparse", "several batches and heads", "heads")
     # A purpose pays for one data set only, so each has a length of its own.
-    yield Probe(_sizes(5, _KEY_TILE + 13), mask, ("masked",), "scores beyond a finite mask")
-    yield Probe(_sizes(5, 21), mask, ("offset",), "scores far from 0")
-    yield Probe(_sizes(4, 2, 32), mask, ("sink",), "the rounding of o")
-    yield Probe(_sizes(4, 32 * _KEY_TILE + 5, 32), mask, ("sink",), "a narrow sum over 4,000 keys")
-    yield Probe(_sizes(2, 8 * _KEY_TILE + 9, 128), mask, ("sparse",), "each key of a row of 1,000")
+    yield probe(_sizes(5, _KEY_TILE + 13), "masked", "scores beyond a finite mask")
+    yield probe(_sizes(5, 21), "offset", "scores far from 0")
+    yield probe(_sizes(4, 2, 32), "sink", "the rounding of o")
+    yield probe(_sizes(2, 4 * _KEY_TILE + 9, 128), "sparse", "each key of a row of 500")
+    yield probe(_sizes(4, 8 * _KEY_TILE + 3, 32), "sink", "a narrow sum over 1,000 keys")
+    yield probe(_sizes(4, 32 * _KEY_TILE + 5, 32), "sink", "a narrow sum over 4,000 keys")
 
 
 def _lengths(query_tile: int, mask: tuple[Change, ...]) -> Iterator[Probe]:
@@ -67,6 +71,8 @@ def _lengths(query_tile: int, mask: tuple[Change, ...]) -> Iterator[Probe]:
     # Decoding takes paths of its own, which split the keys.
     for seq_k in (64, 257, 512, 1027, 2100, 8200):
         yield Probe(_sizes(1, seq_k, 64, heads=4, kv_heads=2), mask, data=("sparse", "masked", "rising", "sink"))
+    for seq_k in (1033, 4099):
+        yield Probe(_sizes(1, seq_k, 128, heads=2, kv_heads=2), mask, data=("sparse",))
     yield Probe(_sizes(4, 128 * _KEY_TILE + 3, 32), mask, data=("sink",))
 
 
