@@ -11,6 +11,8 @@ from .blocks import BLOCK_ELEMENTS, split
 from .dtypes import Array
 
 _SPATIAL_AXES = (2, 3, 4)
+_FEW_CELLS = 8
+"""NumPy is slow to reduce an axis as short as this."""
 _MOST_COPIES = 4
 """Windows overlap, so they are taken in batches that together are at most so many times as long as their axis."""
 
@@ -109,12 +111,24 @@ def maximum(x: Array, axes: Sequence[Axis], *, last_wins: bool = False) -> tuple
         for cells, cell_offsets in zip(*batches, strict=True):
             if last_wins:
                 cells, cell_offsets = cells[..., ::-1], cell_offsets[..., ::-1]
-            best = np.fmax.reduce(cells, axis=-1)
-            first = (cells == best[..., None]).argmax(axis=-1)
+            best, winner = _first_largest(cells, cell_offsets)
             values.append(best)
-            offsets.append(np.take_along_axis(cell_offsets, first[..., None], axis=-1)[..., 0])
+            offsets.append(winner)
         x, index = (np.moveaxis(np.concatenate(each, axis=-1), -1, at) for each in (values, offsets))
     return x, index
+
+
+def _first_largest(cells: Array, offsets: Array) -> tuple[Array, Array]:
+    """Returns the largest cell along the last axis, and the offset that goes with the first such cell."""
+    if cells.shape[-1] > _FEW_CELLS:
+        best = np.fmax.reduce(cells, axis=-1)
+        first = (cells == best[..., None]).argmax(axis=-1)
+        return best, np.take_along_axis(offsets, first[..., None], axis=-1)[..., 0]
+    best, winner = cells[..., 0], offsets[..., 0]
+    for at in range(1, cells.shape[-1]):
+        before, best = best, np.fmax(best, cells[..., at])
+        winner = winner + (best != before) * (offsets[..., at] - winner)  # np.where would mispredict a branch for each.
+    return best, winner
 
 
 def is_a_winner(x: Array, axes: Sequence[Axis], index: Array) -> Array:

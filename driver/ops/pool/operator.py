@@ -74,6 +74,8 @@ class Pool(Operator, name="pool"):
     independent = ("n", "c")
     operation_count = "n * c * out_d * out_h * out_w * win_d * win_h * win_w"
     optional_size = "in_d"
+    batch_size = "n"
+    kept_small: ClassVar = {"n": 3}
     essential_sizes = ("in_h", "in_w")
 
     examples = (
