@@ -139,6 +139,7 @@ def check(
     kernel: StrPath,
     /,
     *,
+    op: str | None = None,
     header: str = "",
     include: Sequence[StrPath] = (),
     device: str = "auto",
@@ -151,7 +152,8 @@ def check(
     timeout: float | None = None,
 ) -> Report:
     """Try to break a kernel, FILE or FILE:NAME, with its operator's whole battery: `hipdriver check` as a function."""
-    file = parse_kernel_name(_path(kernel), [header] if header else [], _folders(include))
+    lines = [line for line in (op and f"op: {op}", header) if line]
+    file = parse_kernel_name(_path(kernel), lines, _folders(include))
     given = {} if dtype is None else {"dtype": parse_dtype(_type_name(dtype))}
     options = _options(seed, timeout, strict=strict)
     seconds = _parsed("thorough", thorough, parse_seconds) if thorough else 0

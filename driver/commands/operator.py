@@ -23,7 +23,10 @@ from .options import POSITIVE, SIZE, Parsed, common_options, kernel_options, opt
 from .reporting import reporting
 from .running import run_requests
 
-_FLAGS_SINCE_FIRST_RELEASE = ("--require-all",)
+_FLAGS_SINCE_FIRST_RELEASE = (
+    "--op",
+    "--require-all",
+)
 
 
 def find_command(name: str) -> click.Command | None:

@@ -65,10 +65,32 @@ def option(flags: str, help: str, **settings: Any) -> click.Option:
     return click.Option(flags.split(), help=help, **settings)
 
 
+def _note_op(context: click.Context, parameter: click.Parameter, name: str | None) -> None:
+    context.meta["op_lines"] = (f"op: {name}",) if name else ()
+
+
+def _with_op(context: click.Context, parameter: click.Parameter, lines: Sequence[str]) -> tuple[str, ...]:
+    return (*context.meta.pop("op_lines", ()), *lines)
+
+
 def source_options() -> list[click.Parameter]:
     folder = click.Path(exists=True, file_okay=False, path_type=Path)
     return [
-        option("--header", "Header lines, as in 'op: gemm; grid: n, m; block: 64'.", multiple=True, metavar="LINES"),
+        option(
+            "--op",
+            "Short for --header 'op: NAME'.",
+            metavar="NAME",
+            is_eager=True,
+            expose_value=False,
+            callback=_note_op,
+        ),
+        option(
+            "--header",
+            "Header lines, as in 'op: gemm; grid: n, m; block: 64'.",
+            multiple=True,
+            metavar="LINES",
+            callback=_with_op,
+        ),
         option("-I include_dirs", "A folder to look for includes in.", multiple=True, type=folder),
     ]
 

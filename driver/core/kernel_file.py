@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+CODE_OBJECT_SUFFIXES = (".hsaco", ".co", ".cubin", ".ptx")
+
 
 @dataclass(frozen=True)
 class KernelFile:
@@ -23,6 +25,14 @@ class KernelFile:
         if self.builtin:
             return self.path.stem
         return f"{self.path}:{self.entry}" if self.entry else str(self.path)
+
+    @property
+    def is_code_object(self) -> bool:
+        return self.path.suffix.lower() in CODE_OBJECT_SUFFIXES
+
+    @property
+    def is_ptx(self) -> bool:
+        return self.path.suffix.lower() == ".ptx"
 
     def with_header_line(self, line: str) -> "KernelFile":
         return replace(self, header=(*self.header, line))

@@ -1,7 +1,7 @@
 """What is seen of one run of a subject, apart from the values that it leaves in memory."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 
@@ -41,6 +41,9 @@ class Finding:
     """A small map of where the output is wrong."""
     cause: Cause = Cause.OTHER
 
+    def with_details(self, *lines: str) -> "Finding":
+        return replace(self, details=(*self.details, *lines))
+
 
 class KernelFailure(Exception):
     """The subject faulted, raced or hung."""
@@ -72,3 +75,12 @@ class Observation:
     work: Work = NO_WORK
     undefined: Mapping[str, str] = field(default_factory=dict)
     """Each kind of undefined value that the sanitizer saw the kernel read, with where it first did."""
+    remarks: tuple[str, ...] = ()
+    """Sentences that may explain a wrong result, if there is one."""
+
+    @staticmethod
+    def of_all(parts: Sequence["Observation"]) -> "Observation":
+        """Returns the observation of a run that is made of these."""
+        work = Work(sum(part.work.accesses for part in parts), sum(part.work.switches for part in parts))
+        undefined = {kind: place for part in reversed(parts) for kind, place in part.undefined.items()}
+        return Observation(sum(part.seconds for part in parts), work, undefined)

@@ -18,6 +18,10 @@ from .trial import Contract
 Dim3: TypeAlias = tuple[int, int, int]
 
 WORKSPACE = "workspace"
+MAX_LAUNCHES = 1000
+"""Of one run. A GPU's queue holds little more, and all are queued before a timing starts."""
+MAX_ENTRIES = 99
+"""Of one program. describe.h numbers them with two digits."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,8 @@ class Argument:
     """With this, the argument is a tensor map of the buffer, for boxes of this width and height."""
     offset: int = 0
     """Bytes from the start of the buffer to the address that is passed."""
+    text: str = ""
+    """What it is in words, where a launcher passes something that is neither a number nor one of the buffers."""
 
 
 @dataclass(frozen=True)
@@ -94,6 +100,9 @@ class Conditions:
     progress: Callable[[float], None]
     expect_silence: Callable[[float], None]
     """A subject that could stall or end the worker calls this first, with the seconds after which it counts as hung."""
+    allocate: Callable[[Buffer], DeviceTensor]
+    """Returns scratch memory for the rest of the run, guarded and poisoned as a workspace is."""
+    strict: bool
 
 
 class Runnable(ABC):
@@ -150,6 +159,10 @@ class Plan(ABC):
     def bound_buffers(self) -> list[str]:
         """Returns the buffer of each pointer argument of each launch."""
         return [argument.buffer for launch in self.launches for argument in launch.arguments if argument.buffer]
+
+    def own_entries(self) -> Sequence[str]:
+        """Returns the program's entries, without any that we have added."""
+        return self.program.entries if self.program else ()
 
     def buffers(self, problem: Operator) -> tuple[Buffer, ...]:
         """Returns the problem's buffers but for those that are left out, and the workspace if a launch takes one."""

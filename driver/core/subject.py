@@ -18,6 +18,7 @@ class Obstacle(Enum):
     """Why a subject does not run a problem."""
 
     DECLARED = "its parameters or its header rule the problem out"
+    REFUSED = "its own code refuses the problem"
     LIMIT = "its launch, or one of its arguments, is past a limit"
     TALL_GRID = "its grid has more than 65,535 blocks along y or z"
     NOT_EMULATED = "the emulator cannot run its code"
@@ -85,7 +86,7 @@ class Subject(ABC):
         return True
 
     def objections(self, problem: Operator) -> Sequence[Refusal]:
-        """Returns all that its declarations have against the problem. Only `plan` looks at the device's limits."""
+        """Returns what its declarations or its own checks have against the problem. Limits are left to `plan`."""
         return ()
 
     def knows(self, scalar: str) -> bool:

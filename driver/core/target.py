@@ -13,6 +13,12 @@ Version = tuple[int, int, int]
 CUDA_VERSION: Version = (13, 0, 88)
 HIP_VERSION: Version = (7, 2, 53211)
 
+PROCESSOR_THREADS = 2048
+PROCESSOR_BLOCKS = 32
+"""With the above, what one processor of a large GPU holds at once."""
+NVIDIA_DEFAULT_SHARED_LIMIT = 48 * KIB
+"""The shared memory that a kernel may use there without asking for more."""
+
 _EMULATOR_SHARED_LIMIT = 227 * KIB  # Hopper's.
 _FIRST_SM_WITH_SUFFIX = 90
 _FIRST_SM_WITH_FAMILY = 100
@@ -169,6 +175,10 @@ class Target:
                 macros[name] = major * 1000 + minor * 10
             macros |= {"__CUDACC_VER_MAJOR__": major, "__CUDACC_VER_MINOR__": minor, "__CUDACC_VER_BUILD__": build}
         return macros
+
+    def estimated_occupancy(self, threads: int, shared: int) -> int:
+        """Returns how many blocks a processor could hold at once, if registers were no limit."""
+        return min(PROCESSOR_BLOCKS, PROCESSOR_THREADS // max(threads, 1), self.shared_limit // max(shared, 1))
 
     def refuses(self, grid: tuple[int, ...], block: tuple[int, ...], shared: int) -> str:
         """Returns why this launch is impossible here, or an empty string if it is possible."""

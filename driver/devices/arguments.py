@@ -29,6 +29,7 @@ _FLOATS = {
     "D": dtypes.C128,
 }
 _INTEGERS = "?bBhHiIqQ"
+_INTEGER_ELEMENTS = {"b": dtypes.I8, "B": dtypes.U8, "H": dtypes.U16, "i": dtypes.I32, "q": dtypes.I64, "?": dtypes.U8}
 _OUR_FP8_TYPES = "hipdriver_fp8_"
 """How the names of the fp8 types that fp8.h declares for templates begin."""
 _DESCRIPTION = re.compile(rb"<hipdriver (?P<entry>\d\d):(?P<parameters>(?:[ *][\w?])*)>")
@@ -119,10 +120,32 @@ def pack_pointer(argument: Argument, kind: str, address: int, dtype: DType | Non
     """
     if not kind.startswith("*"):
         raise InputError(f"'{argument.name}' is a {argument.declared}, which is not a pointer")
-    pointee = kind.removeprefix("*")
-    if dtype and pointee in _FLOATS:
-        declared = _FLOATS[pointee].part
-        carries_bits = dtype.kind == "int" and dtype.size == declared.size
-        if declared != dtype.part and not carries_bits:
-            raise InputError(f"'{argument.name}' points to {declared}, but the header's types make its buffer {dtype}")
+    if dtype and not suits(kind, dtype):
+        declared = _FLOATS[kind.removeprefix("*")].part
+        raise InputError(f"'{argument.name}' points to {declared}, but the header's types make its buffer {dtype}")
     return struct.pack("Q", address)
+
+
+def suits(kind: str, dtype: DType) -> bool:
+    """Returns False if a pointer of this type is to floating-point numbers of another type than the buffer's."""
+    declared = _FLOATS.get(kind.removeprefix("*"))
+    if declared is None:
+        return True
+    carries_bits = dtype.kind == "int" and dtype.size == declared.part.size
+    return declared.part == dtype.part or carries_bits
+
+
+def unpack_value(content: bytes, kind: str) -> Number | None:
+    """Returns the number in an argument's bytes, or None if its type is not one of numbers."""
+    if kind in _FLOATS:
+        return dtypes.widen(np.frombuffer(content, _FLOATS[kind].numpy)).item()
+    return struct.unpack(kind, content)[0] if kind in _INTEGERS else None
+
+
+def element_type(letter: str) -> DType | None:
+    """Returns the element type that holds the values of the C++ type with this letter."""
+    return _FLOATS.get(letter) or _INTEGER_ELEMENTS.get(letter)
+
+
+def letter_of(dtype: DType) -> str:
+    return next(letter for letter, each in (_FLOATS | _INTEGER_ELEMENTS).items() if each == dtype)

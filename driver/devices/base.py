@@ -62,6 +62,14 @@ class Device(ABC):
         """Returns the name and the "file:line" of each local variable that may be read before it is set."""
         return ()
 
+    def limits(self, module: Module, entry: int) -> tuple[int, int]:
+        """Returns the most threads in a block of this kernel, and its static shared memory, as far as is known."""
+        return self.target.facts.launch.block_threads, 0
+
+    def occupancy(self, module: Module, entry: int, threads: int, shared: int) -> int:
+        """Returns how many blocks of this kernel one processor holds at once."""
+        return self.target.estimated_occupancy(threads, shared)
+
     @abstractmethod
     def allocate(self, size: int) -> int:
         """Returns the address of `size` bytes of ordinary memory, aligned to 256 bytes."""

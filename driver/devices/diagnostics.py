@@ -38,14 +38,18 @@ def describe_address(address: int, extents: Sequence[Extent], size: int = 1) -> 
     if nearest is None:
         return "through a null pointer" if address < _NEAR_NULL else f"at {address:#x}, far from every buffer"
     offset = address - nearest.address
-    if offset < 0:
-        return f"{count(-offset, 'byte')} before the start of {_named(nearest)}"
-    past = offset - nearest.buffer.nbytes
-    if past > 0:
-        return f"{count(past, 'byte')} past the end of {_named(nearest)}"
-    if past + size > 0:
+    if not 0 <= offset <= nearest.buffer.nbytes:
+        return describe_offset(offset, nearest.buffer.nbytes, _named(nearest))
+    if offset + size > nearest.buffer.nbytes:
         return f"just past the end of {_named(nearest)}"
     return f"at element {offset // nearest.buffer.dtype.size} of {_named(nearest)}"
+
+
+def describe_offset(offset: int, size: int, name: str) -> str:
+    """Returns where an offset lies that is outside some memory of `size` bytes."""
+    if offset < 0:
+        return f"{count(-offset, 'byte')} before the start of {name}"
+    return f"{count(offset - size, 'byte')} past the end of {name}"
 
 
 def describe_amd_fault(output: str, extents: Sequence[Extent]) -> str | None:

@@ -9,7 +9,7 @@ from typing import Any
 from ..core.case import Case
 from ..core.errors import InputError
 from ..core.options import Options
-from ..core.plan import Program
+from ..core.plan import MAX_ENTRIES, Program
 from ..core.subject import Subject
 from ..core.target import Target
 from ..devices import inspect_program
@@ -18,9 +18,6 @@ from .plan.completion import complete, forms_that_agree
 from .pool.compilers import compilable_target, compiler_crash
 from .pool.runner import Runner
 from .pool.worker import WorkerLost
-
-_MOST_ENTRIES = 90
-"""Of one compile. describe.h numbers the entries with two digits."""
 
 
 @dataclass(frozen=True)
@@ -48,8 +45,8 @@ def inspect(runner: Runner, cases: Sequence[Case], *, assembly: bool) -> Iterato
     """Yields what each entry of each case needs. Instances of one source are compiled together, which is quicker."""
     compiles: dict[tuple[Program, str], tuple[Future[list[Resources]], int]] = {}
     for source, entries in _entries_by_source(cases).items():
-        for start in range(0, len(entries), _MOST_ENTRIES):
-            program = replace(source, entries=tuple(entries[start : start + _MOST_ENTRIES]))
+        for start in range(0, len(entries), MAX_ENTRIES):
+            program = replace(source, entries=tuple(entries[start : start + MAX_ENTRIES]))
             future = runner.start(inspect_program, (program, cases[0].target, assembly))
             for place, entry in enumerate(program.entries):
                 compiles[source, entry] = (future, place)
@@ -57,7 +54,7 @@ def inspect(runner: Runner, cases: Sequence[Case], *, assembly: bool) -> Iterato
     for case in cases:
         assert case.plan and case.plan.program
         source = replace(case.plan.program, entries=())
-        for position, entry in enumerate(case.plan.program.entries):
+        for position, entry in enumerate(case.plan.own_entries()):
             future, place = compiles[source, entry]
             try:
                 resources = future.result()[place]
@@ -73,5 +70,5 @@ def _entries_by_source(cases: Sequence[Case]) -> dict[Program, list[str]]:
     for case in cases:
         assert case.plan and case.plan.program
         wanted = entries[replace(case.plan.program, entries=())]
-        wanted.extend(entry for entry in case.plan.program.entries if entry not in wanted)
+        wanted.extend(entry for entry in case.plan.own_entries() if entry not in wanted)
     return entries

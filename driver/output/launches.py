@@ -20,9 +20,12 @@ def describe_launches(case: Case) -> Iterator[str]:
         yield f"launch {plan.program.entries[launch.entry]} of {case.subject.name}"
         yield f"  grid {launch.grid}, block {launch.block}, {launch.shared} bytes of dynamic shared memory"
         for argument in launch.arguments:
-            pointer = f"<{buffers[argument.buffer]}>" if argument.buffer else "null"
+            described = buffers[argument.buffer] if argument.buffer else argument.text
+            pointer = f"<{described}>" if described else "null"
+            if argument.offset:
+                pointer += f" + {argument.offset} bytes"
             value = pointer if argument.value is None else show_number(argument.value)
-            yield f"  {argument.declared} {argument.name} = {value}"
+            yield "  " + f"{argument.declared} {argument.name} = {value}".lstrip()
 
 
 def describe_refusals(refused: Sequence[Case]) -> Iterator[str]:

@@ -12,7 +12,7 @@ from ..core.target import Target, gpu_target
 from ..refs.dtypes import DType
 from . import compiler
 from .cut import cut
-from .declarations import Declaration, split
+from .declarations import Declaration, launching_functions, split
 from .fp8 import fp8_text, fp8_types_named
 from .identifiers import occurrences, top_level_names
 from .outline import Outline, Setting, include_if_present, read_outline
@@ -45,7 +45,7 @@ class Code:
 
 
 @dataclass(frozen=True, eq=False)
-class _Parsed:
+class Parsed:
     """A file with its includes, split into declarations."""
 
     outline: Outline
@@ -63,10 +63,10 @@ class _Parsed:
 
 
 @lru_cache(16)
-def _parse(outline: Outline) -> _Parsed:
+def parse(outline: Outline) -> Parsed:
     """An outline is quick to make and holds the files' text, so it is the key under which the slow work is kept."""
     unit = build_unit(outline)
-    return _Parsed(outline, unit, split(unit.tokens))
+    return Parsed(outline, unit, split(unit.tokens))
 
 
 class Reading:
@@ -79,16 +79,26 @@ class Reading:
         target: Target,
         macros: Mapping[str, str],
         varying: Collection[str] = (),
+        *,
+        for_launcher: bool = False,
     ) -> None:
-        """An empty entry stands for the file's only kernel. `varying` are the macros that depend on the problem."""
+        """An empty entry stands for the file's only kernel. `varying` are the macros that depend on the problem.
+
+        A launcher needs every overload of each entry, and no signatures.
+        """
+        self._for_launcher = for_launcher
         self._file = file
         self._entries = entries
         self._setting = Setting(target, (*file.include_dirs, INCLUDES), tuple(macros.items()), frozenset(varying))
         self._read()
 
     def _read(self) -> None:
-        self._parsed = _parse(read_outline(self._file.path, self._setting))
+        self._parsed = parse(read_outline(self._file.path, self._setting))
         declarations = self._parsed.declarations
+        self.signatures: tuple[Signature, ...] = ()
+        if self._for_launcher:
+            self._kernels = [each for each in declarations if each.is_kernel and each.qualified_name in self._entries]
+            return
         self._kernels = [_choose_kernel(declarations, entry, self._file) for entry in self._entries]
         try:
             self.signatures = tuple(read_signature(kernel, declarations) for kernel in self._kernels)
@@ -131,7 +141,7 @@ class Reading:
         parsed = self._parsed
         return stand_in_macros(parsed.outline, parsed.unit, parsed.declarations, reach.kept, self._setting.target)
 
-    def _reach(self, parsed: _Parsed, also: Collection[str]) -> Reach:
+    def _reach(self, parsed: Parsed, also: Collection[str]) -> Reach:
         names = [kernel.names[0] for kernel in self._kernels]
         return find_reach(parsed.unit, parsed.declarations, names, also)
 
@@ -140,14 +150,14 @@ class Reading:
         target = self._setting.target
         gpus = _SAMPLE_GPUS[target.vendor] if target.arch == "cpu" else (gpu_target(target.arch),)
         for gpu in reversed(gpus):
-            on_gpu = _parse(read_outline(self._file.path, self._setting._replace(target=gpu, for_comparison=True)))
+            on_gpu = parse(read_outline(self._file.path, self._setting._replace(target=gpu, for_comparison=True)))
             gpu_reach = self._reach(on_gpu, also)
             if gpu_reach.words() != reach.words():
                 self._require_includes(reach, on_gpu, gpu_reach, preamble)
                 return _deciding_condition(self._parsed.unit, reach, on_gpu.unit)
         return ""
 
-    def _require_includes(self, reach: Reach, on_gpu: _Parsed, gpu_reach: Reach, preamble: str) -> None:
+    def _require_includes(self, reach: Reach, on_gpu: Parsed, gpu_reach: Reach, preamble: str) -> None:
         """Refuses a kernel that needs a missing include on a GPU as well.
 
         Where the emulator's code differs from a GPU's, its failure to compile is put down to that difference, and the
@@ -171,14 +181,17 @@ def _choose_kernel(declarations: Sequence[Declaration], entry: str, file: Kernel
     kernels = {each: each.qualified_name for each in declarations if each.is_kernel and not each.is_specialisation}
     if not kernels:
         raise InputError(f"{file.path} defines no __global__ function")
-    matches = [kernel for kernel, name in kernels.items() if not entry or f"::{name}".endswith(f"::{entry}")]
+    matches = [kernel for kernel in kernels if not entry or kernel.is_called(entry)]
     if len(matches) == 1:
         return matches[0]
 
     names = list(dict.fromkeys(kernels.values()))
     listed = ", ".join(names)
     if not matches:
-        raise InputError(f"{file.path} has no kernel '{entry}'.{did_you_mean(entry, names)} It has: {listed}")
+        launchers = [each.qualified_name for each in launching_functions(declarations) if each.names != ["main"]]
+        listed += f"; and these launchers: {', '.join(launchers)}" if launchers else ""
+        hint = did_you_mean(entry, [*names, *launchers])
+        raise InputError(f"{file.path} has no kernel '{entry}'.{hint} It has: {listed}")
     if entry:
         raise InputError(
             f"{file.path} has {len(matches)} kernels named '{entry}'; call the one you mean from an adapter"
@@ -201,7 +214,7 @@ def _deciding_condition(unit: Unit, reach: Reach, on_gpu: Unit) -> str:
     return f"the code under '#if {unit.conditions[piece].text}' at {unit.where(piece)}"
 
 
-def _undeclared_names(parsed: _Parsed, reach: Reach) -> set[str]:
+def _undeclared_names(parsed: Parsed, reach: Reach) -> set[str]:
     """Returns the types and functions that the kept code uses, where nothing in it could be their declaration."""
     used = set()
     maybe_declared = top_level_names(parsed.declarations)

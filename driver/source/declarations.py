@@ -64,12 +64,31 @@ class Declaration:
         return None
 
     @property
+    def parameters(self) -> Sequence[Token]:
+        """The tokens between the brackets of a function's parameters."""
+        return () if self.parameter_list is None else self._inside_brackets(self.parameter_list)
+
+    @property
     def is_function(self) -> bool:
         return self.parameter_list is not None
 
     @property
+    def is_definition(self) -> bool:
+        """Whether this is a function with its body."""
+        return self.is_function and "{" in self.words
+
+    @property
     def is_kernel(self) -> bool:
-        return self.is_function and "__global__" in self.words and "{" in self.words
+        return self.is_definition and "__global__" in self.words
+
+    @property
+    def is_host_function(self) -> bool:
+        is_for_device = "__global__" in self.words or "__device__" in self.words
+        return self.is_definition and not is_for_device and len(self.names) == 1
+
+    def is_called(self, name: str) -> bool:
+        """Returns whether the name, with any of its namespaces, is this declaration's."""
+        return bool(self.names) and f"::{self.qualified_name}".endswith(f"::{name}")
 
     @property
     def is_specialisation(self) -> bool:
@@ -89,10 +108,8 @@ class Declaration:
 
     def words_in_required_parameters(self) -> set[str]:
         """Returns the words of a function's parameters, leaving out those that have a default."""
-        if self.parameter_list is None:
-            return set()
         words = set()
-        for parameter in split_commas(self._inside_brackets(self.parameter_list)):
+        for parameter in split_commas(self.parameters):
             texts = {token.text for token in parameter}
             if "=" not in texts:
                 words |= texts
@@ -172,6 +189,19 @@ class Declaration:
 
     def covers(self, piece: int) -> bool:
         return self.tokens[0].first <= piece <= self.tokens[-1].last
+
+
+def launching_functions(declarations: Sequence[Declaration]) -> list[Declaration]:
+    """Returns the host functions that lead to a kernel, in the order of the file."""
+    # A macro from a missing include, such as PYBIND11_MODULE, looks like a function with no type.
+    functions = [each for each in declarations if each.is_host_function and each.words[1] != "("]
+    names = {each.names[0] for each in declarations if each.is_kernel}
+    while True:
+        launching = [each for each in functions if not names.isdisjoint(each.references)]
+        more = {each.names[0] for each in launching} - names
+        if not more:
+            return launching
+        names |= more
 
 
 def split(tokens: Sequence[Token]) -> list[Declaration]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from ..core.errors import InputError, did_you_mean
 
 LAUNCH_KEYS = ("grid", "block", "shared", "repeat")
-SINGLE_KEYS = ("op", "types", "layout", "algorithm", "compute", "align", "workspace")
+SINGLE_KEYS = ("op", "types", "layout", "algorithm", "compute", "align", "workspace", "signature")
 REPEATABLE_KEYS = ("requires", "assume", "bind", "define", "tensor-map")
 OPERATORS_KEYS = ("activation", "scales")
 """Only some operators have these. A comment that merely starts with one is always prose."""
@@ -44,6 +44,8 @@ class Line:
     value: str
     where: str
     """FILE:LINE, or `--header`."""
+    is_inherited: bool = False
+    """It stands above a kernel, and is applied to that kernel's launcher as far as it fits."""
 
     def error(self, message: object) -> LineError:
         return LineError(f"{self.where}: {self.key}: {message}")
@@ -82,20 +84,44 @@ class Header:
 
 def read_header(text: str, label: str, entry: str, overrides: Sequence[str]) -> Header:
     """Returns the header of a file's text, with the `--header` lines applied. `label` names the file in messages."""
-    header = _collect(_file_lines(text, label, entry))
-    extra = _collect(_override_lines(overrides))
-    header.single |= extra.single
-    header.repeatable += extra.repeatable
-    if extra.launches:
-        header.launches = extra.launches
-    elif len(header.launches) == 1:
-        header.launches[0] |= {key: line for key, line in extra.single.items() if key in LAUNCH_KEYS}
+    start = _header_start(text, entry)
+    header = with_overrides(Header() if start is None else header_at(text, label, _line_of(text, start)), overrides)
     if "op" not in header.single:
         raise NoHeaderError(
             f"{label} has no header. Begin one with the line '// op: OPERATOR', "
-            "or give it as --header 'op: OPERATOR; grid: X, Y; block: X, Y'"
+            "or give it as --header 'op: OPERATOR; grid: X, Y; block: X, Y'. A launcher needs only --op OPERATOR"
         )
     return header
+
+
+def header_at(text: str, label: str, line: int) -> Header:
+    """Returns the header that starts at this line of a file's text."""
+    return _collect(_file_lines(text, label, line - 1))
+
+
+def header_lines(text: str) -> list[int]:
+    """Returns the line at which each header of a file's text starts."""
+    return [_line_of(text, match.start()) for match in _HEADER_START.finditer(text)]
+
+
+def with_overrides(header: Header, overrides: Sequence[str]) -> Header:
+    """Returns the header with the `--header` lines applied."""
+    extra = _collect(_override_lines(overrides))
+    launches = extra.launches or header.launches
+    if not extra.launches and len(launches) == 1:
+        launches = [launches[0] | {key: line for key, line in extra.single.items() if key in LAUNCH_KEYS}]
+    return Header(header.single | extra.single, header.repeatable + extra.repeatable, launches)
+
+
+def kernel_offset(text: str, entry: str) -> int | None:
+    """Returns where the text declares a kernel of this name, if it plainly does."""
+    name = re.escape(entry.split("<")[0].split("::")[-1])
+    kernel = re.search(rf"__global__[^;{{}}]{{0,300}}?\b{name}\s*\(", text)
+    return kernel.start() if kernel else None
+
+
+def _line_of(text: str, offset: int) -> int:
+    return text.count("\n", 0, offset) + 1
 
 
 def _override_lines(overrides: Sequence[str]) -> Iterator[Line]:
@@ -105,12 +131,8 @@ def _override_lines(overrides: Sequence[str]) -> Iterator[Line]:
                 yield _line(part.strip().removeprefix("//").strip(), "--header")
 
 
-def _file_lines(text: str, label: str, entry: str) -> Iterator[Line]:
-    start = _header_start(text, entry)
-    if start is None:
-        return
+def _file_lines(text: str, label: str, first: int) -> Iterator[Line]:
     lines = text.split("\n")
-    first = text.count("\n", 0, start)
     if first > 0 and (above := _KEY_ABOVE_HEADER.match(lines[first - 1])):
         raise InputError(f"{label}:{first}: the header starts at '// op:', so move '{above[1]}' below that line")
     for number, line in enumerate(lines[first:], first + 1):
@@ -126,13 +148,9 @@ def _header_start(text: str, entry: str) -> int | None:
     starts = [match.start() for match in _HEADER_START.finditer(text)]
     if not starts:
         return None
-    if entry:
-        name = re.escape(entry.split("<")[0].split("::")[-1])
-        kernel = re.search(rf"__global__[^;{{}}]{{0,300}}?\b{name}\s*\(", text)
-        above = [start for start in starts if kernel and start < kernel.start()]
-        if above:
-            return above[-1]
-    return starts[0]
+    kernel = kernel_offset(text, entry) if entry else None
+    above = [start for start in starts if kernel is not None and start < kernel]
+    return above[-1] if above else starts[0]
 
 
 def _is_prose(comment: str) -> bool:

@@ -3,7 +3,9 @@
 import hashlib
 import itertools
 import re
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any
@@ -26,9 +28,10 @@ from ..refs.dtypes import DType
 from .code import Code, Reading
 from .files import MAX_FILE_BYTES
 from .header import OPERATORS_KEYS, Header, Line, LineError, read_header
+from .launchers import find_launcher
 from .names import Names, Verbatim, find_name
-from .parameters import Binding, TemplateArgument, TypeOf, bind_parameters, template_arguments
-from .signature import CPP_TYPES, ELEMENT_TYPES, Signature
+from .parameters import Binding, TemplateArgument, TypeOf, UnboundError, bind_parameters, template_arguments
+from .signature import CPP_TYPES, ELEMENT_TYPES, TENSOR, Signature
 
 _COMPUTE_TYPES = (*dtypes.FLOATS, dtypes.TF32, dtypes.I32)
 _USUAL_KINDS = ("dtype", "out_dtype", "index_dtype")
@@ -67,11 +70,13 @@ class Kernel:
     align: int
     hash: str
     """Changes when the code that the kernel reaches, or a `--header` line, changes. `--resume` compares it."""
+    implied: frozenset[str] = frozenset()
+    """The scalars that reach the code without a parameter, as the sizes of a tensor do."""
 
     @cached_property
     def passed(self) -> frozenset[str]:
         """The operator's buffers and scalars whose values reach the code, or that `requires` fixes to one value."""
-        names: set[str] = set()
+        names = set(self.implied)
         values: list[object] = list(self.macros.values())
         for stage in self.stages:
             values += stage.template.values()
@@ -100,6 +105,15 @@ class Kernel:
 
 
 def read_file_header(file: KernelFile) -> Header:
+    """Returns the header that applies to FILE or FILE:NAME, whatever that names."""
+    if file.is_code_object:
+        text = read_text(file.path, MAX_FILE_BYTES) if file.is_ptx else ""
+        return read_header(text, str(file.path), "", file.header)
+    launcher = find_launcher(file)
+    return launcher.header if launcher else _kernel_header(file)
+
+
+def _kernel_header(file: KernelFile) -> Header:
     return read_header(read_text(file.path, MAX_FILE_BYTES), str(file.path), file.entry, file.header)
 
 
@@ -111,48 +125,78 @@ def may_take(file: KernelFile, target: Target, operator: type[Operator], dtype: 
     if types and all(input_type != dtype for input_type, _ in _listed_types(types)):
         return False
     names = Names(header, operator, target)
-    about_device = [clause for clause in _requires(header, names) if _is_fixed(clause, names)]
+    about_device = [clause for clause in _requires(header, names) if is_fixed(clause, names)]
     return all(clause.evaluate(names.device_values) for clause in about_device)
 
 
 def load_kernel(file: KernelFile, target: Target, operators: Mapping[str, type[Operator]]) -> Kernel:
-    header = read_file_header(file)
+    header = _kernel_header(file)
     operator = operator_named_by(header, operators)
     names = Names(header, operator, target)
     if file.entry and header.launches:
         raise InputError(f"{file.path} says what to launch in its header, so leave out ':{file.entry}'")
+    if line := header.single.get("signature"):
+        raise line.error("only a code object needs one, and this file has its own")
     launches = [header.single | launch for launch in header.launches] or [header.single]
     entries = [launch["launch"].value if "launch" in launch else file.entry for launch in launches]
     code, macros = _code_and_macros(file, entries, target, names)
-    try:
-        stages = tuple(
-            _stage(launch, signature, entry, names, operator)
+    with naming_the_file(file, operator):
+        stages = [
+            read_stage(launch, signature, entry, names, operator)
             for launch, signature, entry in zip(launches, code.signatures, entries, strict=True)
-        )
-        _check_binds(header, names, code.signatures)
-        contract = Contract(_compute(header), frozenset(_words(header.all("assume"), operator.assumptions)))
-        kernel = Kernel(
-            file=file,
-            target=target,
-            operator=operator,
-            code=code,
-            stages=stages,
-            macros=macros,
-            variants=_variants(header, stages, operator, contract),
-            requires=_requires(header, names),
-            contract=contract,
-            workspace=_expression_or_default(header.single.get("workspace"), names, 0),
-            align=_alignment(header),
-            hash=_hash(file, code),
-        )
-        scalars = kernel.passed.intersection(names.scalars)
-        kernel = replace(kernel, variants=tuple(replace(each, scalars=scalars) for each in kernel.variants))
-        _check_required_names(kernel)
+        ]
+        return understood(file, header, names, operator, code, macros, stages)
+
+
+def understood(
+    file: KernelFile,
+    header: Header,
+    names: Names,
+    operator: type[Operator],
+    code: Code,
+    macros: Mapping[str, Expression | Verbatim],
+    stages: Sequence[Stage],
+    implied: frozenset[str] = frozenset(),
+) -> Kernel:
+    """Returns the kernel that has these stages and all else that the header says, once the two are seen to agree."""
+    _check_binds(header, names, code.signatures)
+    contract = Contract(_compute(header), frozenset(_words(header.all("assume"), operator.assumptions)))
+    kernel = Kernel(
+        file=file,
+        target=names.target,
+        operator=operator,
+        code=code,
+        stages=tuple(stages),
+        macros=macros,
+        variants=_variants(header, stages, operator, contract),
+        requires=_requires(header, names),
+        contract=contract,
+        workspace=_expression_or_default(header.single.get("workspace"), names, 0),
+        align=_alignment(header),
+        hash=_hash(file, code),
+        implied=implied,
+    )
+    scalars = kernel.passed.intersection(names.scalars)
+    kernel = replace(kernel, variants=tuple(replace(each, scalars=scalars) for each in kernel.variants))
+    _check_required_names(kernel)
+    return kernel
+
+
+@contextmanager
+def naming_the_file(file: KernelFile, operator: type[Operator]) -> Iterator[None]:
+    """Puts the file's name before a message that has no place. A suggested header line becomes a whole command."""
+    try:
+        yield
     except LineError:
         raise
+    except UnboundError as error:
+        plugin = ["--plugin", operator.plugin] if operator.plugin else []
+        _, *naming = file.with_header_line(error.line).flags()
+        command = shlex.join(["hipdriver", *plugin, "check", *naming])
+        advice = "Fill in the dots, and run" if "= ..." in error.line else "If that guess is right, run"
+        raise InputError(f"{file.path}: {error} {advice}:\n  {command}") from None
     except InputError as error:
         raise InputError(f"{file.path}: {error}") from None
-    return kernel
 
 
 def cpp_value(value: object, cpp_types: Mapping[DType, str] = CPP_TYPES) -> str:
@@ -193,8 +237,8 @@ def _code_and_macros(
     kernel_names = [entry.partition("<")[0].strip() for entry in entries]
 
     def read(macros: Mapping[str, Expression | Verbatim]) -> Reading:
-        texts = {name: _macro_text(name, value, names) for name, value in macros.items()}
-        varying = [name for name, value in macros.items() if not _is_fixed(value, names)]
+        texts = {name: macro_text(name, value, names) for name, value in macros.items()}
+        varying = [name for name, value in macros.items() if not is_fixed(value, names)]
         return Reading(file, kernel_names, target, texts, varying)
 
     macros: dict[str, Expression | Verbatim] = {}
@@ -225,16 +269,16 @@ def _further_macros(
     }
 
 
-def _is_fixed(value: Expression | Verbatim, names: Names) -> bool:
+def is_fixed(value: Expression | Verbatim, names: Names) -> bool:
     """Returns whether a value is the same for every problem."""
     return isinstance(value, Verbatim) or set(value.names()) <= names.device_values.keys()
 
 
-def _macro_text(name: str, value: Expression | Verbatim, names: Names) -> str:
+def macro_text(name: str, value: Expression | Verbatim, names: Names) -> str:
     """Returns what a macro stands for while the code is read. One that varies with the problem stands for itself."""
     if isinstance(value, Verbatim):
         return value.text
-    if not _is_fixed(value, names):
+    if not is_fixed(value, names):
         return name
     try:
         return cpp_value(value.evaluate(names.device_values))
@@ -245,7 +289,7 @@ def _macro_text(name: str, value: Expression | Verbatim, names: Names) -> str:
 # The header's other lines
 
 
-def _stage(
+def read_stage(
     lines: Mapping[str, Line], signature: Signature, entry: str, names: Names, operator: type[Operator]
 ) -> Stage:
     def dimensions(key: str) -> tuple[Expression, ...]:
@@ -260,11 +304,9 @@ def _stage(
         return tuple(sizes)
 
     bindings = bind_parameters(signature, names, operator)
-    inside_brackets = entry.partition("<")[2].removesuffix(">")
-    given_arguments = [part.strip() for part in inside_brackets.split(",") if part.strip()]
     return Stage(
         name=signature.name,
-        template=template_arguments(signature, bindings, names, operator, given_arguments),
+        template=template_arguments(signature, bindings, names, operator, entry),
         bindings=bindings,
         grid=dimensions("grid"),
         block=dimensions("block"),
@@ -341,10 +383,16 @@ def _variants(
         # The output has a type of its own, so where no arrow gives it, its pointer does.
         output_type = next(iter(declared["out_dtype"]), field.default)
         type_pairs = [(first, output_type if second == first else second) for first, second in type_pairs]
+    is_inherited = types_line is not None and types_line.is_inherited
+    if is_inherited:
+        type_pairs = [pair for pair in type_pairs if _suits_pointers(pair, declared)]
+        type_pairs = type_pairs or [_types_from_pointers(declared, operator)]
 
     if declared["index_dtype"]:
         index_types = list(declared["index_dtype"])
-    elif any(TypeOf("index_dtype") in stage.template.values() for stage in stages):
+    elif any(TypeOf("index_dtype") in stage.template.values() for stage in stages) or _is_tensor(
+        "index_dtype", stages, operator
+    ):
         index_types = [dtypes.I32, dtypes.I64]
     else:
         index_types = [dtypes.I32]
@@ -359,30 +407,53 @@ def _variants(
     own_layouts = forms.layout_words(operator)
     layouts = _choices(header.single.get("layout"), own_layouts or ("row", "col"), operator)
     algorithms = tuple(_choices(header.single.get("algorithm"), operator.algorithms, operator))
-    variants = [
-        _settle_output_type(
-            Interface(
-                buffers,
-                input_type,
-                output_type,
-                index_type,
-                layout,
-                algorithms,
-                contract.assume,
-                further_types=further,
-                **details,
-            ),
-            operator,
+    interfaces = [
+        Interface(
+            buffers,
+            input_type,
+            output_type,
+            index_type,
+            layout,
+            algorithms,
+            contract.assume,
+            further_types=further,
+            **details,
         )
         for input_type, output_type in type_pairs
         for index_type in index_types
         for further in _further_types(declared, stages, operator, input_type)
         for layout in (layouts if own_layouts else layouts[:1])
     ]
+    variants = []
+    for interface in interfaces:
+        try:
+            variants.append(_settle_output_type(interface, operator))
+        except InputError:
+            if not (is_inherited and variants):
+                raise
+    if is_inherited and contract.compute:
+        variants = [each for each in variants if (each.dtype.kind == "int") == (contract.compute.kind == "int")]
     for interface in variants:
         if contract.compute and (contract.compute.kind == "int") != (interface.dtype.kind == "int"):
             raise header.single["compute"].error(f"{interface.dtype} cannot be summed in {contract.compute}")
     return tuple(dict.fromkeys(variants))
+
+
+def _suits_pointers(types: tuple[DType, DType], declared: Mapping[str, Mapping[DType, str]]) -> bool:
+    """Returns whether each pointer is to its buffer's type, or to integers that can carry that type's bits."""
+    return all(
+        pointee == dtype or (pointee.kind == "int" and pointee.size == dtype.size)
+        for kind, dtype in zip(("dtype", "out_dtype"), types, strict=True)
+        for pointee in declared[kind]
+    )
+
+
+def _is_tensor(kind: str, stages: Sequence[Stage], operator: type[Operator]) -> bool:
+    """Returns whether a buffer of this kind is passed as a PyTorch tensor, which can be of any type."""
+    bindings = (binding for stage in stages for binding in stage.bindings)
+    return any(
+        each.parameter.base == TENSOR and operator.buffer_types.get(each.buffer or "") == kind for each in bindings
+    )
 
 
 def _further_types(
@@ -399,6 +470,7 @@ def _further_types(
                 if operator.buffer_types.get(binding.buffer or "") == kind
             ]
             is_open = TypeOf(kind) in arguments and TypeOf("dtype") not in arguments
+            is_open = is_open or _is_tensor(kind, stages, operator)
             types = found or ((dtype, dtypes.F32) if is_open and dtype.size < dtypes.F32.size else (dtype,))
             options.append([(kind, each) for each in types])
     return itertools.product(*options)
@@ -475,7 +547,7 @@ def _check_binds(header: Header, names: Names, signatures: Sequence[Signature]) 
     parameters += [parameter.name for signature in signatures for parameter in signature.template]
     has_workspace = "workspace" in header.single or WORKSPACE in names.operator_buffers
     for name, bind in names.binds.items():
-        if not find_name(name, parameters):
+        if not find_name(name, parameters) and not bind.line.is_inherited:
             raise bind.line.error(f"'{name}' is not one of the kernel's parameters, which are {', '.join(parameters)}")
         pointer = bind.pointer
         if pointer and pointer.buffer == WORKSPACE and pointer.offset and bind.value is None and not has_workspace:

@@ -79,6 +79,7 @@ class Names:
     """
 
     def __init__(self, header: Header, operator: type[Operator], target: Target) -> None:
+        self.target = target
         defaults = operator.from_fields({}).scalars()
         self.scalars = tuple(defaults)
         self.real_scalars = frozenset(name for name, value in defaults.items() if not isinstance(value, int))

@@ -9,6 +9,7 @@ so that the text is complete whichever branch the compiler takes.
 """
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -31,6 +32,8 @@ MAX_PREPROCESSOR_RUNS = 200
 KERNEL_QUALIFIERS = ("__global__", "__launch_bounds__")
 """An adapter redefines these for a while. They are macros to the compiler too, which `#undef` would lose for good."""
 
+_ONLY_FOR_DEVICE_CODE = re.compile(r"__(CUDA_ARCH(?!_LIST)|HIP_DEVICE_COMPILE|\w+CC_RTC|gfx|GFX|AMDGCN__|AMDGPU__)")
+
 _Place: TypeAlias = tuple[int, ...]
 """One occurrence of a directive: the line of each `#include` on the way to its file, and then its own line."""
 
@@ -46,13 +49,18 @@ class Setting(NamedTuple):
     """The macros among them whose values depend on the problem."""
     for_comparison: bool = False
     """The target is a GPU whose code is only compared with the emulator's, so all else stays as on the host."""
+    for_host: bool = False
+    """The file is read as a vendor's compiler reads it for its host code."""
 
     @property
     def on_gpu(self) -> bool:
-        return self.target.is_gpu and not self.for_comparison
+        return self.target.is_gpu and not (self.for_comparison or self.for_host)
 
     def all_macros(self) -> dict[str, str]:
-        return {**self.target.macros(), **dict(self.macros)}
+        of_target = self.target.macros()
+        if self.for_host:
+            of_target = {name: value for name, value in of_target.items() if not _ONLY_FOR_DEVICE_CODE.match(name)}
+        return {**of_target, **dict(self.macros)}
 
 
 class Condition(NamedTuple):
@@ -225,14 +233,14 @@ class _Walk:
         self.steps.append(Step(part, file.path, branch.is_taken, branch.is_undecided, replacement, condition))
 
     def _mark_line(self, path: Path, line: int, lead: str = "") -> None:
-        self.steps.append(Inserted(f"{lead}{_line_directive(path, line)}\n", (path, line)))
+        self.steps.append(Inserted(f"{lead}{line_directive(path, line)}\n", (path, line)))
 
     # The script
 
     def _write(self, file: _File, directive: Directive, text: str | None = None) -> None:
         """Adds a directive to the script, unless its whole file is laid out only in case the compiler takes it."""
         if file.outer.is_taken:
-            self.script += [_line_directive(file.path, directive.line), text or directive.text]
+            self.script += [line_directive(file.path, directive.line), text or directive.text]
 
     def _ask(self, file: _File, directive: Directive, text: str = "") -> tuple[bool, str | None]:
         """Adds a marker to the script. Returns whether it has an answer, and that answer: None if it is not reached."""
@@ -413,5 +421,5 @@ def include_if_present(name: str) -> str:
     return f"#if __has_include(<{name}>)\n#include <{name}>\n#endif\n"
 
 
-def _line_directive(path: Path, line: int) -> str:
+def line_directive(path: Path, line: int) -> str:
     return f"#line {line} {json.dumps(str(path), ensure_ascii=False)}"

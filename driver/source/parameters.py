@@ -1,17 +1,28 @@
 """Binding a kernel's parameters and template parameters by name."""
 
 import difflib
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from ..core import expression
+from ..core import expression, scalars
 from ..core.errors import InputError
 from ..core.expression import Expression
 from ..core.operator import Operator
 from .header import Line
 from .names import STEP, Bind, Names, Verbatim, find_name, normalised
-from .signature import ELEMENT_TYPES, Parameter, Signature, TemplateParameter
+from .signature import ELEMENT_TYPES, INTEGER_RANGES, UNTYPED, Parameter, Signature, TemplateParameter
 from .tokens import Token
+
+_NO_GUESS = "..."
+
+
+class UnboundError(InputError):
+    """Some parameters have no meaning yet."""
+
+    def __init__(self, message: str, line: str = "") -> None:
+        super().__init__(message)
+        self.line = line
+        """The `bind` line that most likely gives them one."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +55,7 @@ def bind_parameters(signature: Signature, names: Names, operator: type[Operator]
     bindings = []
     unbound = []
     for parameter in signature.parameters:
-        if binding := _bind(parameter, names):
+        if binding := bind_parameter(parameter, names):
             bindings.append(binding)
         else:
             unbound.append(parameter)
@@ -52,20 +63,34 @@ def bind_parameters(signature: Signature, names: Names, operator: type[Operator]
         return tuple(bindings)
 
     taken = {binding.buffer or str(binding.value) for binding in bindings}
-    suggestions = []
+    guesses = {}
     for parameter in unbound:
         candidates = names.operator_buffers if parameter.is_pointer else names.scalars
-        guess = _guess(parameter.name, [name for name in candidates if name not in taken], operator.synonyms)
-        taken.add(guess)
-        suggestions.append(f"{parameter.name} = {guess}")
+        guesses[parameter] = _guess(
+            parameter.name, [name for name in candidates if name not in taken], operator.synonyms
+        )
+        taken.add(guesses[parameter])
+    _guess_by_elimination(guesses, taken, operator)
+    line = "bind: " + ", ".join(f"{parameter.name} = {guess}" for parameter, guess in guesses.items())
     listed = ", ".join(f"'{parameter.name}'" for parameter in unbound)
-    raise InputError(
-        f"nothing binds {listed} in {signature.name}. Say what is meant, as in 'bind: {', '.join(suggestions)}'. "
-        f"{operator.op} has the buffers {' '.join(names.operator_buffers)} and the scalars {' '.join(names.scalars)}."
+    raise UnboundError(
+        f"nothing binds {listed} in {signature.name}. Say what is meant, as in '{line}'. "
+        f"{operator.op} has the buffers {' '.join(names.operator_buffers)} and the scalars {' '.join(names.scalars)}.",
+        line,
     )
 
 
-def _bind(parameter: Parameter, names: Names) -> Binding | None:
+def _guess_by_elimination(guesses: dict[Parameter, str], taken: Collection[str], operator: type[Operator]) -> None:
+    """Pairs the whole numbers that have no guess with the sizes that are left, if there are as many of each."""
+    open_parameters = [each for each, guess in guesses.items() if guess == _NO_GUESS and each.base in INTEGER_RANGES]
+    open_parameters = [each for each in open_parameters if not each.is_pointer]
+    sizes = [name for name in scalars.required(operator) if name not in taken and name != operator.optional_size]
+    if len(sizes) == len(open_parameters):
+        guesses.update(zip(open_parameters, sizes, strict=True))
+
+
+def bind_parameter(parameter: Parameter, names: Names) -> Binding | None:
+    """Returns None if neither its name nor the header says what it is."""
     if tensor_map := names.tensor_maps.get(parameter.name):
         return Binding(parameter, tensor_map.buffer, box=(tensor_map.width, tensor_map.height))
     if bound := find_name(parameter.name, list(names.binds)):
@@ -117,20 +142,21 @@ def _guess(name: str, candidates: Sequence[str], synonyms: Mapping[str, str]) ->
             if stem == normalised(candidate) or stem in synonyms.get(candidate, "").split():
                 return candidate
     close = difflib.get_close_matches(name.lower(), candidates, n=1)
-    return close[0] if close else "..."
+    return close[0] if close else _NO_GUESS
 
 
 def template_arguments(
-    signature: Signature, bindings: Sequence[Binding], names: Names, operator: type[Operator], given: Sequence[str]
+    signature: Signature, bindings: Sequence[Binding], names: Names, operator: type[Operator], entry: str
 ) -> dict[str, TemplateArgument]:
-    """Returns each template parameter's argument. `given` are the leading ones, from a kernel named as NAME<...>."""
+    """Returns each template parameter's argument. An `entry` of the form NAME<...> gives the leading ones."""
+    given = [part.strip() for part in entry.partition("<")[2].removesuffix(">").split(",") if part.strip()]
     if len(given) > len(signature.template):
         raise InputError(f"{signature.name} has {len(signature.template)} template parameters, not {len(given)}")
 
     # Where a buffer is passed without its type, the first two types that nothing else settles are the problem's.
     spare_types = []
     for binding in bindings:
-        if binding.buffer in operator.buffer_types and (binding.box or binding.parameter.base == "void"):
+        if binding.buffer in operator.buffer_types and (binding.box or binding.parameter.base in UNTYPED):
             spare_types = [TypeOf("dtype"), TypeOf("out_dtype")]
 
     arguments: dict[str, TemplateArgument] = {}

@@ -7,16 +7,24 @@ from ..core.errors import InputError
 from ..refs import dtypes
 from ..refs.dtypes import DType
 from .declarations import Declaration
-from .tokens import Token, closing, outermost, spell, split_commas
+from .tokens import Token, outermost, spell, split_commas
 
 _QUALIFIERS = frozenset(
     {"const", "volatile", "__restrict__", "__restrict", "restrict", "__grid_constant__", "struct", "typename"}
     | {"std", "::"}
 )
 
+_TYPE_WORDS = frozenset({"char", "double", "int", "long", "short"})
+"""Those that can end a type of several words."""
+
 _MOST_ALIAS_STEPS = 8
 _MOST_TYPE_WORDS = 64
 """These two stop the following of aliases that refer to each other. No real type comes near them."""
+
+TENSOR = "Tensor"
+"""The `base` of a launcher's parameter that is a PyTorch tensor."""
+UNTYPED = ("void", TENSOR)
+"""What a parameter may point to that says nothing about its buffer's type."""
 
 _INT32 = ("int", "signed", "signed int", "int32_t")
 _UINT32 = ("unsigned", "unsigned int", "uint32_t", "uint")
@@ -94,6 +102,8 @@ class Parameter:
     base: str
     """The type without qualifiers and stars, and with aliases followed."""
     is_pointer: bool
+    default: str = ""
+    """The default argument, if it has one."""
 
 
 @dataclass(frozen=True)
@@ -113,14 +123,16 @@ class Signature:
 
 def read_signature(kernel: Declaration, declarations: Sequence[Declaration]) -> Signature:
     """Returns a kernel's signature. `declarations` are those of its file, for their type aliases."""
-    assert kernel.parameter_list is not None
     template = tuple(_template_parameter(part) for part in split_commas(kernel.template or ()) if part)
     aliases = _aliases(declarations)
     for parameter in template:
         aliases.pop(parameter.name, None)
-    inside = kernel.tokens[kernel.parameter_list + 1 : closing(kernel.tokens, kernel.parameter_list)]
-    parts = [part for part in split_commas(inside) if part and spell(part) != "void"]
+    parts = [part for part in split_commas(kernel.parameters) if part and spell(part) != "void"]
     return Signature(kernel.qualified_name, template, tuple(_parameter(part, aliases) for part in parts))
+
+
+def template_parameter_names(declaration: Declaration) -> list[str]:
+    return [_template_parameter(part).name for part in split_commas(declaration.template or ()) if part]
 
 
 def _split_default(tokens: Sequence[Token]) -> tuple[Sequence[Token], Sequence[Token]]:
@@ -139,19 +151,44 @@ def _template_parameter(tokens: Sequence[Token]) -> TemplateParameter:
 
 
 def _parameter(tokens: Sequence[Token], aliases: Mapping[str, list[str]]) -> Parameter:
-    head, _ = _split_default(tokens)
-    positions = [position for position in outermost(head) if head[position].text not in ("[", "(", "__attribute__")]
-    name = head[positions[-1]].text if len(positions) >= 2 else ""
-    if not name.isidentifier() or name in _QUALIFIERS:
+    head, default = _split_default(tokens)
+    position = _name_position(head)
+    if position is None:
         raise InputError(f"the parameter '{spell(head)}' has no name to bind it by")
 
-    type_tokens = head[: positions[-1]]
-    is_array = any(token.text == "[" for token in head[positions[-1] :])
+    name, type_tokens = head[position].text, head[:position]
+    is_array = any(token.text == "[" for token in head[position:])
     words = [token.text for token in type_tokens]
     for _ in range(_MOST_ALIAS_STEPS):
         words = [part for word in words for part in aliases.get(word, [word])][:_MOST_TYPE_WORDS]
     base = " ".join(word for word in words if word not in _QUALIFIERS and word != "*")
-    return Parameter(name, spell(type_tokens), base, is_pointer=is_array or "*" in words)
+    return Parameter(name, spell(type_tokens), base, is_pointer=is_array or "*" in words, default=spell(default))
+
+
+def _name_position(head: Sequence[Token]) -> int | None:
+    """Returns where a parameter's name is among its tokens, if it has one."""
+    positions = [position for position in outermost(head) if head[position].text not in ("[", "(", "__attribute__")]
+    name = head[positions[-1]].text if len(positions) >= 2 else ""
+    return positions[-1] if name.isidentifier() and name not in _QUALIFIERS else None
+
+
+def named_parameters(tokens: Sequence[Token]) -> tuple[list[Token], list[str]]:
+    """Returns the tokens of a parameter list with a name for each parameter that has none, and all the names.
+
+    The name of a pack is followed by `...`.
+    """
+    result: list[Token] = []
+    names = []
+    for number, part in enumerate(part for part in split_commas(tokens) if part and spell(part) != "void"):
+        head, _ = _split_default(part)
+        position = _name_position(head)
+        type_words = {token.text for token in head[:position]} - _QUALIFIERS
+        if position is None or not type_words or head[position - 1].text == "::" or head[position].text in _TYPE_WORDS:
+            position = len(head)
+            part = [*head, Token(f"hipdriver_unnamed_{number}"), *part[position:]]
+        result += [Token(","), *part] if result else part
+        names.append(part[position].text + ("..." if "..." in type_words else ""))
+    return result, names
 
 
 def _aliases(declarations: Sequence[Declaration]) -> dict[str, list[str]]:

@@ -16,7 +16,7 @@ from .tokens import closing, text_at
 from .unit import Unit
 
 _PYTORCH_HEADER = re.compile(r"(torch|ATen|c10)/.+")
-_PYTORCH_NAMESPACES = ("c10", "at", "torch")
+PYTORCH_NAMESPACES = ("c10", "at", "torch")
 _PYTORCH_TYPES = {
     "Half": "pytorch.h",
     "BFloat16": "pytorch.h",
@@ -26,6 +26,10 @@ _PYTORCH_TYPES = {
     "Float8_e5m2fnuz": "pytorch_fp8.h",
 }
 """Each type, with the header that has its stand-in."""
+_PYTORCH_TEMPLATES = (
+    *("acc_type", "opmath_type", "DefaultPtrTraits", "RestrictPtrTraits", "TensorAccessor"),
+    *("GenericPackedTensorAccessor", "PackedTensorAccessor", "PackedTensorAccessor32", "PackedTensorAccessor64"),
+)
 _PYTORCH_MACROS = {
     "C10_WARP_SIZE": "HIPDRIVER_WAVE",
     "C10_HOST_DEVICE": "__host__ __device__",
@@ -41,7 +45,7 @@ def stand_in_macros(
     """Returns the macros of PyTorch and of HIP's fp8 header that the kernel needs and that nothing defines."""
     in_conditions = outline.names_in_conditions()
     offered = {name: value for name, value in fp8_macros(target).items() if name in in_conditions}
-    if _lacks_pytorch(outline):
+    if lacks_pytorch(outline):
         offered |= _PYTORCH_MACROS
     if not offered:
         return {}
@@ -63,27 +67,32 @@ def stand_in_text(
     lines = []
     if _needs_initializer_list(declarations, kept) and target.backend != "cuda":  # NVRTC has it built in.
         lines.append('#include "hipdriver/stand_ins/initializer_list.h"')
-    if _lacks_pytorch(outline):
-        for namespace, name in _pytorch_types(declarations, kept):
+    if lacks_pytorch(outline):
+        for namespace, name in _pytorch_names(declarations, kept, _PYTORCH_TYPES):
             lines.append(f'#include "hipdriver/stand_ins/{_PYTORCH_TYPES[name]}"')
             lines.append(f"namespace {namespace} {{ using {name} = hipdriver::pytorch::{name}; }}")
+        for namespace, name in _pytorch_names(declarations, kept, _PYTORCH_TEMPLATES):
+            lines.append('#include "hipdriver/stand_ins/pytorch_templates.h"')
+            lines.append(f"namespace {namespace} {{ using hipdriver::pytorch::templates::{name}; }}")
     return "".join(f"{line}\n" for line in dict.fromkeys(lines))
 
 
-def _lacks_pytorch(outline: Outline) -> bool:
+def lacks_pytorch(outline: Outline) -> bool:
     return any(_PYTORCH_HEADER.fullmatch(name) for name in outline.missing_includes)
 
 
-def _pytorch_types(declarations: Sequence[Declaration], kept: Sequence[Declaration]) -> list[tuple[str, str]]:
-    """Returns the namespace and the name of each of PyTorch's types that is used and not declared."""
+def _pytorch_names(
+    declarations: Sequence[Declaration], kept: Sequence[Declaration], names: Collection[str]
+) -> list[tuple[str, str]]:
+    """Returns the namespace and the name of each of these names of PyTorch's that is used and not declared."""
     declared = {(each.scope[-1], name) for each in declarations if each.scope for name in each.names}
     own_aliases = {each.names[0] for each in declarations if each.starts_with("namespace") and each.names}
     needed = []
-    for each in occurrences(kept, set(_PYTORCH_TYPES)):
+    for each in occurrences(kept, set(names)):
         if each.neighbour(-1) == "::":
             namespace = each.neighbour(-2)
             is_missing = (namespace, each.text) not in declared and namespace not in own_aliases
-            if namespace in _PYTORCH_NAMESPACES and is_missing:
+            if namespace in PYTORCH_NAMESPACES and is_missing:
                 needed.append((namespace, each.text))
     return needed
 

@@ -52,9 +52,13 @@ class Unit:
 
     def where(self, piece: int) -> str:
         """Returns the place of a piece in the user's files, as FILE:LINE."""
+        return "{}:{}".format(*self.place(piece))
+
+    def place(self, piece: int) -> tuple[Path, int]:
+        """Returns the file and the line of a piece."""
         origin = self.origins[bisect.bisect(self.origins, piece, key=lambda origin: origin.piece) - 1]
         lines_between = sum(text.count("\n") for text in self.pieces[origin.piece : piece])
-        return f"{origin.path}:{origin.line + lines_between}"
+        return origin.path, origin.line + lines_between
 
 
 def build_unit(outline: Outline) -> Unit:

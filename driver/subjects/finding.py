@@ -11,9 +11,12 @@ from ..core.operator import Operator
 from ..core.subject import Subject
 from ..core.target import Target
 from ..ops import OPERATORS
+from ..source.header import NoHeaderError
 from ..source.kernel import operator_named_by, read_file_header
+from ..source.launchers import find_launcher
 from .host import HostFunction
 from .kernel import KernelSubject
+from .launcher import LauncherSubject
 from .view import View
 
 
@@ -36,7 +39,18 @@ def operator_of(file: KernelFile) -> type[Operator]:
 
 def open_subject(file: KernelFile, operator: type[Operator], target: Target) -> Subject:
     """Returns the subject in a file. Its code is read only when that is needed."""
-    return KernelSubject(operator, target, file)
+    kind = LauncherSubject if find_launcher(file) else KernelSubject
+    return kind(operator, target, file)
+
+
+def for_operator(file: KernelFile, operator: type[Operator]) -> KernelFile:
+    """Returns the file, with this operator named if it is a launcher that has no header."""
+    try:
+        read_file_header(file)
+    except NoHeaderError:
+        named = replace(file, header=(f"op: {operator.op}", *file.header))
+        return named if file.is_code_object or find_launcher(named) else file
+    return file
 
 
 def solution_files(operator: type[Operator]) -> dict[str, KernelFile]:

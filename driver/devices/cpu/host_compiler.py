@@ -131,7 +131,7 @@ class HostCompiler:
         def build() -> bytes:
             with _scratch_folder() as folder:
                 executable = folder / "emulator"
-                if log := self._run([*flags, "-o", str(executable)]):
+                if log := self.run([*flags, "-o", str(executable)]):
                     raise UnavailableError(f"{self.version} cannot build the emulator:\n{log[:_MAX_LOG_CHARACTERS]}")
                 return executable.read_bytes()
 
@@ -170,12 +170,12 @@ class HostCompiler:
             with _scratch_folder() as folder:
                 text, compiled, storage, library = (folder / name for name in ("k.cpp", "k.o", "tls.s", "k.so"))
                 translation = self._write(source, text, flags)
-                if log := self._run([*flags, "-c", str(text), "-o", str(compiled)]):
+                if log := self.run([*flags, "-c", str(text), "-o", str(compiled)]):
                     statement = translation.blamed_in(log)
                     return _NOT_EMULATED + statement.encode() if statement else _REFUSED + log.encode()
                 storage.write_text(_storage(elf.thread_locals(compiled.read_bytes())))
                 inputs = [str(compiled), str(storage), "-lm", "-lc", "-lgcc"]
-                if log := self._run([*_link_flags(build), *inputs, "-o", str(library)]):
+                if log := self.run([*_link_flags(build), *inputs, "-o", str(library)]):
                     return _REFUSED + log.encode()
                 return library.read_bytes()
 
@@ -217,7 +217,7 @@ class HostCompiler:
         """Writes the text to compile. Macros can make assembly, so text that has any is preprocessed first."""
         file.write_text(source, errors="replace")
         expanded = file.with_suffix(".ii")
-        if not assembly.KEYWORD.search(source) or self._run([*flags, "-E", str(file), "-o", str(expanded)]):
+        if not assembly.KEYWORD.search(source) or self.run([*flags, "-E", str(file), "-o", str(expanded)]):
             return assembly.Translation(source, ())  # Compiling will meet the same error as preprocessing did.
         translation = assembly.translate(expanded.read_text(errors="replace"))
         file.write_text(translation.text, errors="replace")
@@ -262,7 +262,7 @@ class HostCompiler:
             return ["-ftrivial-auto-var-init=zero", _CLANG_ZERO_FLAG]
         return ["-ftrivial-auto-var-init=zero"]
 
-    def _run(self, arguments: Sequence[str]) -> str:
+    def run(self, arguments: Sequence[str]) -> str:
         """Returns "" if the compiler succeeds, and its log if it finds fault with the source.
 
         Raises UnavailableError if it fails in any other way, such as by a signal or a limit.

@@ -178,7 +178,7 @@ class LaunchExplainer:
         return f"at byte {offset:,} of {array.describe()}"
 
     def _source_line(self, pc: int) -> str:
-        return _source_line(self.library, pc)
+        return source_line(self.library, pc)
 
 
 def _coordinates(rank: int, sizes: Dim3) -> str:
@@ -193,7 +193,7 @@ def _coordinates(rank: int, sizes: Dim3) -> str:
 
 
 @lru_cache(256)
-def _source_line(library: Path, pc: int) -> str:
+def source_line(library: Path, pc: int) -> str:
     """Returns the innermost "file:line" that is not in the portability headers, or "" if that cannot be told."""
     tool = shutil.which("addr2line") or shutil.which("llvm-addr2line")
     if not tool or pc < 0:

@@ -187,6 +187,9 @@ class CudaRuntime(Runtime):
             _call(driver.cuFuncGetAttribute, names.CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, function),
         )
 
+    def occupancy(self, function: Any, threads: int, shared: int) -> int:
+        return _call(driver.cuOccupancyMaxActiveBlocksPerMultiprocessor, function, threads, shared)
+
     def allow_shared(self, function: Any, size: int) -> None:
         limit = driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
         _call(driver.cuFuncSetAttribute, function, limit, size)

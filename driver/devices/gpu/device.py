@@ -12,7 +12,7 @@ from ...core.buffer import Extent
 from ...core.errors import UnsupportedError
 from ...core.observation import Finding, KernelFailure, Observation, Verdict
 from ...core.plan import Dim3, Program
-from ...core.target import Target
+from ...core.target import NVIDIA_DEFAULT_SHARED_LIMIT, Target
 from ...refs.dtypes import Array, DType
 from ..arguments import read_parameters
 from ..base import Device, Job, Module
@@ -24,8 +24,6 @@ if TYPE_CHECKING:
 GUARD_BYTES = 2**28
 """Unmapped addresses on each side of a buffer."""
 TENSOR_MAP_BYTES = 128
-_DEFAULT_SHARED_LIMIT = 48 * 1024
-"""The shared memory that an NVIDIA kernel may use without asking for more."""
 _ARGUMENT_BYTES = 16
 """The least room given to a kernel argument: that of the largest scalar."""
 # Waiting spins at first, so that a short kernel is not delayed. Then it sleeps for a share of the time so far.
@@ -83,6 +81,19 @@ class Gpu(Device):
         module.unload.close()
         module.handles[:] = self.runtime.load(module.compiled.binary, module.compiled.symbols, module.unload)
         return module
+
+    def limits(self, module: Module, entry: int) -> tuple[int, int]:
+        assert isinstance(module, Functions)
+        return module.limits[entry]
+
+    def occupancy(self, module: Module, entry: int, threads: int, shared: int) -> int:
+        assert isinstance(module, Functions)
+        most_threads, static = module.limits[entry]
+        if not (0 < threads <= most_threads and 0 <= shared <= self.target.shared_limit - static):
+            return 0
+        if shared + static > NVIDIA_DEFAULT_SHARED_LIMIT:
+            self.runtime.allow_shared(module.handles[entry], self.target.shared_limit - static)
+        return self.runtime.occupancy(module.handles[entry], threads, shared)
 
     def allocate(self, size: int) -> int:
         address = self.runtime.allocate(max(size, 1))
@@ -198,7 +209,7 @@ class Gpu(Device):
                 )
             if refusal := self.target.refuses(launch.grid, launch.block, launch.shared + static):
                 raise UnsupportedError(refusal)
-            if launch.shared + static > _DEFAULT_SHARED_LIMIT:
+            if launch.shared + static > NVIDIA_DEFAULT_SHARED_LIMIT:
                 self.runtime.allow_shared(function, self.target.shared_limit - static)
             launchers.append(self.launcher(function, launch.grid, launch.block, launch.shared, arguments))
 

@@ -174,6 +174,9 @@ class HipRuntime(Runtime):
             _call(hip.hipFuncGetAttribute, names.HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, function),
         )
 
+    def occupancy(self, function: Any, threads: int, shared: int) -> int:
+        return _call(hip.hipModuleOccupancyMaxActiveBlocksPerMultiprocessor, function, threads, shared)
+
     def allow_shared(self, function: Any, size: int) -> None:
         """AMD's kernels may use all of the LDS without asking."""
 

@@ -84,6 +84,10 @@ class Runtime(ABC):
         """Returns the most threads in a block, and the bytes of static shared memory."""
 
     @abstractmethod
+    def occupancy(self, function: Any, threads: int, shared: int) -> int:
+        """Returns how many blocks one processor holds at once."""
+
+    @abstractmethod
     def allow_shared(self, function: Any, size: int) -> None: ...
     @abstractmethod
     def launch(self, function: Any, grid: Dim3, block: Dim3, shared: int, arguments: int) -> None:

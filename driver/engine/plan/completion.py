@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from ...core.fitting import adjustable, repair
 from ...core.operator import Operator
 from ...core.scalars import neutral_values
 from ...core.subject import Refusal, Subject
-from .fitting import adjustable, repair
 
 _MOST_HALVINGS = 12
 

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from ...core.errors import InputError
+from ...core.fitting import fit
 from ...core.operator import Operator
 from ...core.probe import Group, Probe, within
 from ...core.subject import Subject
 from ...data.generators import Rng
 from .completion import complete
-from .fitting import fit
 
 _LARGEST_SIZE = 200
 _VECTOR_WIDTHS = (1, 1, 4, 8, 32)

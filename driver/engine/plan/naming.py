@@ -88,6 +88,8 @@ class NamedSubjects:
         self, text: str, operator: type[Operator], targets: Sequence[Target], is_mixed: bool
     ) -> list[Candidate]:
         file = finding.parse_kernel_name(text, self.header, self.include_dirs)
+        if not is_mixed:
+            file = finding.for_operator(file, operator)
         its_operator = finding.operator_of(file)
         is_another_operators = its_operator.op != operator.op
         if is_another_operators and not is_mixed:

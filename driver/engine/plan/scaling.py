@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
+from ...core.fitting import repair
 from ...core.operator import Operator
 from ...core.subject import Subject
-from .fitting import repair
 
 
 class _Limits(NamedTuple):

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 
-from ...core.buffer import Role
+from ...core.buffer import Buffer, Role
 from ...core.observation import NO_WORK, KernelFailure
 from ...core.plan import Conditions, Runnable
 from ...core.result import Accuracy
@@ -56,6 +56,8 @@ class Bench:
         """Spent so far on making data and judging."""
         self.work = NO_WORK
         """What was counted in the last launch."""
+        self._temporaries: dict[Buffer, Placed] = {}
+        """What the subject has allocated under the latest conditions. A timing's samples all use the same."""
 
         # A kernel that takes alpha as a float is not wrong for what that conversion loses.
         scalars = task.problem.scalars()
@@ -95,11 +97,22 @@ class Bench:
         """Returns what the subject is told about a launch. `attempt` is None if the launch is not judged."""
 
         def expect_silence(seconds: float) -> None:
-            extents = [each.extent for each in placed.values()]
+            extents = [each.extent for each in (*placed.values(), *self._temporaries.values())]
             announce(Status(phase, limit=seconds, is_subject_running=True, attempt=attempt, extents=extents))
 
+        def allocate(buffer: Buffer) -> Placed:
+            if buffer not in self._temporaries:
+                require_room([*self.buffers, *self._temporaries, buffer], self.task.target)
+                side = attempt.page_align if attempt else "none"
+                self._temporaries[buffer] = Placed(self.device, buffer, None, side, LIBRARY_ALIGNMENT, scratch_poison)
+            return self._temporaries[buffer]
+
         announce(Status(phase), optional=True)
-        return Conditions(self.task.options.timeout, self.threads, scratch_poison, progress(phase), expect_silence)
+        self._temporaries = {}
+        options = self.task.options
+        return Conditions(
+            options.timeout, self.threads, scratch_poison, progress(phase), expect_silence, allocate, options.strict
+        )
 
     def launch_and_examine(
         self, runnable: Runnable, placed: Mapping[str, Placed], trial: Trial, attempt: Attempt, scratch_poison: int
@@ -110,10 +123,11 @@ class Bench:
             announce(Status("judging"), optional=True)
             self.work = replace(observation.work, reference_operations=trial.reference_operations)
             with self.timing_the_reference():
-                examination = examine(placed.values(), trial, attempt, self.threads)
+                examination = examine([*placed.values(), *self._temporaries.values()], trial, attempt, self.threads)
         except KernelFailure as failure:
             return Examination(Accuracy(attempt.data, attempt.page_align, passed=False), failure.finding)
-        return replace(examination, undefined=observation.undefined)
+        finding = examination.finding and examination.finding.with_details(*observation.remarks)
+        return replace(examination, finding=finding, undefined=observation.undefined)
 
     @contextmanager
     def timing_the_reference(self) -> Iterator[None]:

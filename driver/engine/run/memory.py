@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ...core.buffer import Buffer
+from ...core.buffer import Buffer, Role
 from ...core.errors import NoMemoryError
 from ...core.host_memory import available_bytes
 from ...core.target import Target
@@ -28,7 +28,7 @@ def host_bytes(buffers: Sequence[Buffer], target: Target) -> int:
         images += 1  # The emulator's device memory is the host's too.
     total = images * device_bytes(buffers)
     for buffer in buffers:
-        if buffer.name != "workspace":
+        if buffer.role is not Role.SCRATCH:
             # The data, and a copy of twice the width (at least 8 bytes) while it is made or multiplied.
             total += buffer.count * (buffer.dtype.size + max(2 * buffer.dtype.size, 8))
     return total

@@ -13,6 +13,7 @@ import numpy as np
 
 from ...core import forms
 from ...core.case import Case
+from ...core.fitting import adjustable, fit, repair, with_scalars
 from ...core.interface import Declaration
 from ...core.observation import Cause, Verdict
 from ...core.operator import Operator
@@ -21,7 +22,6 @@ from ...core.probe import Probe, within
 from ...core.result import Result
 from ...core.subject import Subject
 from ..plan.drawing import random_probes
-from ..plan.fitting import adjustable, fit, repair, with_scalars
 from ..run.rounding import examine_rounding
 from .costs import CostModel
 from .retries import Retries, repeating_options

@@ -8,13 +8,13 @@ from functools import cached_property
 import numpy as np
 
 from ...core.architectures import TALLEST_GRID
+from ...core.fitting import Experience, fit
 from ...core.operator import Operator
 from ...core.probe import Group, Probe, within
 from ...core.scalars import neutral_values
 from ...core.subject import Subject
 from ...data.generators import Rng
 from ..plan.drawing import random_probes
-from ..plan.fitting import fit
 
 _SMALL = range(1, 65)
 _TILE_EDGES = (
@@ -66,6 +66,10 @@ class Battery:
         return tiles
 
     @cached_property
+    def experience(self) -> Experience:
+        return Experience(self.base)
+
+    @cached_property
     def _small(self) -> dict[str, int]:
         return self.base.small_sizes()
 
@@ -89,7 +93,7 @@ class Battery:
 
     def problem(self, probe: Probe) -> Operator | None:
         """Returns the nearest problem that the subject takes, if there is one."""
-        return fit(self.subject, self.base, probe)
+        return fit(self.subject, self.base, probe, self.experience)
 
     def cheaper(self, probe: Probe) -> Probe:
         """Returns, for a costly subject, the size that the probe is about with next to nothing along the others."""

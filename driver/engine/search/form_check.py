@@ -12,6 +12,7 @@ import numpy as np
 
 from ...core.case import Case
 from ...core.errors import CompileError, NoMemoryError, NotEmulatedError, UnavailableError, UnsupportedError
+from ...core.fitting import repair
 from ...core.observation import Verdict
 from ...core.operator import Operator
 from ...core.options import Options
@@ -21,7 +22,6 @@ from ...core.subject import Obstacle, Subject
 from ...core.task import Outcome
 from ...core.text import count
 from ..plan.drawing import random_probes
-from ..plan.fitting import repair
 from ..pool import verdict
 from ..pool.compilers import compile_for_arch
 from ..pool.runner import Runner
@@ -312,6 +312,9 @@ class FormCheck:
     def _pass(self) -> Result:
         """Returns a pass with each data set's worst error."""
         first = self._plain[0]
+        if refused := {problem: why for each in self._plain for problem, why in each.experience.refused.items()}:
+            example = min(refused, key=lambda problem: sum(problem.sizes().values()))
+            self._notes[f"{count(len(refused), 'problem')}, such as {example.shape_text()}: {refused[example]}"] = False
         if self._uninformative:
             cases = count(self._uninformative, "case")
             self._notes[f"{cases} whose data a kernel that computes nothing would pass too"] = False

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ...core.case import Case
+from ...core.fitting import with_scalars
 from ...core.operator import Operator
 from ...core.result import Result
-from ..plan.fitting import with_scalars
 from ..pool.pool import Pool
 
 _LONE_RUNS = 2

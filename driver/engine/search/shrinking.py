@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 
 from ...core.case import Case
+from ...core.fitting import repair, with_scalars
 from ...core.operator import Operator
 from ...core.result import Result
 from ...core.subject import Subject
-from ..plan.fitting import repair, with_scalars
 from .costs import CostModel
 from .retries import Retries, repeating_options
 

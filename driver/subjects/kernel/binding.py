@@ -11,7 +11,7 @@ from ...core.errors import InputError
 from ...core.expression import Expression
 from ...core.interface import Arguments, Interface
 from ...core.operator import Operator
-from ...core.plan import WORKSPACE, Argument, Dim3, Launch, Program
+from ...core.plan import MAX_LAUNCHES, WORKSPACE, Argument, Dim3, Launch, Program
 from ...core.subject import Obstacle, Refusal
 from ...refs.dtypes import F32, DType, natural_compute
 from ...source.kernel import Kernel, Stage, cpp_value
@@ -20,8 +20,6 @@ from ...source.parameters import Binding, TemplateArgument, TypeOf
 from ...source.signature import CPP_TYPES, INTEGER_RANGES
 from ...source.tokens import spell
 from .running import KernelPlan
-
-MAX_LAUNCHES = 1000
 
 
 class _Refused(Exception):

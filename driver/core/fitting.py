@@ -1,14 +1,16 @@
 """Finding the problem nearest to a wanted one that a subject takes, whatever its conditions are."""
 
 from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ...core.errors import InputError
-from ...core.operator import Operator
-from ...core.probe import Probe
-from ...core.scalars import neutral_values, written_out
-from ...core.solving import distance, joint_solutions, solutions
-from ...core.subject import Refusal, Subject
+from .acceptance import nearest_accepted
+from .errors import InputError
+from .operator import Operator
+from .probe import Probe
+from .scalars import neutral_values, written_out
+from .solving import distance, joint_solutions, solutions
+from .subject import Obstacle, Refusal, Subject
 
 _MOST_REPAIRS = 12
 
@@ -39,15 +41,24 @@ def adjustable(problem: Operator) -> list[str]:
 
 def _is_settable(problem: Operator, name: str, value: Any) -> bool:
     """A field that is a word can be set through its scalar only if it is a user's choice."""
-    field = problem.declared_fields[name]
-    return not field.is_settled_by_kernel and (not isinstance(value, str) or bool(field.words))
+    declared = problem.declared_fields[name]
+    return not declared.is_settled_by_kernel and (not isinstance(value, str) or bool(declared.words))
 
 
-def fit(subject: Subject, base: Operator, probe: Probe) -> Operator | None:
+@dataclass
+class Experience:
+    """What a subject has said so far, for one that refuses problems without a condition that could be solved."""
+
+    taken: Operator | None = None
+    refused: dict[Operator, Refusal] = field(default_factory=dict)
+
+
+def fit(subject: Subject, base: Operator, probe: Probe, experience: Experience | None = None) -> Operator | None:
     """Returns the problem nearest to a probe. `base` is one that the subject takes, and gives all that is left open."""
+    experience = experience or Experience(base)
     free = adjustable(base)
     resized = base.nearest(probe.sizes, keep=probe.focus)
-    problem = repair(subject, resized, free, keep=probe.focus) if resized else None
+    problem = repair(subject, resized, free, probe.focus, experience) if resized else None
     if problem is None:
         return None
     for change in probe.changes:
@@ -58,14 +69,20 @@ def fit(subject: Subject, base: Operator, probe: Probe) -> Operator | None:
         if changed == problem:
             continue
         before, after = problem.scalars(), changed.scalars()
-        repaired = repair(subject, changed, [name for name in free if before[name] != after[name]])
+        repaired = repair(subject, changed, [name for name in free if before[name] != after[name]], "", experience)
         if probe.purpose and repaired in (None, problem):
             return None
         problem = repaired or problem
     return problem
 
 
-def repair(subject: Subject, problem: Operator, free: Collection[str] | None = None, keep: str = "") -> Operator | None:
+def repair(
+    subject: Subject,
+    problem: Operator,
+    free: Collection[str] | None = None,
+    keep: str = "",
+    experience: Experience | None = None,
+) -> Operator | None:
     """Returns the nearest problem that the subject takes, which may be this one, or None.
 
     Only the `free` scalars change, by default all that can, and `keep` only if nothing else helps. Each step meets the
@@ -80,6 +97,10 @@ def repair(subject: Subject, problem: Operator, free: Collection[str] | None = N
             break
         assert free is not None
         first = objections[0]
+        if first.obstacle is Obstacle.REFUSED:
+            experience = experience or Experience()
+            experience.refused[problem] = first
+            return nearest_accepted(problem, lambda other: not subject.objections(other), free, keep, experience.taken)
         best = _best(subject, _single_repairs(problem, first, free), first, seen, keep)
         best = best or _best(subject, _joint_repairs(problem, first, free), first, seen, keep)
         if best is None:

@@ -1,0 +1,1 @@
+"""Running a launcher's host code against a runtime that only records. Any device can then replay the record."""

@@ -1,0 +1,5 @@
+"""A host function that launches kernels."""
+
+from .subject import LauncherSubject
+
+__all__ = ["LauncherSubject"]

@@ -1,0 +1,189 @@
+// The vendors' runtime, for a launcher that is compiled for the host: its types, and what only one vendor names so.
+// The functions that both have are in functions.h.
+#pragma once
+
+#include "hipdriver/host/launch.h"
+
+namespace hipdriver::host {
+
+enum Direction { HOST_TO_HOST, HOST_TO_DEVICE, DEVICE_TO_HOST, DEVICE_TO_DEVICE, BY_ADDRESS };
+enum FunctionAttribute { MAX_DYNAMIC_SHARED = 8, CARVEOUT = 9 };
+enum CachePreference { PREFER_NONE, PREFER_SHARED, PREFER_L1, PREFER_EQUAL };
+enum CaptureStatus { NOT_CAPTURING, CAPTURING };
+
+// In the order of the answer to "device".
+enum Attribute {
+    PROCESSORS, WAVE, MAJOR, MINOR, BLOCK_THREADS, PROCESSOR_THREADS, PROCESSOR_BLOCKS, BLOCK_SHARED, BLOCK_SHARED_ON_REQUEST,
+    PROCESSOR_SHARED, REGISTERS, BLOCK_X, BLOCK_Y, BLOCK_Z, GRID_X, GRID_Y, GRID_Z, MEMORY, COOPERATIVE, ATTRIBUTE_COUNT
+};
+
+struct Properties {
+    char name[256], gcnArchName[256];
+    int multiProcessorCount, warpSize, major, minor, maxThreadsPerBlock, maxThreadsPerMultiProcessor, maxBlocksPerMultiProcessor;
+    size_t sharedMemPerBlock, sharedMemPerBlockOptin, sharedMemPerMultiprocessor, maxSharedMemoryPerMultiProcessor, totalGlobalMem;
+    int regsPerBlock, regsPerMultiprocessor, maxThreadsDim[3], maxGridSize[3], cooperativeLaunch;
+};
+
+struct FunctionAttributes {
+    int maxThreadsPerBlock, maxDynamicSharedSizeBytes;
+    size_t sharedSizeBytes;
+};
+
+inline Properties device_properties() {
+    const int64_t* values = ask("device", Place());
+    Properties device{};
+    snprintf(device.name, sizeof device.name, "%s", reinterpret_cast<const char*>(values + ATTRIBUTE_COUNT));
+    strcpy(device.gcnArchName, device.name);
+    device.multiProcessorCount = values[PROCESSORS];
+    device.warpSize = values[WAVE];
+    device.major = values[MAJOR];
+    device.minor = values[MINOR];
+    device.maxThreadsPerBlock = values[BLOCK_THREADS];
+    device.maxThreadsPerMultiProcessor = values[PROCESSOR_THREADS];
+    device.maxBlocksPerMultiProcessor = values[PROCESSOR_BLOCKS];
+    device.sharedMemPerBlock = values[BLOCK_SHARED];
+    device.sharedMemPerBlockOptin = values[BLOCK_SHARED_ON_REQUEST];
+    device.sharedMemPerMultiprocessor = device.maxSharedMemoryPerMultiProcessor = values[PROCESSOR_SHARED];
+    device.totalGlobalMem = values[MEMORY];
+    device.regsPerBlock = device.regsPerMultiprocessor = values[REGISTERS];
+    for (int axis = 0; axis < 3; ++axis) {
+        device.maxThreadsDim[axis] = values[BLOCK_X + axis];
+        device.maxGridSize[axis] = values[GRID_X + axis];
+    }
+    device.cooperativeLaunch = values[COOPERATIVE];
+    return device;
+}
+
+inline const char* error_text(Error error) {
+    if (error == SUCCESS) return "no error";
+    if (error == INVALID_VALUE) return "invalid argument";
+    if (error == INVALID_CONFIGURATION) return "invalid configuration argument";
+    if (error == OUT_OF_MEMORY) return "out of memory";
+    return "unknown error";
+}
+
+inline Error request(const char* verb, Place at, const Numbers& numbers = {}, Bytes bytes = {}) { return Error(*ask(verb, at, numbers, bytes)); }
+
+template <typename Handle> Error create(Handle* handle, const char* verb, Place at, const Numbers& numbers = {}) {
+    *handle = reinterpret_cast<Handle>(*ask(verb, at, numbers));
+    return SUCCESS;
+}
+
+// Host memory that the device can reach. A copy into it arrives only once the host has waited for it.
+struct Pinned {
+    struct Arrival { void* to; std::string bytes; };
+    static inline std::vector<std::pair<char*, size_t>> blocks;
+    static inline std::vector<Arrival> on_their_way;
+
+    template <typename T> static Error allocate(T** pointer, size_t size, Place at) {
+        char* block = static_cast<char*>(memset(malloc(size + 1), 0xFF, size));
+        blocks.emplace_back(block, size);
+        *pointer = reinterpret_cast<T*>(block);
+        return request("pinned", at, {number_of(block), int64_t(size)});
+    }
+
+    static Error release(void* pointer) {
+        arrive();
+        blocks.erase(std::remove_if(blocks.begin(), blocks.end(), [&](auto block) { return block.first == pointer; }), blocks.end());
+        free(pointer);
+        return SUCCESS;
+    }
+
+    static bool holds(const void* pointer) {
+        return std::any_of(blocks.begin(), blocks.end(), [&](auto block) { return size_t(number_of(pointer) - number_of(block.first)) < block.second; });
+    }
+
+    static void arrive() {
+        for (const Arrival& each : std::exchange(on_their_way, {})) memcpy(each.to, each.bytes.data(), each.bytes.size());
+    }
+};
+
+// Makes the host wait. `verb` says for what.
+inline Error wait_for(const char* verb, const void* handle, Place at) {
+    Pinned::arrive();
+    return request(verb, at, {number_of(handle)});
+}
+
+// `pattern` has eight bytes, which repeat along each row.
+inline Error fill(void* to, size_t pitch, uint64_t pattern, size_t width, size_t height, Stream stream, Place at) {
+    return request("fill", at, {number_of(to), int64_t(pitch), int64_t(width), int64_t(height), number_of(stream), int64_t(pattern)});
+}
+
+inline uint64_t repeated_byte(int value) { return 0x0101010101010101ull * uint8_t(value); }
+
+// Both runtimes go by where the addresses lie, whatever direction is named.
+inline Error copy(void* to, size_t to_pitch, const void* from, size_t from_pitch, size_t width, size_t height, Stream stream, bool waits, Place at) {
+    if (is_on_device(to) && is_on_device(from))
+        return request("copy", at, {number_of(to), int64_t(to_pitch), int64_t(width), int64_t(height), number_of(stream), number_of(from), int64_t(from_pitch)});
+    if (width && (!to || !from)) return INVALID_VALUE;
+    for (size_t row = 0; row < height && width; ++row) {
+        char* destination = static_cast<char*>(to) + row * to_pitch;
+        const char* source = static_cast<const char*>(from) + row * from_pitch;
+        if (is_on_device(destination)) {
+            Pinned::arrive();
+            ask("upload", at, {number_of(destination), number_of(stream)}, {source, width});
+        } else if (!is_on_device(source)) {
+            memmove(destination, source, width);
+        } else {
+            const bool arrives_later = !waits && Pinned::holds(destination);
+            const void* bytes = ask("download", at, {number_of(source), int64_t(width), number_of(stream), !arrives_later});
+            if (arrives_later) Pinned::on_their_way.push_back({destination, std::string(static_cast<const char*>(bytes), width)});
+            else memcpy(destination, bytes, width);
+        }
+    }
+    const bool has_waited = waits || (is_on_device(from) && !Pinned::holds(to));
+    return has_waited ? wait_for("wait_for_stream", stream, at) : SUCCESS;
+}
+
+inline FunctionAttributes attributes_of(Kernel kernel, Place at) {
+    const Identity identity = kernel.identity();
+    const int64_t* values = ask("attributes", at, {identity.kernel, identity.bound});
+    return {int(values[0]), int(values[1]), size_t(values[2])};
+}
+
+inline int resident_blocks(Kernel kernel, int threads, size_t shared, Place at) {
+    return *ask("occupancy", at, {kernel.identity().kernel, threads, int64_t(shared)});
+}
+
+}  // namespace hipdriver::host
+
+#define HIPDRIVER_API(name) cuda##name
+#include "hipdriver/host/functions.h"
+#undef HIPDRIVER_API
+#define HIPDRIVER_API(name) hip##name
+#include "hipdriver/host/functions.h"
+#undef HIPDRIVER_API
+
+typedef hipdriver::host::Error cudaError;
+typedef hipdriver::host::Stream CUstream;
+typedef hipdriver::host::Properties cudaDeviceProp, hipDeviceProp_t;
+typedef hipdriver::host::Attribute cudaDeviceAttr, hipDeviceAttribute_t;
+typedef hipdriver::host::CachePreference cudaFuncCache, hipFuncCache_t;
+
+#define HIPDRIVER_ATTRIBUTE(value, of_cuda, of_hip) \
+    constexpr auto cudaDevAttr##of_cuda = hipdriver::host::value, hipDeviceAttribute##of_hip = hipdriver::host::value;
+HIPDRIVER_ATTRIBUTE(PROCESSORS, MultiProcessorCount, MultiprocessorCount)
+HIPDRIVER_ATTRIBUTE(WAVE, WarpSize, WarpSize)
+HIPDRIVER_ATTRIBUTE(MAJOR, ComputeCapabilityMajor, ComputeCapabilityMajor)
+HIPDRIVER_ATTRIBUTE(MINOR, ComputeCapabilityMinor, ComputeCapabilityMinor)
+HIPDRIVER_ATTRIBUTE(BLOCK_THREADS, MaxThreadsPerBlock, MaxThreadsPerBlock)
+HIPDRIVER_ATTRIBUTE(PROCESSOR_THREADS, MaxThreadsPerMultiProcessor, MaxThreadsPerMultiProcessor)
+HIPDRIVER_ATTRIBUTE(PROCESSOR_BLOCKS, MaxBlocksPerMultiprocessor, MaxBlocksPerMultiProcessor)
+HIPDRIVER_ATTRIBUTE(BLOCK_SHARED, MaxSharedMemoryPerBlock, MaxSharedMemoryPerBlock)
+HIPDRIVER_ATTRIBUTE(BLOCK_SHARED_ON_REQUEST, MaxSharedMemoryPerBlockOptin, SharedMemPerBlockOptin)
+HIPDRIVER_ATTRIBUTE(PROCESSOR_SHARED, MaxSharedMemoryPerMultiprocessor, MaxSharedMemoryPerMultiprocessor)
+HIPDRIVER_ATTRIBUTE(REGISTERS, MaxRegistersPerBlock, MaxRegistersPerBlock)
+HIPDRIVER_ATTRIBUTE(BLOCK_X, MaxBlockDimX, MaxBlockDimX)
+HIPDRIVER_ATTRIBUTE(BLOCK_Y, MaxBlockDimY, MaxBlockDimY)
+HIPDRIVER_ATTRIBUTE(BLOCK_Z, MaxBlockDimZ, MaxBlockDimZ)
+HIPDRIVER_ATTRIBUTE(GRID_X, MaxGridDimX, MaxGridDimX)
+HIPDRIVER_ATTRIBUTE(GRID_Y, MaxGridDimY, MaxGridDimY)
+HIPDRIVER_ATTRIBUTE(GRID_Z, MaxGridDimZ, MaxGridDimZ)
+HIPDRIVER_ATTRIBUTE(COOPERATIVE, CooperativeLaunch, CooperativeLaunch)
+#undef HIPDRIVER_ATTRIBUTE
+
+template <typename T> hipError_t hipHostMalloc(T** pointer, size_t size, unsigned flags = 0, hipdriver::host::Place at = hipdriver::host::Place()) {
+    return hipdriver::host::Pinned::allocate(pointer, size, at);
+}
+inline hipError_t hipHostFree(void* pointer) { return hipdriver::host::Pinned::release(pointer); }
+constexpr unsigned hipHostMallocDefault = 0;

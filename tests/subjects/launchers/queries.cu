@@ -1,0 +1,20 @@
+// Asks about the device and the kernel, and refuses what does not fit.
+#include <cassert>
+#include "kernels.cuh"
+
+void rms_norm(float* y, const float* x, const float* weight, int rows, int cols, float eps) {
+    int device, most_shared, blocks, threads;
+    cudaGetDevice(&device);
+    cudaDeviceGetAttribute(&most_shared, cudaDevAttrMaxSharedMemoryPerBlockOptin, device);
+    const size_t shared = cols * sizeof(float);
+    assert(shared <= most_shared);
+    cudaFuncSetAttribute(norm::staged, cudaFuncAttributeMaxDynamicSharedMemorySize, shared);
+    cudaOccupancyMaxPotentialBlockSize(&blocks, &threads, norm::staged, shared);
+    cudaDeviceProp properties;
+    cudaGetDeviceProperties(&properties, device);
+    assert(blocks >= properties.multiProcessorCount && threads % properties.warpSize == 0);
+
+    norm::Rows all{x, y, rows, cols, eps, weight};
+    void* arguments[] = {&all};
+    cudaLaunchKernel((const void*)norm::staged, rows, threads, arguments, shared, 0);
+}
