@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from ..core.errors import InputError, did_you_mean
 
-LAUNCH_KEYS = ("grid", "block", "shared", "repeat")
-SINGLE_KEYS = ("op", "types", "layout", "algorithm", "compute", "align", "workspace", "signature")
+LAUNCH_KEYS = ("grid", "block", "shared", "repeat", "signature")
+SINGLE_KEYS = ("op", "types", "layout", "algorithm", "compute", "align", "workspace")
 REPEATABLE_KEYS = ("requires", "assume", "bind", "define", "tensor-map")
 OPERATORS_KEYS = ("activation", "scales")
 """Only some operators have these. A comment that merely starts with one is always prose."""

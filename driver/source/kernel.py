@@ -1,57 +1,38 @@
 """A kernel file, understood: its header and its signature together."""
 
 import hashlib
-import itertools
 import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import Any
 
-from ..core import expression, forms
-from ..core.buffer import Role
 from ..core.errors import InputError, did_you_mean
 from ..core.expression import Expression
 from ..core.interface import Interface
 from ..core.kernel_file import KernelFile
 from ..core.operator import Operator
-from ..core.parsing import parse_dtype
 from ..core.plan import WORKSPACE
 from ..core.scalars import sizes_and_integers
 from ..core.target import Target
 from ..core.text import read_text
 from ..core.trial import Contract
-from ..refs import dtypes
 from ..refs.dtypes import DType
 from .code import Code, Reading
 from .files import MAX_FILE_BYTES
-from .header import OPERATORS_KEYS, Header, Line, LineError, read_header
+from .header import Header, LineError, read_header
+from .interfaces import allowed_words, declared_compute, listed_types, read_interfaces
 from .launchers import find_launcher
 from .names import Names, Verbatim, find_name
-from .parameters import Binding, TemplateArgument, TypeOf, UnboundError, bind_parameters, template_arguments
-from .signature import CPP_TYPES, ELEMENT_TYPES, TENSOR, Signature
+from .parameters import UnboundError
+from .signature import Signature, cpp_value
+from .stage import Stage, expression_or_default, read_stage
 
-_COMPUTE_TYPES = (*dtypes.FLOATS, dtypes.TF32, dtypes.I32)
-_USUAL_KINDS = ("dtype", "out_dtype", "index_dtype")
 _DEFAULT_ALIGNMENT = 16
 _PAGE_BYTES = 4096
 _ALIGNMENTS = [str(2**power) for power in range(_PAGE_BYTES.bit_length())]
 _HASH_DIGITS = 16
-
-
-@dataclass(frozen=True)
-class Stage:
-    """One `launch` of the header."""
-
-    name: str
-    template: Mapping[str, TemplateArgument]
-    bindings: tuple[Binding, ...]
-    grid: tuple[Expression, ...]
-    block: tuple[Expression, ...]
-    shared: Expression
-    repeat: Expression
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,7 +103,7 @@ def may_take(file: KernelFile, target: Target, operator: type[Operator], dtype: 
     """Returns False if the header alone rules out the target or the type. Reading the code takes far longer."""
     header = read_file_header(file)
     types = header.single.get("types")
-    if types and all(input_type != dtype for input_type, _ in _listed_types(types)):
+    if types and all(input_type != dtype for input_type, _ in listed_types(types)):
         return False
     names = Names(header, operator, target)
     about_device = [clause for clause in _requires(header, names) if is_fixed(clause, names)]
@@ -135,9 +116,9 @@ def load_kernel(file: KernelFile, target: Target, operators: Mapping[str, type[O
     names = Names(header, operator, target)
     if file.entry and header.launches:
         raise InputError(f"{file.path} says what to launch in its header, so leave out ':{file.entry}'")
-    if line := header.single.get("signature"):
-        raise line.error("only a code object needs one, and this file has its own")
     launches = [header.single | launch for launch in header.launches] or [header.single]
+    if line := next((launch["signature"] for launch in launches if "signature" in launch), None):
+        raise line.error("only a code object needs one, and this file has its own")
     entries = [launch["launch"].value if "launch" in launch else file.entry for launch in launches]
     code, macros = _code_and_macros(file, entries, target, names)
     with naming_the_file(file, operator):
@@ -160,7 +141,7 @@ def understood(
 ) -> Kernel:
     """Returns the kernel that has these stages and all else that the header says, once the two are seen to agree."""
     _check_binds(header, names, code.signatures)
-    contract = Contract(_compute(header), frozenset(_words(header.all("assume"), operator.assumptions)))
+    contract = Contract(declared_compute(header), frozenset(allowed_words(header.all("assume"), operator.assumptions)))
     kernel = Kernel(
         file=file,
         target=names.target,
@@ -168,10 +149,10 @@ def understood(
         code=code,
         stages=tuple(stages),
         macros=macros,
-        variants=_variants(header, stages, operator, contract),
+        variants=read_interfaces(header, stages, operator, contract),
         requires=_requires(header, names),
         contract=contract,
-        workspace=_expression_or_default(header.single.get("workspace"), names, 0),
+        workspace=expression_or_default(header.single.get("workspace"), names, 0),
         align=_alignment(header),
         hash=_hash(file, code),
         implied=implied,
@@ -197,16 +178,6 @@ def naming_the_file(file: KernelFile, operator: type[Operator]) -> Iterator[None
         raise InputError(f"{file.path}: {error} {advice}:\n  {command}") from None
     except InputError as error:
         raise InputError(f"{file.path}: {error}") from None
-
-
-def cpp_value(value: object, cpp_types: Mapping[DType, str] = CPP_TYPES) -> str:
-    """Returns the value of a define as C++. The name of one of our types becomes that type."""
-    if isinstance(value, str):
-        dtype = dtypes.BY_NAME.get(value)
-        return cpp_types.get(dtype, value) if dtype else value
-    if isinstance(value, bool):
-        return "1" if value else "0"
-    return str(value)
 
 
 def operator_named_by(header: Header, operators: Mapping[str, type[Operator]]) -> type[Operator]:
@@ -289,74 +260,9 @@ def macro_text(name: str, value: Expression | Verbatim, names: Names) -> str:
 # The header's other lines
 
 
-def read_stage(
-    lines: Mapping[str, Line], signature: Signature, entry: str, names: Names, operator: type[Operator]
-) -> Stage:
-    def dimensions(key: str) -> tuple[Expression, ...]:
-        if key not in lines:
-            raise InputError(f"the header has no '{key}' for {signature.name}")
-        items = lines[key].items()
-        if len(items) > 3:
-            raise lines[key].error(f"{len(items)} sizes are given, where x, y and z are the most")
-        sizes = [names.parse(lines[key], item) for item in items]
-        while len(sizes) < 3:
-            sizes.append(expression.constant(1))
-        return tuple(sizes)
-
-    bindings = bind_parameters(signature, names, operator)
-    return Stage(
-        name=signature.name,
-        template=template_arguments(signature, bindings, names, operator, entry),
-        bindings=bindings,
-        grid=dimensions("grid"),
-        block=dimensions("block"),
-        shared=_expression_or_default(lines.get("shared"), names, 0),
-        repeat=_expression_or_default(lines.get("repeat"), names, 1),
-    )
-
-
-def _expression_or_default(line: Line | None, names: Names, default: int) -> Expression:
-    return names.parse(line, line.value) if line else expression.constant(default)
-
-
 def _requires(header: Header, names: Names) -> tuple[Expression, ...]:
     conditions = [names.parse(line, item) for line in header.all("requires") for item in line.items()]
     return tuple(clause for condition in conditions for clause in condition.clauses())
-
-
-def _words(lines: Sequence[Line], allowed: Sequence[str]) -> list[str]:
-    """Returns the words of the lines, each of which must be allowed."""
-    words = []
-    for line in lines:
-        for word in line.words():
-            if word not in allowed:
-                choices = f"one of {', '.join(allowed)}" if allowed else "of any use to this operator"
-                raise line.error(f"'{word}' is not {choices}.{did_you_mean(word, allowed)}")
-            words.append(word)
-    return words
-
-
-def _choices(line: Line | None, allowed: Sequence[str], operator: type[Operator]) -> Sequence[str]:
-    """Returns the words of a line. Without any, the first of the allowed words is the default."""
-    if line:
-        line = replace(line, value=" ".join(forms.usual_spelling(operator, line.key, word) for word in line.words()))
-    words = _words([line], allowed) if line else []
-    return words or allowed[:1]
-
-
-def _dtype(line: Line, word: str, allowed: Sequence[DType]) -> DType:
-    try:
-        dtype = parse_dtype(word)
-    except InputError as error:
-        raise line.error(error) from None
-    if dtype not in allowed:
-        raise line.error(f"{dtype} is not one of {', '.join(map(str, allowed))}")
-    return dtype
-
-
-def _compute(header: Header) -> DType | None:
-    line = header.single.get("compute")
-    return _dtype(line, line.value, _COMPUTE_TYPES) if line else None
 
 
 def _alignment(header: Header) -> int:
@@ -366,177 +272,6 @@ def _alignment(header: Header) -> int:
     if line.value not in _ALIGNMENTS:
         raise line.error(f"'{line.value}' is not a power of two from 1 to {_PAGE_BYTES}")
     return int(line.value)
-
-
-# The types that the kernel takes
-
-
-def _variants(
-    header: Header, stages: Sequence[Stage], operator: type[Operator], contract: Contract
-) -> tuple[Interface, ...]:
-    declared = _declared_types(stages, operator)
-    types_line = header.single.get("types")
-    type_pairs = list(_listed_types(types_line)) if types_line else [_types_from_pointers(declared, operator)]
-    if not type_pairs:
-        raise header.single["types"].error("no type is given")
-    if (field := operator.declared_fields.get("out_dtype")) and field.is_type and field.default:
-        # The output has a type of its own, so where no arrow gives it, its pointer does.
-        output_type = next(iter(declared["out_dtype"]), field.default)
-        type_pairs = [(first, output_type if second == first else second) for first, second in type_pairs]
-    is_inherited = types_line is not None and types_line.is_inherited
-    if is_inherited:
-        type_pairs = [pair for pair in type_pairs if _suits_pointers(pair, declared)]
-        type_pairs = type_pairs or [_types_from_pointers(declared, operator)]
-
-    if declared["index_dtype"]:
-        index_types = list(declared["index_dtype"])
-    elif any(TypeOf("index_dtype") in stage.template.values() for stage in stages) or _is_tensor(
-        "index_dtype", stages, operator
-    ):
-        index_types = [dtypes.I32, dtypes.I64]
-    else:
-        index_types = [dtypes.I32]
-
-    buffers = frozenset(binding.buffer for stage in stages for binding in stage.bindings if binding.buffer)
-    own_lines = tuple(
-        (key, tuple(_words([header.single[key]], operator.header_words.get(key, ()))))
-        for key in OPERATORS_KEYS
-        if key in header.single
-    )
-    details: dict[str, Any] = {"own_lines": own_lines, "pointees": _pointees(declared, stages, operator)}
-    own_layouts = forms.layout_words(operator)
-    layouts = _choices(header.single.get("layout"), own_layouts or ("row", "col"), operator)
-    algorithms = tuple(_choices(header.single.get("algorithm"), operator.algorithms, operator))
-    interfaces = [
-        Interface(
-            buffers,
-            input_type,
-            output_type,
-            index_type,
-            layout,
-            algorithms,
-            contract.assume,
-            further_types=further,
-            **details,
-        )
-        for input_type, output_type in type_pairs
-        for index_type in index_types
-        for further in _further_types(declared, stages, operator, input_type)
-        for layout in (layouts if own_layouts else layouts[:1])
-    ]
-    variants = []
-    for interface in interfaces:
-        try:
-            variants.append(_settle_output_type(interface, operator))
-        except InputError:
-            if not (is_inherited and variants):
-                raise
-    if is_inherited and contract.compute:
-        variants = [each for each in variants if (each.dtype.kind == "int") == (contract.compute.kind == "int")]
-    for interface in variants:
-        if contract.compute and (contract.compute.kind == "int") != (interface.dtype.kind == "int"):
-            raise header.single["compute"].error(f"{interface.dtype} cannot be summed in {contract.compute}")
-    return tuple(dict.fromkeys(variants))
-
-
-def _suits_pointers(types: tuple[DType, DType], declared: Mapping[str, Mapping[DType, str]]) -> bool:
-    """Returns whether each pointer is to its buffer's type, or to integers that can carry that type's bits."""
-    return all(
-        pointee == dtype or (pointee.kind == "int" and pointee.size == dtype.size)
-        for kind, dtype in zip(("dtype", "out_dtype"), types, strict=True)
-        for pointee in declared[kind]
-    )
-
-
-def _is_tensor(kind: str, stages: Sequence[Stage], operator: type[Operator]) -> bool:
-    """Returns whether a buffer of this kind is passed as a PyTorch tensor, which can be of any type."""
-    bindings = (binding for stage in stages for binding in stage.bindings)
-    return any(
-        each.parameter.base == TENSOR and operator.buffer_types.get(each.buffer or "") == kind for each in bindings
-    )
-
-
-def _further_types(
-    declared: Mapping[str, Mapping[DType, str]], stages: Sequence[Stage], operator: type[Operator], dtype: DType
-) -> Iterator[tuple[tuple[str, DType], ...]]:
-    """Yields values for the operator's own type fields. One with its own template parameter is also tried in f32."""
-    options = []
-    for kind, found in declared.items():
-        if kind not in _USUAL_KINDS:
-            arguments = [
-                stage.template.get(binding.parameter.base)
-                for stage in stages
-                for binding in stage.bindings
-                if operator.buffer_types.get(binding.buffer or "") == kind
-            ]
-            is_open = TypeOf(kind) in arguments and TypeOf("dtype") not in arguments
-            is_open = is_open or _is_tensor(kind, stages, operator)
-            types = found or ((dtype, dtypes.F32) if is_open and dtype.size < dtypes.F32.size else (dtype,))
-            options.append([(kind, each) for each in types])
-    return itertools.product(*options)
-
-
-def _pointees(
-    declared: Mapping[str, Mapping[DType, str]], stages: Sequence[Stage], operator: type[Operator]
-) -> tuple[tuple[str, DType | str], ...]:
-    """Returns the value of `Interface.pointees`."""
-    pointees: dict[str, DType | str] = {}
-    for stage in stages:
-        for binding in stage.bindings:
-            argument = stage.template.get(binding.parameter.base)
-            if isinstance(argument, TypeOf):
-                pointees[operator.buffer_types.get(binding.buffer or "", "")] = argument.kind
-    pointees |= {kind: next(iter(found)) for kind, found in declared.items() if found}
-    return tuple((kind, pointees[kind]) for kind in declared if kind in pointees and kind not in _USUAL_KINDS)
-
-
-def _settle_output_type(interface: Interface, operator: type[Operator]) -> Interface:
-    """Returns the interface with the operator's own output type, or refuses one that the operator cannot give.
-
-    Where the operator fixes an output's type as e4m3, `types: bf16->e4m3` says no more than `types: bf16`.
-    """
-    problem = operator.from_fields(operator.forms_for(interface)[0])
-    if problem.output_type == interface.out_dtype:
-        return interface
-    for buffer in problem.buffers():
-        if buffer.role is Role.OUTPUT and buffer.name in problem.fixed_types and buffer.dtype == interface.out_dtype:
-            return replace(interface, out_dtype=problem.output_type)
-    raise InputError(f"{operator.op} cannot turn {interface.dtype} into {interface.out_dtype}")
-
-
-def _listed_types(line: Line) -> Iterator[tuple[DType, DType]]:
-    """Yields the input type and the output type of each word of a `types` line."""
-    for word in line.words():
-        types = [_dtype(line, part, dtypes.TENSOR_TYPES) for part in word.split("->", 1)]
-        yield types[0], types[-1]
-
-
-def _declared_types(stages: Sequence[Stage], operator: type[Operator]) -> dict[str, dict[DType, str]]:
-    """Returns, for each kind of buffer, the element types that its pointers have, each with one such parameter."""
-    declared: dict[str, dict[DType, str]] = {kind: {} for kind in (*_USUAL_KINDS, *forms.type_fields(operator))}
-    for stage in stages:
-        for binding in stage.bindings:
-            kind = operator.buffer_types.get(binding.buffer or "")
-            pointee = binding.parameter.base
-            argument = stage.template.get(pointee)
-            if isinstance(argument, Verbatim):
-                pointee = argument.text.replace("::", " ").strip()
-            elif isinstance(argument, Expression) and not argument.names():
-                pointee = cpp_value(argument.evaluate({}))
-            if kind in declared and pointee in ELEMENT_TYPES:
-                declared[kind].setdefault(ELEMENT_TYPES[pointee], binding.parameter.name)
-    return declared
-
-
-def _types_from_pointers(declared: Mapping[str, Mapping[DType, str]], operator: type[Operator]) -> tuple[DType, DType]:
-    """Returns the input type and the output type of a kernel that has no `types` line."""
-    for found in declared.values():
-        if len(found) > 1:
-            described = " and ".join(f"'{name}' is {dtype}" for dtype, name in found.items())
-            raise InputError(f"{described}, but {operator.op} needs them to have one type")
-    further = [dtype for kind, found in declared.items() if kind not in _USUAL_KINDS for dtype in found]
-    input_type = next(iter([*declared["dtype"], *further]), dtypes.F32)
-    return input_type, next(iter(declared["out_dtype"]), input_type)
 
 
 # Checks

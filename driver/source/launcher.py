@@ -18,12 +18,13 @@ from .code import Code, Parsed, Reading, parse
 from .declarations import Declaration
 from .header import Line
 from .host_code import HostCode, host_code, host_reach, within
-from .kernel import Kernel, Stage, macro_text, naming_the_file, understood
+from .kernel import Kernel, macro_text, naming_the_file, understood
 from .launchers import Launcher, choose_launcher
 from .names import Names
 from .outline import Setting, read_outline
 from .parameters import Binding, bind_parameter, bind_parameters, template_arguments
 from .signature import CPP_TYPES, TENSOR, UNTYPED, Parameter, read_signature, template_parameter_names
+from .stage import Stage
 from .stand_ins import stand_in_macros
 
 Macros = tuple[tuple[str, str], ...]

@@ -94,6 +94,16 @@ ELEMENT_TYPES: dict[str, DType] = {name: dtype for dtype, names in _ELEMENT_SPEL
 CPP_TYPES: dict[DType, str] = {dtype: names[0] for dtype, names in _ELEMENT_SPELLINGS.items()}
 
 
+def cpp_value(value: object, cpp_types: Mapping[DType, str] = CPP_TYPES) -> str:
+    """Returns the value of a define as C++. The name of one of our types becomes that type."""
+    if isinstance(value, str):
+        dtype = dtypes.BY_NAME.get(value)
+        return cpp_types.get(dtype, value) if dtype else value
+    if isinstance(value, bool):
+        return "1" if value else "0"
+    return str(value)
+
+
 @dataclass(frozen=True)
 class Parameter:
     name: str

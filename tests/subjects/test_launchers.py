@@ -26,7 +26,7 @@ SLIPS = {
     "memory that is freed too soon": ("two_launches.cu", "CHECK(cudaGetLastError());", "cudaFree(sums);", "fault", "was freed at"),
     "an error after the first launch": ("two_launches.cu", "CHECK(cudaGetLastError());", "CHECK(cudaErrorUnknown);", "fault", "after it has launched"),
     "no wait for the other stream": ("streams.cu", "cudaStreamWaitEvent(stream, summed);", "", "race", "when the caller's stream goes on"),
-    "no wait for the caller's stream": ("streams.cu", "cudaStreamWaitEvent(side, started);", "", "race", "before the caller's stream has finished"),
+    "no wait for the caller's stream": ("two_launches.cu", "norm::add_squares<<<rows, 32, 0, stream>>>(all, sums);", "cudaStream_t own; cudaStreamCreate(&own); norm::add_squares<<<rows, 32, 0, own>>>(all, sums); cudaDeviceSynchronize();", "race", "before the caller's stream has finished"),
     "a memset on another stream": ("streams.cu", "stream);  // For", "side);  // For", "wrong", "Nothing makes the memset at"),
     "memory that is cleared only once": ("streams.cu", "cudaMemsetAsync(sums, 0, rows * sizeof(float), stream);  // For the next call.", "", "wrong", "after an earlier launch"),
     "memory that is sized by the first call": ("streams.cu", "rows > capacity", "!capacity", "fault", "past the end"),
@@ -46,7 +46,7 @@ SLIPS = {
 @pytest.fixture
 def slipped(write, tmp_path):
     shutil.copy(FOLDER / "kernels.cuh", tmp_path)
-    return lambda name, old, new: write(name, edited(FOLDER / name, old, new))
+    return lambda name, old, new: write(name, edited(FOLDER / name, old, new)).name
 
 
 def run(cli, path, flags=SHAPES, device="cpu --wave 32"):
@@ -84,10 +84,10 @@ def test_an_extension_is_checked_in_the_types_and_sizes_that_it_takes(cli):
     outcome = cli("check --op rmsnorm --format jsonl --device cpu --wave 32 --dtype bf16", FOLDER / "extension.cu")
     assert outcome.verdicts == ["pass"], outcome
     assert outcome.record["check"]["cases"] > 50
-    (note,) = [n for n in outcome.record["not_checked"] if "refuses" in n]
+    (note,) = [note for note in outcome.record["check"]["not_checked"] if "refuses" in note]
     assert "is no multiple of 4" in note
     listing = cli("check --op rmsnorm --format jsonl --device cpu --wave 32 --dry-run", FOLDER / "extension.cu")
-    assert {record["dtype"] for record in listing.records} == {"f16", "bf16"}
+    assert {record["problem"]["dtype"] for record in listing.records} == {"f16", "bf16"}
 
 
 @pytest.mark.parametrize(
@@ -95,7 +95,7 @@ def test_an_extension_is_checked_in_the_types_and_sizes_that_it_takes(cli):
     [
         ("by_size.hip", 513, "rows of more than 512 do not fit"),
         ("queries.cu", 100_000, "queries.cu:10: assert(shared <= most_shared) failed"),
-        ("extension.cu", 7, "extension.cu:41: a row of 7 is no multiple of 4"),
+        ("extension.cu", 7, "extension.cu:40: a row of 7 is no multiple of 4"),
     ],
 )
 def test_a_refusal_is_unsupported(cli, name, cols, words):
@@ -167,11 +167,13 @@ def test_timing_covers_every_launch(cli, device):
     outcome = cli(flags, device, "--kernel", FOLDER / "copies.cu", "--kernel", FOLDER / "streams.cu")
     assert outcome.verdicts == ["pass", "pass"]
     assert all(record["time_us"] > 0 for record in outcome.records)
-    assert [record["workspace_bytes"] for record in outcome.records][1] == 64 * 4
+    assert {record["workspace_bytes"] for record in outcome.records} == {64 * 4, 64 * 4 + 64 * 512 * 4}
 
 
 def test_verbose_shows_the_launches_that_were_observed(cli):
-    outcome = cli("rmsnorm --rows 6 --cols 8 --device cpu --wave 32 -t 0 --verbose --kernel", FOLDER / "two_launches.cu")
+    outcome = cli(
+        "rmsnorm --rows 6 --cols 8 --device cpu --wave 32 -t 0 --verbose --kernel", FOLDER / "two_launches.cu"
+    )
     assert outcome.err.count("launch norm::scale of") == 2
     assert "grid (3, 1, 1), block (32, 1, 1)" in outcome.err
     assert "two_launches.cu:12> + 12 bytes" in outcome.err
@@ -211,7 +213,7 @@ def test_a_launcher_inherits_its_kernels_header_and_is_offered_the_missing_bind(
     command = shlex.split(outcome.err.splitlines()[-1])
     assert command == ["hipdriver", "check", "theirs.cu:launch", "--header", "bind: height = rows"]
     listing = cli(command[1:], "--device cpu --wave 32 --dry-run --format jsonl")
-    assert {record["dtype"] for record in listing.records} == {"f32"}
+    assert {record["problem"]["dtype"] for record in listing.records} == {"f32"}
 
 
 def test_a_launcher_of_three_lines_serves_a_file_that_launches_from_main(cli, write):

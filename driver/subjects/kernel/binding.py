@@ -14,10 +14,11 @@ from ...core.operator import Operator
 from ...core.plan import MAX_LAUNCHES, WORKSPACE, Argument, Dim3, Launch, Program
 from ...core.subject import Obstacle, Refusal
 from ...refs.dtypes import F32, DType, natural_compute
-from ...source.kernel import Kernel, Stage, cpp_value
+from ...source.kernel import Kernel
 from ...source.names import Verbatim, target_values
 from ...source.parameters import Binding, TemplateArgument, TypeOf
-from ...source.signature import CPP_TYPES, INTEGER_RANGES
+from ...source.signature import CPP_TYPES, INTEGER_RANGES, cpp_value
+from ...source.stage import Stage
 from ...source.tokens import spell
 from .running import KernelPlan
 
