@@ -34,7 +34,7 @@ def as_step(operator: type[P], tensors: Sequence[Tensor], settings: Mapping[str,
         values = _sizes_of(operator, tensors, settings)
     problem = operator(**{**settings, **values})
 
-    for name, given in zip(operator.input_axes, tensors, strict=True):
+    for name, given in zip(operator.step_inputs(), tensors, strict=True):
         wanted = problem.tensors()[name]
         is_one_number = wanted.shape == () and given.count == 1
         if str(wanted) != str(given) and not is_one_number:
@@ -49,8 +49,8 @@ def _sizes_of(operator: "type[Operator]", tensors: Sequence[Tensor], given: Mapp
     """Returns the sizes that give the inputs these shapes, as far as any do."""
     sizes = {name: given[name] for name in operator.size_names if name in given}
     equations = []
-    for axes, tensor in zip(operator.input_axes.values(), tensors, strict=True):
-        for axis, length in zip(axes, tensor.shape, strict=False):
+    for name, tensor in zip(operator.step_inputs(), tensors, strict=True):
+        for axis, length in zip(operator.input_axes[name], tensor.shape, strict=False):
             if axis in operator.size_names:
                 sizes.setdefault(str(axis), length)
             else:

@@ -101,6 +101,13 @@ def test_atomics_into_a_gradient_are_told_to_assume_zeros(cli, write):
     assert "'assume: zero-output'" in " ".join(outcome.out.split())
 
 
+def test_a_step_of_a_chain_takes_its_weights_and_no_other_optional_input(cli):
+    shapes = "--shape 2x4x6 --shape 6 --shape 4 --shape 4"
+    outcome = cli("chain", shapes, "--dtype f16 --device cpu --format jsonl rmsnorm bnorm")
+    assert outcome.verdicts == ["pass", "pass"]
+    cli("chain --shape 4x6 --shape 6 rmsnorm:with_residual=1").says(2, "as a step, rmsnorm has with_residual=0")
+
+
 def test_only_the_tensors_that_a_problem_has_count_in_its_bytes():
     plain, fused = (RmsNorm(rows=10, cols=100, with_residual=each).cost().bytes for each in (False, True))
     assert (plain, fused - plain) == (4 * (2 * 1000 + 100 + 10), 4 * 2 * 1000)

@@ -3,7 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from typing import ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -13,10 +13,11 @@ from ...core.independence import Part
 from ...core.interface import Declaration, Interface
 from ...core.operator import Operator
 from ...core.probe import Probe
+from ...core.tensor import Tensor
 from ...core.trial import Contract
 from ...data.generators import Rng
 from ...refs.blocks import row_blocks
-from ...refs.dtypes import FLOATS, Array
+from ...refs.dtypes import F32, FLOATS, Array
 from ..scaling import OUTPUT_ASSUMPTIONS
 from . import data as norm_data
 from . import probes
@@ -128,6 +129,21 @@ class Norm(Operator):
         if any(name in interface.buffers for name in _PARAMETER_GRADIENTS):
             declarations.insert(0, Declaration("assume: zero-output", OUTPUT_ASSUMPTIONS["zero-output"]))
         return declarations
+
+    @classmethod
+    def step_inputs(cls) -> tuple[str, ...]:
+        return tuple(name for name in cls.input_axes if name in ("x", *_WEIGHTS, "bias"))
+
+    @classmethod
+    def as_step(cls, tensors: Sequence[Tensor], settings: Mapping[str, Any]) -> tuple[Self, Tensor]:
+        """A step has its weights, in the chain's type, and no other optional input."""
+        fixed = {name: False for name in ("with_residual", "with_x2", "running") if name in cls.declared_fields}
+        if "affine" in cls.declared_fields:
+            fixed["affine"] = True
+        for name, value in fixed.items():
+            if settings.get(name, value) != value:
+                raise InputError(f"as a step, {cls.op} has {name}={value:d}")
+        return super().as_step(tensors, {"weight_dtype": settings.get("dtype", F32), **settings, **fixed})
 
 
 class RowNorm(Norm):
