@@ -25,7 +25,6 @@ __global__ void bnorm_backward_plain(const T* x, const T* dy, const W* scale, co
     dscale[channel] = G(sums.weighted);
     dbias[channel] = G(sums.plain);
 
-    const GradientSums<Real> means = sums.means(count);
-    const Real factor = statistics.rstd * Real(scale[channel]);
-    for (Size i = 0; i < count; ++i) dx[at(i)] = T(factor * means.corrected(Real(dy[at(i)]), statistics.normalised(value(i))));
+    const auto mapping = GradientMapping<Real>::of(statistics, sums.means(count), Real(scale[channel]));
+    for (Size i = 0; i < count; ++i) dx[at(i)] = T(mapping(value(i), Real(dy[at(i)])));
 }

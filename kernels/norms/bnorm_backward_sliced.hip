@@ -56,7 +56,7 @@ __global__ void finish_channels(const GradientSums<Wide<W>>* parts, const W* sca
     const GradientSums<Real> sums = combine_parts(parts + min(channel, c - 1) * slices, slices);
     if (channel >= c || threadIdx.x > 0) return;
     const Statistics<Real> statistics = saved ? Statistics<Real>::saved(mean, rstd, channel) : mappings[channel].statistics;
-    mappings[channel] = {statistics, sums.means(n * spatial), statistics.rstd * Real(scale[channel])};
+    mappings[channel] = GradientMapping<Real>::of(statistics, sums.means(n * spatial), Real(scale[channel]));
     dscale[channel] = G(sums.weighted);
     dbias[channel] = G(sums.plain);
 }

@@ -3,14 +3,6 @@
 
 #include "walks.h"
 
-// y = (x - mean) * factor + bias, for one channel.
-template <typename Real> struct Mapping {
-    Real mean, factor, bias;
-
-    __device__ static Mapping of(Statistics<Real> statistics, Real weight, Real bias) { return {statistics.mean, statistics.rstd * weight, bias}; }
-    __device__ Real operator()(Real x) const { return (x - mean) * factor + bias; }
-};
-
 // Leaves the Moments of each slice of each channel.
 template <typename Walk, typename T> __device__ __forceinline__ void sum_moments(Slicing shape, const T* x, Moments<Wide<T>>* parts) {
     using Real = Wide<T>;
@@ -47,12 +39,7 @@ template <typename Walk, typename T, typename MappingOf> __device__ __forceinlin
     };
     in_batches<4>(walk, load, [&](const auto& batch) {
 #pragma unroll
-        for (const Loaded& loaded : batch) {
-            Pack<T, N> result;
-#pragma unroll
-            for (int j = 0; j < N; ++j) result.at[j] = T(mappings[j % CHANNELS](Real(loaded.x.at[j])));
-            store_whole(y + loaded.at, result);
-        }
+        for (const Loaded& loaded : batch) store_each<N>(y + loaded.at, [&](int j) { return mappings[j % CHANNELS](Real(loaded.x.at[j])); });
     });
 }
 
@@ -85,15 +72,6 @@ __device__ __forceinline__ void sum_gradients(Slicing shape, const T* x, const T
     walk.leave(mine, parts);
 }
 
-// dx, for one channel.
-template <typename Real> struct GradientMapping {
-    Statistics<Real> statistics;
-    GradientSums<Real> means;
-    Real factor;
-
-    __device__ Real operator()(Real x, Real dy) const { return factor * means.corrected(dy, statistics.normalised(x)); }
-};
-
 // Writes dx. `mappings` has one for each channel.
 template <typename Walk, typename T>
 __device__ __forceinline__ void map_gradients(Slicing shape, const T* x, const T* dy, T* dx, const GradientMapping<Wide<T>>* mappings) {
@@ -107,11 +85,7 @@ __device__ __forceinline__ void map_gradients(Slicing shape, const T* x, const T
 
     in_batches<2>(walk, [&] { return WithGradient<T, N>::load(x, dy, walk.next()); }, [&](const auto& batch) {
 #pragma unroll
-        for (const auto& loaded : batch) {
-            Pack<T, N> result;
-#pragma unroll
-            for (int j = 0; j < N; ++j) result.at[j] = T(mine[j % CHANNELS](Real(loaded.x.at[j]), Real(loaded.dy.at[j])));
-            store_whole(dx + loaded.at, result);
-        }
+        for (const auto& loaded : batch)
+            store_each<N>(dx + loaded.at, [&](int j) { return mine[j % CHANNELS](Real(loaded.x.at[j]), Real(loaded.dy.at[j])); });
     });
 }

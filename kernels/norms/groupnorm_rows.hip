@@ -2,9 +2,10 @@
 
 // op: groupnorm
 // types: f32 f64 f16 bf16
-// define: N = min(spatial & -spatial, 16 / itemsize), SHARE = 4, PACKS = c / groups * spatial / N
+// define: N = min(spatial & -spatial, 16 / itemsize), PACKS = c / groups * spatial / N, SHARE = N * itemsize <= 4 ? 8 : 4
 // requires: PACKS <= SHARE * 1024
-// define: THREADS = 1 << clog2(max(cdiv(PACKS, SHARE), min(PACKS, 8))), ROWS = max(128 / THREADS, 1)
+// define: WANTED = max(cdiv(PACKS, SHARE), min(PACKS, 8))
+// define: THREADS = WANTED <= wave ? 1 << clog2(WANTED) : min(cdiv(WANTED, wave) * wave, 1024), ROWS = max(128 / THREADS, 1)
 // grid: cdiv(n * groups, ROWS)
 // block: THREADS, ROWS
 #include "rows.h"

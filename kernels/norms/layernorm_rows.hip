@@ -1,10 +1,11 @@
-// A row of threads for each row of x, which is read once if it has up to 4,096 packs. See rows.h.
+// A row of threads for each row of x, which is read once if their registers hold it. See rows.h.
 
 // op: layernorm
 // types: f32 f64 f16 bf16
 // requires: cols < 1 << 30
-// define: N = min(cols & -cols, 16 / itemsize), SHARE = 4
-// define: THREADS = min(1 << clog2(max(cdiv(cols / N, SHARE), min(cols / N, 8))), 1024), ROWS = max(128 / THREADS, 1)
+// define: N = min(cols & -cols, 16 / itemsize), PACKS = cols / N, SHARE = N * itemsize <= 4 ? 8 : 4
+// define: WANTED = max(cdiv(PACKS, SHARE), min(PACKS, 8))
+// define: THREADS = WANTED <= wave ? 1 << clog2(WANTED) : min(cdiv(WANTED, wave) * wave, 1024), ROWS = max(128 / THREADS, 1)
 // grid: cdiv(rows, ROWS)
 // block: THREADS, ROWS
 #include "rows.h"

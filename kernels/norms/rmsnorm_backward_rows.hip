@@ -3,9 +3,10 @@
 // op: rmsnorm
 // types: f32 f64 f16 bf16
 // requires: cols < 1 << 30 and rows < 1 << 30
-// define: N = min(cols & -cols, 16 / itemsize), SHARE = 2
-// define: THREADS = min(1 << clog2(max(cdiv(cols / N, SHARE), min(cols / N, 8))), 512), ROWS = max(128 / THREADS, 1)
-// define: ACROSS = min(1 << clog2(cols / N), 32), DOWN = 256 / ACROSS, STRIPS = cdiv(cols / N, ACROSS)
+// define: N = min(cols & -cols, 16 / itemsize), PACKS = cols / N, SHARE = N * itemsize <= 4 ? 4 : 2
+// define: WANTED = max(cdiv(PACKS, SHARE), min(PACKS, 8))
+// define: THREADS = WANTED <= wave ? 1 << clog2(WANTED) : min(cdiv(WANTED, wave) * wave, 512), ROWS = max(128 / THREADS, 1)
+// define: ACROSS = min(1 << clog2(PACKS), 32), DOWN = 256 / ACROSS, STRIPS = cdiv(PACKS, ACROSS)
 // bind: slices = max(min(rows / (8 * DOWN), 3 * processors / STRIPS), 1)
 // workspace: cols * slices * 2 * max(itemsize, 4)
 // launch: input_gradient

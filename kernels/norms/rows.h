@@ -1,9 +1,25 @@
 // Norms of contiguous rows. A row of a block's threads takes one row of the data, and keeps it in registers.
 //
-// Packs have N elements, and N divides `cols`. A block's width is a power of two, and it may have several rows.
+// Packs have N elements, and N divides `cols`. A block may have several rows. Its width is a power of two or whole waves.
 #pragma once
 
 #include "statistics.h"
+
+// Combines over a row of the block, and gives the result to all of its threads. Each TURN has shared memory of its own.
+template <int TURN, typename Part> __device__ __forceinline__ Part combine_row(Part part) {
+    if (blockDim.x <= warpSize) return reduce_lanes(part, blockDim.x);
+    __shared__ Part of_wave[32];
+    const unsigned waves = blockDim.x / warpSize, first = threadIdx.y * waves, lane = threadIdx.x % warpSize;
+    part = reduce_lanes(part, warpSize);
+    if (lane == 0) of_wave[first + threadIdx.x / warpSize] = part;
+    __syncthreads();
+    if (waves > 4) return reduce_lanes(lane < waves ? of_wave[first + lane] : Part{}, warpSize);
+    part = of_wave[first];
+#pragma unroll
+    for (unsigned wave = 1; wave < 4; ++wave)
+        if (wave < waves) part = Part::combine(part, of_wave[first + wave]);
+    return part;
+}
 
 // The packs that one thread takes of a row. It holds the first SHARE, and reads any others again at each sweep.
 template <int N, int SHARE, typename Load> struct RowShare {
@@ -27,31 +43,33 @@ template <int N, int SHARE, typename Load> struct RowShare {
         for (int i = SHARE; column(i) < cols; ++i) visit(column(i), load(column(i)));
     }
 
-    // Returns the whole row's Part, to which add(part, loaded, j) adds each element. All of the block must call it.
-    template <typename Part, typename Add> __device__ __forceinline__ Part reduce(Add add) const {
+    // Returns the Moments of the whole row, in two passes. What was loaded has the pack `x`. All of the block must call it.
+    template <bool CENTRED, typename Real> __device__ __forceinline__ Moments<Real> moments() const {
+        Real mean = 0;
+        if constexpr (CENTRED) mean = reduce<0, Sum<Real>>([](auto& sum, const auto& loaded, int j) { sum.total += Real(loaded.x.at[j]); }).total / cols;
+        const Sum<Real> squares = reduce<1, Sum<Real>>([mean](auto& sum, const auto& loaded, int j) {
+            const Real deviation = Real(loaded.x.at[j]) - mean;
+            sum.total += deviation * deviation;
+        });
+        return {Real(cols), mean, squares.total};
+    }
+
+    // Returns the GradientSums of the whole row. What was loaded also has gradient(j). All of the block must call it.
+    template <typename Real> __device__ __forceinline__ GradientSums<Real> gradient_sums(Statistics<Real> statistics) const {
+        return reduce<2, GradientSums<Real>>([=](auto& sums, const auto& loaded, int j) { sums.add(loaded.gradient(j), statistics.normalised(Real(loaded.x.at[j]))); });
+    }
+
+private:
+    __device__ static int column(int i) { return (i * blockDim.x + threadIdx.x) * N; }
+
+    template <int TURN, typename Part, typename Add> __device__ __forceinline__ Part reduce(Add add) const {
         Part part{};
         sweep([&](int, const auto& loaded) {
 #pragma unroll
             for (int j = 0; j < N; ++j) add(part, loaded, j);
         });
-        part = reduce_row(part);
-        if (blockDim.x > warpSize) __syncthreads();  // The next reduction uses the same shared memory.
-        return part;
+        return combine_row<TURN>(part);
     }
-
-    // Of the member `x` of what was loaded, in two passes.
-    template <bool CENTRED, typename Real> __device__ __forceinline__ Statistics<Real> statistics(Real eps) const {
-        Real mean = 0;
-        if constexpr (CENTRED) mean = reduce<Sum<Real>>([](auto& sum, const auto& loaded, int j) { sum.total += Real(loaded.x.at[j]); }).total / cols;
-        const Sum<Real> squares = reduce<Sum<Real>>([mean](auto& sum, const auto& loaded, int j) {
-            const Real deviation = Real(loaded.x.at[j]) - mean;
-            sum.total += deviation * deviation;
-        });
-        return Statistics<Real>::of(mean, squares.total / cols, eps);
-    }
-
-private:
-    __device__ static int column(int i) { return (i * blockDim.x + threadIdx.x) * N; }
 };
 
 template <int N, typename T> __device__ inline Pack<T, N> repeated(T value) {
@@ -86,15 +104,12 @@ __device__ __forceinline__ void normalise_rows(const T* x, const T* addend, T* y
         return loaded;
     };
     const RowShare<N, SHARE, decltype(load)> share(row < rows ? cols : 0, load);
-    const Statistics<Real> statistics = share.template statistics<CENTRED>(eps);
+    const Statistics<Real> statistics = share.template moments<CENTRED, Real>().statistics(eps);
     if (row < rows && threadIdx.x == 0) statistics.save(mean, rstd, row);
 
     share.sweep([&](int col, const Loaded& loaded) {
-        const auto [weight, bias] = affine(col);
-        Pack<T, N> result;
-#pragma unroll
-        for (int j = 0; j < N; ++j) result.at[j] = T(statistics.normalised(Real(loaded.x.at[j])) * Real(weight.at[j]) + Real(bias.at[j]));
-        store_whole(y + first + col, result);
+        const auto by = affine(col);
+        store_each<N>(y + first + col, [&](int j) { return statistics.normalised(Real(loaded.x.at[j])) * Real(by.weight.at[j]) + Real(by.bias.at[j]); });
         if (sum) store_whole(sum + first + col, loaded.x);
     });
 }
@@ -113,13 +128,13 @@ __device__ __forceinline__ void input_gradient_of_rows(const T* x, const T* dy, 
     const auto load = [=](int col) { return Loaded{load_whole<N>(x + first + col), load_whole<N>(dy + first + col), pack_or<N>(weight, col, 1)}; };
     const RowShare<N, SHARE, decltype(load)> share(row < rows ? cols : 0, load);
     const auto statistics = Statistics<Real>::saved(mean, rstd, min(row, rows - 1));
-
-    const auto add = [&](auto& sums, const Loaded& loaded, int j) { sums.add(loaded.gradient(j), statistics.normalised(Real(loaded.x.at[j]))); };
-    const GradientSums<Real> means = share.template reduce<GradientSums<Real>>(add).means(cols, CENTRED);
+    const GradientSums<Real> means = share.gradient_sums(statistics).means(cols, CENTRED);
     share.sweep([&](int col, const Loaded& loaded) {
-        Pack<T, N> result;
-#pragma unroll
-        for (int j = 0; j < N; ++j) result.at[j] = T(statistics.rstd * means.corrected(loaded.gradient(j), statistics.normalised(Real(loaded.x.at[j]))));
-        store_whole(dx + first + col, result);
+        store_each<N>(dx + first + col, [&](int j) { return statistics.rstd * means.corrected(loaded.gradient(j), statistics.normalised(Real(loaded.x.at[j]))); });
     });
+}
+
+// One channel of an NCHW batch, as a row. Returns where its `col`th value lies.
+__device__ inline Size in_channel(unsigned channel, unsigned col, unsigned c, unsigned spatial) {
+    return (Size(col / spatial) * c + channel) * spatial + col % spatial;
 }

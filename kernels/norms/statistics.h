@@ -1,4 +1,4 @@
-// What all the norms' kernels share: the statistics of a group of values, and the partial sums that they come from.
+// The arithmetic of all the norms: the statistics of a group of values, the sums that they come from, and their use.
 // Sums and Moments are Parts in the sense of kit.h.
 //
 // A kernel takes switches such as `affine` and `inplace` even where it has no use for their values. That tells the driver
@@ -79,9 +79,35 @@ template <typename Real> struct Moments {
     }
 };
 
+// y = (x - mean) * factor + bias, for one channel.
+template <typename Real> struct Mapping {
+    Real mean, factor, bias;
+
+    __device__ static Mapping of(Statistics<Real> statistics, Real weight, Real bias) { return {statistics.mean, statistics.rstd * weight, bias}; }
+    __device__ Real operator()(Real x) const { return (x - mean) * factor + bias; }
+};
+
+// dx, for one channel.
+template <typename Real> struct GradientMapping {
+    Statistics<Real> statistics;
+    GradientSums<Real> means;
+    Real factor;
+
+    __device__ static GradientMapping of(Statistics<Real> statistics, GradientSums<Real> means, Real weight) { return {statistics, means, statistics.rstd * weight}; }
+    __device__ Real operator()(Real x, Real dy) const { return factor * means.corrected(dy, statistics.normalised(x)); }
+};
+
 // An element of a tensor that the problem may not have.
 template <typename Real, typename T> __device__ inline Real element_or(const T* tensor, Size at, Real otherwise) {
     return tensor ? Real(tensor[at]) : otherwise;
+}
+
+// Stores value(0) to value(N - 1), rounded to T, in one access.
+template <int N, typename T, typename Value> __device__ __forceinline__ void store_each(T* to, Value value) {
+    Pack<T, N> pack;
+#pragma unroll
+    for (int j = 0; j < N; ++j) pack.at[j] = T(value(j));
+    store_whole(to, pack);
 }
 
 // Which of the grid's rows of threads this is.

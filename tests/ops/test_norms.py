@@ -18,10 +18,10 @@ CORNERS = {
         "groupnorm_rows groupnorm_sliced groupnorm_plain"
     ),
     "bnorm --direction forward --algorithm training,inference --dtype f16 -n 90 -c 3 --spatial 49 --running 0,1": (
-        "bnorm_sliced bnorm_inference bnorm_plain"
+        "bnorm_rows bnorm_sliced bnorm_inference bnorm_plain"
     ),
-    "bnorm --direction backward --layout nhwc -n 3 -c 132 --spatial 50 --saved 0,1 --strict": (
-        "bnorm_backward_sliced bnorm_backward_plain"
+    "bnorm --direction backward --layout nchw,nhwc -n 3 -c 132 --spatial 50 --saved 0,1 --strict": (
+        "bnorm_backward_rows bnorm_backward_sliced bnorm_backward_plain"
     ),
 }
 """Problems at the edges of what the solutions take, with the solutions that they reach."""

@@ -55,9 +55,11 @@ class BatchNorm(Norm, name="bnorm"):
     batch_size = "n"
     independent = ("c",)
     kernel = (
+        "bnorm_rows.hip",
         "bnorm_sliced.hip",
         "bnorm_inference.hip",
         "bnorm_plain.hip",
+        "bnorm_backward_rows.hip",
         "bnorm_backward_sliced.hip",
         "bnorm_backward_plain.hip",
     )
