@@ -105,7 +105,7 @@ def common_options(leave_out: Sequence[str] = ()) -> list[click.Parameter]:
             metavar="NAME",
         ),
         option("--wave", "Lanes in a wave, for the cpu device.", type=click.Choice([32, 64])),
-        option("--arch", "An AMD architecture for the cpu device to stand in for, such as gfx942.", metavar="NAME"),
+        option("--arch", "A GPU for the cpu device to stand in for, such as gfx942 or sm_80.", metavar="NAME"),
         option(
             "--page-align",
             "Which end of each buffer meets an unmapped page. With both, data sets take turns.",

@@ -37,6 +37,8 @@ class Program:
     missing_includes: tuple[str, ...] = ()
     uses_volatile: bool = False
     """The emulator must then keep the lanes of a wave in step."""
+    is_ptx: bool = False
+    """The source is PTX, and the entries are the names of its kernels."""
 
 
 @dataclass(frozen=True)

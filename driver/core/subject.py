@@ -21,7 +21,6 @@ class Obstacle(Enum):
     REFUSED = "its own code refuses the problem"
     LIMIT = "its launch, or one of its arguments, is past a limit"
     TALL_GRID = "its grid has more than 65,535 blocks along y or z"
-    NOT_EMULATED = "the emulator cannot run its code"
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ class Refusal:
     """The parameter that the subject would need, if that is the cause."""
 
     def __str__(self) -> str:
-        return f"not checked: {self.text}" if self.obstacle is Obstacle.NOT_EMULATED else self.text
+        return self.text
 
 
 @dataclass(frozen=True)

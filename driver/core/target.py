@@ -31,7 +31,7 @@ class Target:
     backend: str
     """cpu, cuda or hip."""
     arch: str
-    """sm_90, gfx942 and the like. The emulator's is cpu, unless it stands in for one of AMD's."""
+    """sm_90, gfx942 and the like. The emulator's is cpu, unless it stands in for a GPU."""
     wave: int
     index: int = 0
     model: str = ""
@@ -66,7 +66,17 @@ class Target:
     @property
     def sm(self) -> int:
         """NVIDIA's compute capability times ten, or 0."""
-        return int(self.arch.removeprefix("sm_").rstrip("af")) if self.backend == "cuda" else 0
+        return int(self.arch.removeprefix("sm_").rstrip("af")) if self.arch.startswith("sm_") else 0
+
+    @property
+    def runs_ptx(self) -> bool:
+        """Whether it is the emulator standing in for an NVIDIA GPU, whose compiler then makes the code."""
+        return not self.is_gpu and self.sm > 0
+
+    @property
+    def compiled_for(self) -> "Target":
+        """The target as a kernel's source and its compiler see it."""
+        return replace(self, backend="cuda") if self.runs_ptx else self
 
     @property
     def base_arch(self) -> str:
@@ -100,7 +110,7 @@ class Target:
         return f"cpu (emulated {self.arch}, wave {self.wave})"
 
     def emulating(self, arch: str) -> "Target":
-        """Returns the emulator with an AMD architecture's macros, wave size and limits."""
+        """Returns the emulator with an architecture's macros, wave size and limits."""
         gpu = gpu_target(arch)
         return replace(self, arch=gpu.base_arch, wave=gpu.wave, shared_limit=gpu.shared_limit)
 

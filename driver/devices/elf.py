@@ -51,6 +51,11 @@ def thread_locals(elf: bytes) -> list[Symbol]:
     return [symbol for symbol in _symbols(elf) if symbol.kind == _STT_TLS]
 
 
+def address_of(elf: bytes, name: str) -> int:
+    """Returns a symbol's distance from the start of its library in memory."""
+    return next(symbol.offset for symbol in _symbols(elf) if symbol.name == name)
+
+
 def function_code(elf: bytes, function: str) -> bytes:
     """Returns a function's machine code."""
     symbol = next(symbol for symbol in _symbols(elf) if symbol.name == function)

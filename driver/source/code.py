@@ -42,6 +42,8 @@ class Code:
     """The condition under which a GPU would compile other code than the emulator does. Empty if there is none."""
     cpp_types: Mapping[DType, str]
     """The C++ type that a template parameter or a define gets for each element type."""
+    needs_cuda_arch: bool = False
+    """A kernel's whole body is missing here, and the file has a condition on __CUDA_ARCH__."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,6 +136,7 @@ class Reading:
             missing_includes=outline.missing_includes,
             uses_volatile="volatile" in reach.words(),
             arch_condition=arch_condition,
+            needs_cuda_arch="__CUDA_ARCH__" in outline.names_in_conditions() and any(map(_is_empty, self._kernels)),
             cpp_types=CPP_TYPES | fp8_types_named(declarations, reach.kept),
         )
 
@@ -175,6 +178,10 @@ class Reading:
                 f"not found, and were taken as empty: {', '.join(missing)}. "
                 "If the kernel needs one, name its folder with -I."
             )
+
+
+def _is_empty(function: Declaration) -> bool:
+    return [token.text for token in function.tokens[-2:]] == ["{", "}"]
 
 
 def _choose_kernel(declarations: Sequence[Declaration], entry: str, file: KernelFile) -> Declaration:

@@ -13,7 +13,7 @@ _PORTABLE_HEADERS = re.compile(
     r"|c(math|stdint|stddef|float|limits|assert|stdio|stdlib|string)"
     r"|(math|stdbool|stdint|stddef|float|limits|assert|stdio|stdlib|string)\.h"
 )
-_VENDOR_HEADERS = re.compile(r"mma\.h|cuda_(pipeline|pipeline_primitives|fp8)\.h|(cuda|cub|rocwmma)/.+")
+_VENDOR_HEADERS = re.compile(r"mma\.h|cuda_(pipeline(_primitives)?|awbarrier|fp8)\.h|(cuda|cub|hipcub|rocwmma)/.+")
 
 
 class Include(NamedTuple):

@@ -46,7 +46,7 @@ def default_timeout(plan: Plan, problem: Operator, target: Target, sanitize: boo
     if target.is_gpu:
         return _GPU_SECONDS + operations * _GPU_SECONDS_PER_OPERATION
     fewest_blocks = min((launch.blocks for launch in plan.launches), default=1)
-    is_instrumented = sanitize or plan.program.uses_volatile
+    is_instrumented = sanitize or plan.program.uses_volatile or target.runs_ptx
     rate = _INSTRUMENTED_SECONDS_PER_OPERATION if is_instrumented else _CPU_SECONDS_PER_OPERATION
     return _CPU_SECONDS + operations / fewest_blocks * rate
 

@@ -69,9 +69,9 @@ def test_the_users_own_identifiers_are_not_taken_for_a_vendors(cli, write):
         ("", "auto cluster = cooperative_groups::this_cluster();", "this_cluster"),
     ],
 )
-def test_a_vendors_library_is_still_not_checked(cli, write, before, body, name):
+def test_a_vendors_library_is_not_checked_from_its_source(cli, write, before, body, name):
     write("k.hip", f"{HEADER}{before}\n{SIGNATURE} {{ {body} {COPY} }}")
-    record = cli(RUN, "k.hip --device cpu --format jsonl").record
+    record = cli(RUN, "k.hip --device cpu --wave 64 --format jsonl").record
     assert record["verdict"] == "unsupported"
     assert f"cannot run {name} at k.hip" in record["reason"]
 

@@ -245,7 +245,8 @@ def test_the_vendors_compiler_decides_what_only_it_knows(write, arch):
 def test_an_architecture_test_inside_a_macro_is_noticed(cli, write):
     broken_on_the_cpu = KERNEL.replace("    y[", "#if ARCH >= 700\n    y[").replace("}\n", "#endif\n}\n")
     write("k.hip", HEADER + "#define ARCH __CUDA_ARCH__\n" + AT + broken_on_the_cpu)
-    assert cli(RUN, "--device cpu --wave 32 --format jsonl").record["verdict"] == "unsupported"
+    record = cli(RUN, "--device cpu --wave 32 --format jsonl").record
+    assert (record["verdict"], record["arch"]) == ("pass", "sm_90")
 
 
 def test_a_compiler_that_does_not_work_is_not_the_files_fault(write):

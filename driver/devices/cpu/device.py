@@ -1,12 +1,14 @@
 """The back end that needs no GPU: it runs a kernel's own source in the emulator, with or without the sanitizer."""
 
 import contextlib
+import importlib.util
 import itertools
 import math
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -19,6 +21,7 @@ from ...refs.dtypes import Array
 from .. import elf
 from ..arguments import read_parameters
 from ..base import Device, Job, Module
+from ..tensor_maps import FIRST_SM_WITH_TENSOR_MAPS, TENSOR_MAP_BYTES, TiledTensor
 from . import emulator
 from .emulator import Mode, Reply, Request, Snapshot, Trace
 from .host_compiler import (
@@ -31,6 +34,9 @@ from .host_compiler import (
     is_built_by_clang,
 )
 from .reports import LaunchExplainer, SharedArray
+
+if TYPE_CHECKING:
+    from .ptx.loading import Translated
 
 MAX_SANITIZED_THREADS = 2**31
 MAX_SANITIZED_BYTES = 2**26
@@ -50,11 +56,14 @@ class Library(Module):
     path: Path
     mode: Mode
     trace: Trace
-    static_shared: tuple[SharedArray, ...]
+    static_shared: Sequence[Sequence[SharedArray]]
+    """For each entry."""
     dynamic_offset: int
+    translated: "Translated | None" = None
+    """Given if it was made from PTX."""
 
     def shared_arrays(self, launch: Launch) -> list[SharedArray]:
-        return [*self.static_shared, SharedArray(None, self.dynamic_offset, launch.shared)]
+        return [*self.static_shared[launch.entry], SharedArray(None, self.dynamic_offset, launch.shared)]
 
 
 class Cpu(Device):
@@ -87,6 +96,8 @@ class Cpu(Device):
 
     def with_zeroed_locals(self, module: Module) -> Module | None:
         if not isinstance(module, Library) or module.mode is Mode.FAST or not self._compiler.can_fill_locals:
+            return None
+        if module.translated:  # An optimiser has already had its way with unset variables.
             return None
         return self.reload(self._build(module.program, Build.ZEROED_LOCALS, module.mode))
 
@@ -141,8 +152,33 @@ class Cpu(Device):
     def time(self, job: Job, *, cold: bool) -> float:
         return self.run(job).seconds * 1e6
 
+    def tensor_map(self, extent: Extent | None, box: tuple[int, int]) -> bytes:
+        from .ptx import tensor_maps
+
+        if self.target.sm < FIRST_SM_WITH_TENSOR_MAPS:
+            return super().tensor_map(extent, box)
+        return tensor_maps.encode(TiledTensor.of(extent, box)) if extent else bytes(TENSOR_MAP_BYTES)
+
+    def _translate(self, program: Program, build: Build, mode: Mode) -> Library:
+        """One library serves every mode, since it asks the emulator what to report."""
+        from .ptx.loading import translated
+
+        if self.target.vendor != "nvidia":
+            raise NotEmulatedError.of("PTX as if it were an AMD GPU")
+        made = translated(program, self.target)
+        arrays, dynamic_offset = made.translation.shared, made.translation.dynamic_offset
+        trace = Trace.COMPARISONS if build is Build.TRACED else Trace.NONE
+        return Library(made.parameters, program, made.path, mode, trace, arrays, dynamic_offset, made)
+
     def _build(self, program: Program, build: Build, mode: Mode) -> Library:
-        binary, path = self._compiler.build_kernel(program, self.target, build)
+        if program.is_ptx or self.target.runs_ptx:
+            return self._translate(program, build, mode)
+        try:
+            binary, path = self._compiler.build_kernel(program, self.target, build)
+        except NotEmulatedError as error:
+            if self.target.arch != "cpu" or importlib.util.find_spec("cuda"):
+                raise
+            raise NotEmulatedError(f"{error}. NVIDIA's code runs once hipdriver's 'cuda' extra is installed") from None
         symbols = elf.thread_locals(binary)
         offsets = {symbol.name: symbol.offset for symbol in symbols}
         origin = offsets[INDICES]
@@ -151,17 +187,22 @@ class Cpu(Device):
         if build is Build.TRACED:
             trace = Trace.VALUES if is_built_by_clang(binary) else Trace.COMPARISONS
         parameters = read_parameters(binary, program)
-        return Library(parameters, program, path, mode, trace, arrays, offsets[DYNAMIC_SHARED] - origin)
+        for_each_entry = [arrays] * len(program.entries)
+        return Library(parameters, program, path, mode, trace, for_each_entry, offsets[DYNAMIC_SHARED] - origin)
 
     def _check_limits(self, library: Library, launch: Launch) -> None:
         """Raises CompileError or UnsupportedError where the target's compiler or its runtime would refuse."""
         if library.mode is Mode.SANITIZE and launch.threads > MAX_SANITIZED_THREADS:
             raise UnsupportedError(f"{launch.threads:,} threads are more than the sanitizer can tell apart")
+        if library.translated:
+            library.translated.check(launch)
         limit = self.target.shared_limit
         if sum(array.size for array in library.shared_arrays(launch)) <= limit:
             return
-        # The library also holds the arrays of the program's other kernels, and of code that is never reached.
-        static = _shared_bytes_in_use(library.program, launch.entry, self.target)
+        if library.translated:
+            static = sum(array.size for array in library.static_shared[launch.entry])
+        else:  # The library also holds the arrays of the program's other kernels, and of code that is never reached.
+            static = _shared_bytes_in_use(library.program, launch.entry, self.target)
         if static > limit and self.target.arch != "cpu":
             raise CompileError(
                 f"{library.program.label} does not compile for {self.target.arch}: "
@@ -300,7 +341,8 @@ def _limit(job: Job) -> float:
 
 
 def _explainer(job: Job, library: Library, launch: Launch) -> LaunchExplainer:
-    return LaunchExplainer(library.path, launch, job.extents, library.shared_arrays(launch), job.timeout)
+    site_at = library.translated.site if library.translated else None
+    return LaunchExplainer(library.path, launch, job.extents, library.shared_arrays(launch), job.timeout, site_at)
 
 
 def _raise_unless_done(reply: Reply, job: Job, explainer: LaunchExplainer) -> None:
@@ -315,6 +357,9 @@ def _raise_unless_done(reply: Reply, job: Job, explainer: LaunchExplainer) -> No
         raise UnavailableError(reply["text"])
     if event == "unemulated":
         raise NotEmulatedError.of(f"{reply['text']}, in {explainer.describe_thread(reply)}")
+    if event == "unknown" and explainer.site_at:
+        site = explainer.site_at(reply["pc"])
+        raise NotEmulatedError.of(f"the PTX instruction {site.description}" + (site.place and f" at {site.place}"))
     if event == "bound":
         raise UnsupportedError(
             f"the header asks for blocks of {explainer.launch.threads // explainer.launch.blocks} threads, "

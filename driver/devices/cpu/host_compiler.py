@@ -159,6 +159,22 @@ class HostCompiler:
                     raise error from None
                 raise first_error from None
 
+    def build_translation(self, source: str, label: str) -> tuple[bytes, Path]:
+        """Returns the library, as bytes and as a file, for C++ that was translated from PTX."""
+        flags = [*self._common_flags(), "-w", "-g0", "-O2", "-fno-plt", "-ffp-contract=off"]
+
+        def compile_and_link() -> bytes:
+            with _scratch_folder() as folder:
+                text, library = folder / "k.cpp", folder / "k.so"
+                text.write_text(source)
+                inputs = [*_link_flags(Build.OPTIMISED), str(text), "-lm", "-lc", "-lgcc"]
+                if log := self.run([*flags, *inputs, "-o", str(library)]):
+                    error = next((line for line in log.splitlines() if "error" in line), log)
+                    raise NotEmulatedError.of(f"the PTX of {label}: {error.partition('error: ')[2] or error}")
+                return library.read_bytes()
+
+        return cached((self.identity, flags, source), compile_and_link)
+
     def _second_choice(self) -> "HostCompiler | None":
         return None if self.is_clang or os.environ.get("CXX") else _installed_clang()
 

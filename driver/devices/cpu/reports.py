@@ -3,10 +3,11 @@
 import re
 import shutil
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 from ...core.buffer import Extent
 from ...core.observation import Cause, Finding, Verdict
@@ -18,6 +19,7 @@ from ..diagnostics import describe_address
 from .emulator import Reply
 from .host_compiler import WORKING_FOLDER
 
+_WARP = 32
 _KINDS = ("read", "read", "write", "write", "write", "atomic", "atomic")
 """A word for each value of `Kind` in emulator/ordering.h."""
 _WITH_ARTICLE = {"read": "a read", "write": "a write", "atomic": "an atomic"}
@@ -26,11 +28,24 @@ _PLAIN_FAULTS = {
     "trap": "the kernel trapped, or a function ended without returning its value",
     "protection": "a misaligned vector access, or a wild pointer",
     "mask": "a lane calls a shuffle, a vote or __syncwarp with a mask that leaves it out",
+    "not_whole_warp": "a matrix instruction needs all 32 lanes of its warp, and only some have come to it",
+    "local": "an access outside the thread's local memory",
+    "unset_mbarrier": "an mbarrier is used that was never initialised, or has been overwritten",
+    "overflow": "an mbarrier gets more arrivals than it was initialised for",
 }
 _UNDEFINED = {
     "unset_read": "shared memory that was never written",
     "absent_lane": "a shuffle from a lane that takes no part in it",
 }
+
+
+class Site(NamedTuple):
+    """An instruction of PTX."""
+
+    place: str
+    description: str = ""
+    awaited_by: str = ""
+    """If it is asynchronous, the wait that finishes it."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +75,8 @@ class LaunchExplainer:
     extents: Sequence[Extent]
     shared: Sequence[SharedArray]
     timeout: float
+    site_at: Callable[[int], Site] | None = None
+    """For a library that was made from PTX, what stands at a pc."""
 
     def explain(self, reply: Reply) -> Finding:
         event = reply["event"]
@@ -69,7 +86,14 @@ class LaunchExplainer:
             return self._hang(reply)
         if event == "race":
             return self._race(reply)
+        if event == "in_flight":
+            return self._missing_wait(reply)
+        if event == "stuck":
+            return self._stuck(reply)
         thread = self.describe_thread(reply)
+        if event == "unfinished":
+            reason = "a sum of wgmma is read before it is finished: a wgmma.wait_group is missing"
+            return Finding(Verdict.RACE, reason, (f"By {thread}.",))
         if event == "abort":
             return Finding(Verdict.FAULT, reply["text"], (f"In {thread}.",))
         if event in _PLAIN_FAULTS:
@@ -105,6 +129,36 @@ class LaunchExplainer:
         order = "Blocks start in order and only a few run at once, so none may wait for a later one."
         return Finding(Verdict.HANG, reason, (running, order) if self.launch.blocks > 1 else (running,))
 
+    def _stuck(self, reply: Reply) -> Finding:
+        arrivals, size = reply["arrivals"], reply["bytes"]
+        if size < 0:
+            lack = f"got {count(-size, 'byte')} more than it expects"
+        else:
+            lack = f"lacks {count(size, 'byte') if size else count(arrivals, 'arrival')}"
+        reason = "a deadlock: every thread waits at a barrier that none can complete"
+        return Finding(Verdict.HANG, reason, (f"One is {self.describe_thread(reply)}, whose barrier {lack}.",))
+
+    def _missing_wait(self, access: Reply) -> Finding:
+        """Explains an access to shared memory that an asynchronous instruction is still working on."""
+        started = access["other"]
+        site = self._site(started["pc"])
+        kind, its_kind = _KINDS[access["kind"]], _KINDS[started["kind"]]
+        reason = f"{_WITH_ARTICLE[kind]} races with an asynchronous {its_kind} {self._place(access)}"
+        why = f"no {site.awaited_by} has finished it"
+        if "mbarrier" in site.description:
+            advice = "If there is such a wait, it has the wrong parity, or too few bytes are expected."
+        else:
+            advice = "If there is such a wait, it leaves too many groups pending, or comes before the commit."
+        if started["thread"] // _WARP != access["thread"] // _WARP and not started["is_before_barrier"]:
+            why += ", and no barrier stands between them"
+            advice += f" Or the {kind} was meant to come first, and a barrier is missing after it."
+        details = (
+            f"First {self.describe_thread(started)} starts {site.description},",
+            f"then comes the {kind} by {self.describe_thread(access)}.",
+            advice,
+        )
+        return Finding(Verdict.RACE, f"{reason}: {why}", details)
+
     def _race(self, second: Reply) -> Finding:
         first = second["other"]
         first_kind, second_kind = _KINDS[first["kind"]], _KINDS[second["kind"]]
@@ -119,6 +173,11 @@ class LaunchExplainer:
         elif first["is_before_barrier"]:
             why = "__builtin_amdgcn_s_barrier does not wait for writes to shared memory"
             details.append("Use __syncthreads(), or put a workgroup fence or an s_waitcnt before the barrier.")
+        elif (first_kind, second_kind) == ("read", "write") and (wait := self._site(second["pc"]).awaited_by):
+            why = "nothing orders the read and the asynchronous copy"
+            details.append(f"If the read wants this copy, a {wait} is missing. If it wants older data, a barrier is.")
+        elif wait := self._site(first["pc"]).awaited_by:
+            why = f"no barrier after the {wait} that finishes the {first_kind}"
         elif ahead := self._in_next_iteration(first, second):
             why = "no barrier between one iteration of a loop and the next"
             barrier = self._source_line(second["barrier_pc"])
@@ -166,7 +225,7 @@ class LaunchExplainer:
 
     def _place(self, reply: Reply) -> str:
         """Returns text such as "at byte 8 of the shared array 's'"."""
-        size = reply["size"] if reply["event"] == "outside" else 1
+        size = reply["size"] if reply["event"].startswith("outside") else 1
         if "address" in reply:
             return describe_address(reply["address"], self.extents, size)
         array = min(self.shared, key=lambda array: array.distance(reply["shared"]))
@@ -177,8 +236,11 @@ class LaunchExplainer:
             return f"past the end of {array.describe()}, at byte {offset:,} of {array.size:,}"
         return f"at byte {offset:,} of {array.describe()}"
 
+    def _site(self, pc: int) -> Site:
+        return self.site_at(pc) if self.site_at else Site("")
+
     def _source_line(self, pc: int) -> str:
-        return source_line(self.library, pc)
+        return self.site_at(pc).place if self.site_at else source_line(self.library, pc)
 
 
 def _coordinates(rank: int, sizes: Dim3) -> str:

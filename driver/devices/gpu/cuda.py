@@ -12,14 +12,14 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from ...core.errors import NoMemoryError, UnavailableError, UnsupportedError
+from ...core.errors import CompileError, NoMemoryError, UnavailableError
 from ...core.observation import Cause, Finding, KernelFailure, Verdict
 from ...core.plan import Dim3, Program
 from ...core.target import Target, Version
 from ..cache import own_headers
 from ..diagnostics import compile_error
+from ..tensor_maps import TENSOR_MAP_BYTES, TiledTensor
 from . import runtime_log
-from .device import TENSOR_MAP_BYTES
 from .runtime import Compiled, Resources, Runtime, UnknownArchitectureError
 
 try:
@@ -122,14 +122,24 @@ class CudaRuntime(Runtime):
         major, minor = _call(nvrtc.nvrtcVersion)
         return major, minor, 0  # NVRTC does not tell its build number.
 
-    def compile(self, source: str, program: Program, target: Target) -> Compiled:
+    def compile(self, source: str, program: Program, target: Target, *, as_ptx: bool = False) -> Compiled:
+        """With `as_ptx`, the binary is PTX with line information. ptxas has still accepted it."""
         if target.sm not in _call(nvrtc.nvrtcGetSupportedArchs):
             raise UnknownArchitectureError(self.compiler(), target.arch)
         options = [f"--gpu-architecture={target.compiler_arch}", "-std=c++17", "-default-device", "-w"]
-        options += ["--ptxas-options=-v"]
+        options += ["-lineinfo"] if as_ptx else ["--ptxas-options=-v"]
         options += ["--no-cache"]  # We have our own, and from NVRTC's would come no report of registers.
         options += [f"-I{folder}" for folder in _include_folders()]
+        try:
+            return self._compile(source, program, options, as_ptx)
+        except CompileError:
+            if "cooperative_groups" not in program.source:
+                raise
+            return self._compile(source, program, [*options, "-DHIPDRIVER_NVIDIA_GROUPS"], as_ptx)
+
+    def _compile(self, source: str, program: Program, options: Sequence[str], as_ptx: bool) -> Compiled:
         headers = {**own_headers(), "cub/cub.cuh": own_headers()["hipdriver/cub.h"]}
+        headers |= dict.fromkeys(re.findall(r"#include <(hipcub/.*)>", source), '#include "hipdriver/hipcub.h"')
         names = [name.encode() for name in headers]
         texts = [text.encode() for text in headers.values()]
         entries = [entry.encode() for entry in program.entries]
@@ -142,7 +152,7 @@ class CudaRuntime(Runtime):
             if status.value:
                 raise compile_error(program, self.compiler(), log or status.name)
             symbols = [_call(nvrtc.nvrtcGetLoweredName, unit, entry).decode() for entry in entries]
-            return Compiled(_fetch(unit, "CUBIN"), symbols, log)
+            return Compiled(_fetch(unit, "PTX" if as_ptx else "CUBIN"), symbols, log)
         finally:
             nvrtc.nvrtcDestroyProgram(unit)
 
@@ -256,9 +266,8 @@ class CudaRuntime(Runtime):
         structure.location.id = self._index
         return structure
 
-    def tensor_map(
-        self, address: int, itemsize: int, sizes: Sequence[int], strides: Sequence[int], box: Sequence[int]
-    ) -> bytes:
+    def tensor_map(self, tensor: TiledTensor) -> bytes:
+        address, itemsize, sizes, strides, box = tensor
         status, encoded = driver.cuTensorMapEncodeTiled(
             getattr(driver.CUtensorMapDataType, f"CU_TENSOR_MAP_DATA_TYPE_UINT{8 * min(itemsize, 8)}"),
             len(sizes),
@@ -273,9 +282,7 @@ class CudaRuntime(Runtime):
             driver.CUtensorMapFloatOOBfill.CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
         )
         if status.value or itemsize > 8:
-            raise UnsupportedError(
-                f"no tensor map describes sizes {sizes} with byte strides {strides} in boxes of {box}"
-            )
+            raise tensor.refusal()
         return ctypes.string_at(encoded.getPtr(), TENSOR_MAP_BYTES)
 
     def throttled_by(self) -> str:

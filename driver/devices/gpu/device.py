@@ -16,6 +16,7 @@ from ...core.target import NVIDIA_DEFAULT_SHARED_LIMIT, Target
 from ...refs.dtypes import Array, DType
 from ..arguments import read_parameters
 from ..base import Device, Job, Module
+from ..tensor_maps import FIRST_SM_WITH_TENSOR_MAPS, TENSOR_MAP_BYTES, TiledTensor
 from .runtime import Compiled, Runtime, build
 
 if TYPE_CHECKING:
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
 
 GUARD_BYTES = 2**28
 """Unmapped addresses on each side of a buffer."""
-TENSOR_MAP_BYTES = 128
 _ARGUMENT_BYTES = 16
 """The least room given to a kernel argument: that of the largest scalar."""
 # Waiting spins at first, so that a short kernel is not delayed. Then it sleeps for a share of the time so far.
@@ -151,18 +151,11 @@ class Gpu(Device):
             raise KernelFailure(replace(finding, reason=f"{finding.reason}: {place}")) from None
 
     def tensor_map(self, extent: Extent | None, box: tuple[int, int]) -> bytes:
-        if self.target.sm < 90:
+        if self.target.sm < FIRST_SM_WITH_TENSOR_MAPS:
             return super().tensor_map(extent, box)
         if extent is None:
             return bytes(TENSOR_MAP_BYTES)
-        buffer = extent.buffer
-        axes = [*zip(reversed(buffer.shape), reversed(buffer.strides), strict=True)]
-        if len(axes) > 1 and axes[0][1] != 1:  # A transposed matrix.
-            axes[0], axes[1] = axes[1], axes[0]
-        sizes = [size for size, _ in axes]
-        strides = [stride * buffer.dtype.size for _, stride in axes[1:]]
-        box_sizes = [box[axis] if axis < len(box) else 1 for axis in range(len(axes))]
-        return self.runtime.tensor_map(extent.address, buffer.dtype.size, sizes, strides, box_sizes)
+        return self.runtime.tensor_map(TiledTensor.of(extent, box))
 
     def ceilings(self, dtype: DType) -> tuple[float | None, float | None]:
         return self.instruments.ceilings(dtype)

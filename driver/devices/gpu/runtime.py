@@ -14,6 +14,7 @@ from ...core.plan import Dim3, Program
 from ...core.target import Target, Version
 from ..arguments import translation_unit
 from ..cache import cached
+from ..tensor_maps import TiledTensor
 
 
 class UnknownArchitectureError(UnavailableError):
@@ -123,10 +124,8 @@ class Runtime(ABC):
     def map(self, parts: Sequence[range], cleanup: ExitStack) -> None:
         """Puts memory behind these ranges of addresses, which are all that one reservation will have."""
 
-    def tensor_map(
-        self, address: int, itemsize: int, sizes: Sequence[int], strides: Sequence[int], box: Sequence[int]
-    ) -> bytes:
-        """Returns NVIDIA's descriptor. The innermost axis comes first, and the others have strides in bytes."""
+    def tensor_map(self, tensor: TiledTensor) -> bytes:
+        """Returns NVIDIA's descriptor."""
         raise NotImplementedError
 
     def throttled_by(self) -> str:

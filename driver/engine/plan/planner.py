@@ -4,18 +4,16 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from ...core.case import Case
-from ...core.errors import CompileError, InputError
+from ...core.errors import InputError
 from ...core.not_run import NotRun
 from ...core.operator import Operator
 from ...core.options import Options
 from ...core.request import Request
-from ...core.subject import Subject
 from ...subjects.missing import NoSubject
 from ..pool.pool import Pool
-from ..run.execute import compile_only
 from .drawing import random_fields
 from .naming import NamedSubjects
+from .routes import Routes
 from .scaling import is_too_large_for_the_cpu, scaled_down
 from .selection import Chosen, Selection
 from .targets import DeviceChoice
@@ -42,13 +40,12 @@ class Planner:
         self.devices = device.find_all(pool)
         """The targets of each device."""
         self.options = options
-        self._pool = pool
         self._named = named
         self._is_mixed = is_mixed
         self._explain = explain
         self._dry_run = dry_run
         self._selections: dict[tuple[type[Operator], int], Selection] = {}
-        self._compiles: dict[Subject, bool] = {}
+        self._routes = Routes(pool, dry_run=dry_run)
 
     def expected(self, op: str | None) -> Iterator[str | NotRun]:
         """Yields the name of each subject that is asked to run, and a record for each file that cannot."""
@@ -109,14 +106,5 @@ class Planner:
         device = turn % len(self.devices)
         if (operator, device) not in self._selections:
             selection = self._named.selection(operator, self.devices[device], is_mixed=self._is_mixed)
-            self._selections[operator, device] = replace(selection, explain=self._explain, compiles=self._does_compile)
+            self._selections[operator, device] = replace(selection, explain=self._explain, routes=self._routes)
         return self._selections[operator, device]
-
-    def _does_compile(self, case: Case) -> bool:
-        """Returns False if the compiler refused the subject's first case. Its work is cached for the real run."""
-        if self._dry_run:
-            return True
-        if case.subject not in self._compiles:
-            trouble = self._pool.outcome_of(compile_only, case).trouble
-            self._compiles[case.subject] = not isinstance(trouble, CompileError)
-        return self._compiles[case.subject]

@@ -12,6 +12,7 @@ from ...core.target import Target
 from ...subjects.finding import own_subjects
 from ...subjects.missing import NoSubject
 from .completion import complete
+from .routes import Routes, may_take_ptx
 
 Candidate: TypeAlias = Sequence[Subject]
 """One subject on each of a device's targets. There are two where the emulator's wave size is left open."""
@@ -44,8 +45,8 @@ class Selection:
     runs_all_solutions: bool = False
     explain: bool = False
     """Every solution is asked, even after the best is found."""
-    compiles: Callable[[Case], bool] = lambda case: True
-    """Tells whether a user's subject compiles on one of several targets."""
+    routes: Routes | None = None
+    """Tells on which of the emulator's targets a user's subject compiles. Without it, it does on all."""
 
     @classmethod
     def best(cls, operator: type[Operator], target: Target) -> "Selection":
@@ -106,7 +107,12 @@ class Selection:
         cases = []
         for subject in candidate:
             case = Case.of(problem_for(subject), subject, options)
-            if case.plan and (len(candidate) == 1 or subject.is_solution or self.compiles(case)):
+            routes = self.routes if (len(candidate) > 1 or may_take_ptx(subject)) and not subject.is_solution else None
+            is_usable = case.plan is not None and (routes is None or routes.compiles(case))
+            is_whole = is_usable and not (case.plan and case.plan.unemulated_code)
+            if routes and not is_whole and (on_ptx := routes.through_ptx(case, problem_for)):
+                return on_ptx
+            if is_usable:
                 return case
             cases.append(case)
         return next((case for case in cases if case.plan), cases[0])

@@ -79,10 +79,10 @@ def _chosen_gpus(found: list[Target], indices: list[int], wave: int | None) -> l
 
 
 def _emulated(pool: Pool, device: str, wave: int | None, arch: str) -> Target:
-    """Returns the emulator, standing in for an AMD architecture."""
+    """Returns the emulator, standing in for an architecture."""
     gpu = gpu_target(arch)
-    if device.lower() not in ("auto", "cpu") or gpu.backend != "hip":
-        raise InputError("--arch makes the cpu device stand in for an AMD GPU, as in --device cpu --arch gfx942")
+    if device.lower() not in ("auto", "cpu"):
+        raise InputError("--arch makes the cpu device stand in for a GPU, as in --device cpu --arch gfx942")
     if wave not in (None, gpu.wave):
         raise InputError(f"--wave is {wave}, but {gpu.arch} has {gpu.wave} lanes")
     return pool.discover("cpu")[0].emulating(gpu.arch)

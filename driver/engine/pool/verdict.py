@@ -48,6 +48,8 @@ def decide(case: Case, outcome: Outcome) -> Result:
             f"the sanitizer: it watches only kernels, and {case.problem.op} runs as a {case.subject.name} operator",
         )
         result = replace(result, not_checked=notes, skipped=notes)
+    if case.target.runs_ptx and case.plan.program and "#include <hipcub/" in case.plan.program.source:
+        result = replace(result, not_checked=(*result.not_checked, "hipCUB on AMD: CUB stood in for it, at 32 lanes"))
     if unjudged := _unjudged_notes(case, result):
         result = replace(result, not_checked=(*result.not_checked, *unjudged))
     return result

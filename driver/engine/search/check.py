@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from ...core.case import Case
@@ -11,6 +12,7 @@ from ...core.result import Result
 from ...core.subject import Subject
 from ...core.target import Target
 from ..plan.completion import forms_that_agree
+from ..plan.routes import Routes
 from ..plan.targets import WAVES
 from ..pool.runner import Runner
 from .form_check import FormCheck
@@ -48,13 +50,18 @@ class Checker:
         for form in _chosen_forms(subject, given):
             yield from self._form_check(subject, form, 0).listing()
 
+    @cached_property
+    def _routes(self) -> Routes:
+        first = self.targets[0]
+        return Routes(self.runner, first if first.backend == "cuda" else None)
+
     def _form_check(self, subject: Subject, form: Mapping[str, Any], thorough: float) -> FormCheck:
         subjects = [self._on(subject, target) for target in self.targets]
 
         def emulated() -> list[Subject]:
             return [self._on(subject, target) for target in self._sanitizer_targets()]
 
-        return FormCheck(self.runner, subjects, emulated, form, self.options, thorough, self.progress)
+        return FormCheck(self.runner, subjects, emulated, self._routes, form, self.options, thorough, self.progress)
 
     def _on(self, subject: Subject, target: Target) -> Subject:
         """Returns the subject as it is on another target. Its code is read once for each."""

@@ -70,7 +70,8 @@ class CostModel:
         if case.problem.derives_bounds():
             on_host += _SECONDS_PER_DERIVATION + self._learned_seconds(case.problem, _deriving_seconds)
 
-        instrumented = case.options.sanitize or bool(case.plan.program and case.plan.program.uses_volatile)
+        is_volatile = bool(case.plan.program and case.plan.program.uses_volatile)
+        instrumented = case.options.sanitize or is_volatile or case.target.runs_ptx
         least_work = Work(flops + 2 * elements, sum(launch.threads for launch in case.plan.launches))
         least = emulated_seconds(least_work, instrumented=instrumented)
         on_device = max(

@@ -22,6 +22,7 @@ from ...core.subject import Obstacle, Subject
 from ...core.task import Outcome
 from ...core.text import count
 from ..plan.drawing import random_probes
+from ..plan.routes import Routes
 from ..pool import verdict
 from ..pool.compilers import compile_for_arch
 from ..pool.runner import Runner
@@ -55,6 +56,7 @@ class FormCheck:
         runner: Runner,
         subjects: Sequence[Subject],
         emulated_subjects: Callable[[], Sequence[Subject]],
+        routes: Routes,
         form: Mapping[str, Any],
         options: Options,
         thorough: float,
@@ -64,6 +66,9 @@ class FormCheck:
         self._runner = runner
         self._subjects = subjects
         self._emulated_subjects = emulated_subjects
+        self._routes = routes
+        self._on_ptx: dict[Subject, Subject] = {}
+        """For a subject that the emulator cannot take from its source, the one that stands in for it."""
         self._form = form
         self._save = options.save
         self._is_gpu = subjects[0].target.is_gpu
@@ -76,7 +81,7 @@ class FormCheck:
         self._notes: dict[str, bool] = {}
         """What was not checked, each with whether --require-all refuses it."""
         self._refused: list[Case] = []
-        self._plain = self._batteries(subjects, "the battery" if len(subjects) > 1 else "")
+        self._plain = self._plain_batteries()
         self._sanitized: list[Battery] = []
 
     def result(self, *, diagnoses: bool = True) -> Result:
@@ -143,7 +148,12 @@ class FormCheck:
             if result.verdict.blames_kernel:
                 yield result
             results.append(result)
+        if any(result.did_not_compile and self._falls_back_to_ptx(result.case) for result in results):
+            self._plain = self._plain_batteries()
+            yield from self._run_smallest_problems(model)
+            return
         self._drop_targets_that_do_not_compile(results)
+        results.sort(key=lambda result: not result.case.target.runs_ptx)  # If nothing compiles, NVRTC knows best why.
 
         targets = {battery.subject.target for battery in (*self._plain, *self._sanitized)}
         for result in (result for result in results if result.case.target in targets):
@@ -158,7 +168,7 @@ class FormCheck:
         """Where the emulator stands in for a GPU, that GPU's own compiler must take the subject too."""
         battery = self._plain[0]
         target = battery.subject.target
-        if target.is_gpu or target.arch == "cpu":
+        if target.compiled_for.is_gpu or target.arch == "cpu":
             return
         self._progress(f"compiling for {target.arch}", 0)
         try:
@@ -231,16 +241,32 @@ class FormCheck:
 
     # Which targets and cases there are
 
+    def _plain_batteries(self) -> list[Battery]:
+        return self._batteries(self._subjects, "the battery" if len(self._subjects) > 1 else "")
+
+    def _smallest_case(self, subject: Subject) -> Case:
+        subject = self._on_ptx.get(subject, subject)
+        return Case.of(smallest_problem(subject, self._form), subject, self._options)
+
+    def _falls_back_to_ptx(self, case: Case) -> bool:
+        """Returns whether the case's subject is from now on replaced by one that takes the route through PTX."""
+        on_ptx = self._routes.through_ptx(case, lambda subject: smallest_problem(subject, self._form))
+        if on_ptx:
+            self._on_ptx[case.subject] = on_ptx.subject
+        return on_ptx is not None
+
     def _batteries(self, subjects: Sequence[Subject], what: str) -> list[Battery]:
         """Returns a battery for each target on which the subject runs. The others are noted as `what`, if given."""
         batteries = []
         for subject in subjects:
-            case = Case.of(smallest_problem(subject, self._form), subject, self._options)
+            case = self._smallest_case(subject)
+            if (case.plan is None or case.plan.unemulated_code) and self._falls_back_to_ptx(case):
+                case = self._smallest_case(subject)
             unemulated = case.plan.unemulated_code if case.plan else ""
             if case.plan and not (unemulated and self._is_gpu):
-                batteries.append(Battery(subject, case.problem, self._options.seed))
+                batteries.append(Battery(case.subject, case.problem, self._options.seed))
                 continue
-            self._refused.append(case)
+            self._refused.insert(0 if case.target.runs_ptx else len(self._refused), case)
             if what:
                 why = case.refusal.text if case.refusal else f"the emulator does not run {unemulated}"
                 is_declared = case.refusal is not None and case.refusal.obstacle is Obstacle.DECLARED

@@ -44,6 +44,8 @@ def plan(kernel: Kernel, problem: Operator) -> KernelPlan | Refusal:
         binder = _Binder(kernel, problem)
         if objection := next(binder.objections(), None):
             return objection
+        if kernel.code.needs_cuda_arch and kernel.target.arch == "cpu" and kernel.target.vendor == "amd":
+            return Refusal("its whole body is under a condition on __CUDA_ARCH__")
         return binder.plan()
     except _Refused as refused:
         return refused.refusal
@@ -103,8 +105,8 @@ class _Binder:
         text = f"it requires {clause}"
         if names := clause.names():
             text += ", but " + ", ".join(f"{name} = {self._values[name]}" for name in names)
-        if self._kernel.target.arch == "cpu" and (amd_arch := re.search(r"gfx\w+", str(clause))):
-            text += f" (--arch {amd_arch[0]} emulates that)"
+        if self._kernel.target.arch == "cpu" and (arch := re.search(r"gfx\w+|sm_\d+", str(clause))):
+            text += f" (--arch {arch[0]} emulates that)"
         return text
 
     def plan(self) -> KernelPlan:

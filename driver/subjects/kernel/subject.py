@@ -27,7 +27,7 @@ class KernelSubject(Subject):
     def _kernel(self) -> Kernel:
         """The file as this target sees it. A variant of an operator takes the place of the one that has its name."""
         operators = ChainMap({self.operator.op: self.operator}, OPERATORS)  # type: ignore[arg-type]
-        return load_kernel(self.file, self.target, operators)
+        return load_kernel(self.file, self.target.compiled_for, operators)
 
     @property
     def name(self) -> str:

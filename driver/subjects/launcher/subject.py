@@ -24,7 +24,7 @@ class LauncherSubject(KernelSubject):
     def _source(self) -> LauncherSource:
         launcher = find_launcher(self.file)
         assert launcher
-        return LauncherSource(self.file, launcher, self.operator, self.target)
+        return LauncherSource(self.file, launcher, self.operator, self.target.compiled_for)
 
     @cached_property
     def _trials(self) -> Trials:

@@ -21,7 +21,15 @@
 
 #include "hipdriver/common.h"
 #include "hipdriver/counterparts.h"
+// NVRTC gets NVIDIA's own cooperative groups for a kernel that needs more than the portable ones have.
+#ifdef HIPDRIVER_NVIDIA_GROUPS
+#include <cooperative_groups.h>
+#include <cooperative_groups/memcpy_async.h>
+#include <cooperative_groups/reduce.h>
+#include <cooperative_groups/scan.h>
+#else
 #include "hipdriver/groups.h"
+#endif
 #include "hipdriver/describe.h"
 
 #ifdef HIPDRIVER_WANTS_AMD_BUILTINS

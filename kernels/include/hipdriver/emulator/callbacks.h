@@ -6,6 +6,7 @@
 #include "sanitizer.h"
 
 #define CALLER (reinterpret_cast<uintptr_t>(__builtin_return_address(0)) - 1)
+#define SITE (launch.is_ptx ? scheduler->last_pc : CALLER)
 
 namespace emulator {
 
@@ -98,7 +99,7 @@ using namespace emulator;
 
 int hipdriver_barrier(int vote) {
     if (launch.mode == SANITIZE) scheduler->wave().at_full_barrier = true;
-    return wait_at_barrier(vote, CALLER);
+    return wait_at_barrier(vote, SITE);
 }
 
 void hipdriver_bare_barrier() {
@@ -109,11 +110,11 @@ void hipdriver_bare_barrier() {
 void hipdriver_finish_writes() { scheduler->wave().written_time = scheduler->wave().sync_time; }
 
 unsigned long long hipdriver_wave(unsigned long long mask, int line, unsigned long long value, int source) {
-    scheduler->last_pc = CALLER;
-    if (launch.wave == 32 && mask && !(mask & scheduler->own_lane())) accuse("mask", CALLER);
+    const uintptr_t pc = scheduler->last_pc = SITE;
+    if (launch.wave == 32 && mask && !(mask & scheduler->own_lane())) accuse("mask", pc);
     value = scheduler->wave_operation(mask, line, value, source);
     const bool is_undefined = launch.wave == 32 && scheduler->current->source_is_absent;
-    if (is_undefined && launch.mode == SANITIZE && !sanitizer.absent_lane_pc) sanitizer.absent_lane_pc = CALLER - launch.library;
+    if (is_undefined && launch.mode == SANITIZE && !sanitizer.absent_lane_pc) sanitizer.absent_lane_pc = pc - launch.library;
     return value;
 }
 
@@ -141,7 +142,7 @@ void hipdriver_amd_matrix(int line, hipdriver::amd::MatrixCall* call) {
 void hipdriver_unemulated(const char* what) {
     char more[200];
     snprintf(more, sizeof more, R"(, "text": "%s")", what);
-    accuse("unemulated", CALLER, more);
+    accuse("unemulated", SITE, more);
 }
 
 void hipdriver_fence(Scope scope) {
@@ -152,7 +153,7 @@ void hipdriver_fence(Scope scope) {
 void hipdriver_yield() { scheduler->yield(); }
 
 void hipdriver_atomic(const volatile void* address, int size, bool compares, Scope scope) {
-    observe_atomic(address, size, compares ? COMPARE_AND_SWAP : ATOMIC, scheduler->last_pc = CALLER, scope);
+    observe_atomic(address, size, compares ? COMPARE_AND_SWAP : ATOMIC, scheduler->last_pc = SITE, scope);
     if (!compares || launch.mode != SANITIZE) return;
     const auto word = reinterpret_cast<uintptr_t>(address);
     if (scheduler->current->repeats == 0) {  // The block's other threads go first once, so that it can fail.
@@ -179,7 +180,7 @@ void hipdriver_abort(const char* why) {
     int length = snprintf(more, sizeof more, R"(, "text": ")");
     for (; *why && length < 240; ++why) more[length++] = *why == '"' || *why == '\\' || *why < ' ' ? '\'' : *why;
     more[length] = '"', more[length + 1] = 0;
-    accuse("abort", CALLER, more);
+    accuse("abort", SITE, more);
 }
 
 #define ACCESS_HOOKS(size, unaligned)                                                                               \

@@ -50,6 +50,7 @@ inline struct Launch {
     void (*kernel)(const hipdriver::Slot*);
     Indices* (*indices)();
     uintptr_t library;
+    bool is_ptx;  // The library was translated from PTX, and keeps the scheduler's last_pc up to date itself.
 } launch;
 
 inline int reply_fd;

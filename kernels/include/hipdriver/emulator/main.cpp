@@ -8,8 +8,8 @@
 #include <time.h>
 #include <ucontext.h>
 
-#include "callbacks.h"
 #include "globals.h"
+#include "ptx_callbacks.h"
 
 namespace emulator {
 namespace {
@@ -52,7 +52,7 @@ void on_signal(int number, siginfo_t* info, void* raw) {
     pc = static_cast<ucontext_t*>(raw)->uc_mcontext.pc;
 #endif
     Dl_info found;
-    if (!dladdr(reinterpret_cast<void*>(pc), &found) || uintptr_t(found.dli_fbase) != launch.library) pc = scheduler->last_pc;
+    if (launch.is_ptx || !dladdr(reinterpret_cast<void*>(pc), &found) || uintptr_t(found.dli_fbase) != launch.library) pc = scheduler->last_pc;
     if (number == SIGUSR1) accuse(watchdog_event, pc);
     if (number != SIGSEGV && number != SIGBUS) accuse(number == SIGFPE ? "division" : "trap", pc);
     if (info->si_code == SI_KERNEL) accuse("protection", pc);
@@ -175,6 +175,7 @@ bool receive_launch() {
     snprintf(entry, sizeof entry, "hipdriver_entry_%lu", launch.entry);
     launch.kernel = reinterpret_cast<decltype(launch.kernel)>(dlsym(library, entry));
     launch.indices = reinterpret_cast<decltype(launch.indices)>(dlsym(library, "hipdriver_indices"));
+    launch.is_ptx = dlsym(library, "hipdriver_is_ptx");
     Dl_info found;
     if (!launch.kernel || !dladdr(reinterpret_cast<void*>(launch.kernel), &found)) stop("unloadable", "it has no entry");
     launch.library = uintptr_t(found.dli_fbase);

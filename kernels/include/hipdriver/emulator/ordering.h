@@ -1,6 +1,7 @@
 // Happens-before: whether an earlier access is ordered before what the running thread does now.
 #pragma once
 
+#include "growing.h"
 #include "scheduler.h"
 
 namespace emulator {
@@ -13,6 +14,9 @@ struct Access {
     uint32_t pc : 28, kind : 3, is_block_scoped : 1;
 };
 
+// For each thread of the block, the time before which its accesses are known to have happened.
+struct Times { uint32_t of[MAX_THREADS]; };
+
 constexpr size_t SLOTS = 1 << 14;
 inline size_t slot(uintptr_t address) { return address * 0x9e3779b97f4a7c15ull >> 50; }
 
@@ -23,11 +27,15 @@ public:
     void begin_launch() {
         grid_fences.count = releases.count = 0;
         memset(published, 0, sizeof published);
+        for (Times* each : all_knowledge) free(each);
+        all_knowledge.count = 0;
     }
 
     void begin_block() {
         first_thread = scheduler->block * scheduler->threads + 1;
         fences.count = acquires.count = 0;
+        if (has_learned) memset(knowledge, 0, sizeof knowledge);
+        has_learned = false;
     }
 
     uint32_t self() const { return first_thread + scheduler->current->rank; }
@@ -72,22 +80,53 @@ public:
         releases.add(happening(address));
     }
 
+    // Adds all that is ordered before the running thread, as it arrives at a barrier that counts.
+    void publish(Times& into) {
+        const unsigned rank = scheduler->current->rank;
+        if (const Times* known = knowledge[rank / 32].times) merge(into, *known);
+        for (unsigned lane = rank / 32 * 32; lane < rank / 32 * 32 + 32; ++lane) raise(into.of[lane], scheduler->wave().sync_time);
+        into.of[rank] = ++scheduler->clock;
+    }
+
+    // What one lane learns, its whole warp knows from then on.
+    void learn(const Times& news) {
+        Knowledge& own = knowledge[scheduler->current->rank / 32];
+        if (!own.times || own.is_kept) {
+            if (own.times && !adds_to(news, *own.times)) return;
+            Times* copy = reinterpret_cast<Times*>(allocate_zeroed<uint32_t>(32 * scheduler->wave_count));
+            if (own.times) merge(*copy, *own.times);
+            all_knowledge.add(copy);
+            own = {copy, false}, has_learned = true;
+        }
+        merge(*own.times, news);
+    }
+
 private:
+    struct Knowledge {
+        Times* times;
+        bool is_kept;  // An event refers to it, so it must not change.
+    };
+
     struct Event {
         uintptr_t address;
         uint32_t thread, time, barrier_time, wave_time;
+        const Times* known;
     };
 
-    struct Events {
-        Event* items;
-        size_t count, capacity;
+    static void raise(uint32_t& time, uint32_t to) { time = time < to ? to : time; }
 
-        void add(const Event& event) {
-            if (count == capacity) items = static_cast<Event*>(realloc(items, (capacity = 2 * capacity + 64) * sizeof(Event)));
-            if (!items) stop("unavailable", "no memory for the sanitizer");
-            items[count++] = event;
-        }
+    static void merge(Times& __restrict into, const Times& __restrict from) {
+        for (unsigned first = 0, end = scheduler->threads; first < end; first += 32)
+            for (size_t lane = 0; lane < 32; ++lane) raise(into.of[first + lane], from.of[first + lane]);
+    }
 
+    static bool adds_to(const Times& news, const Times& known) {
+        for (unsigned rank = 0; rank < scheduler->threads; ++rank)
+            if (news.of[rank] > known.of[rank]) return true;
+        return false;
+    }
+
+    struct Events : Growing<Event> {
         size_t later_than(uint32_t time) const {
             size_t low = 0, high = count;
             while (low < high) {
@@ -99,13 +138,17 @@ private:
         }
     };
 
-    Event happening(uintptr_t address) const {
-        return {address, self(), ++scheduler->clock, scheduler->barrier_time, scheduler->wave().sync_time};
+    Event happening(uintptr_t address) {
+        Knowledge& own = knowledge[scheduler->current->rank / 32];
+        own.is_kept = true;
+        return {address, self(), ++scheduler->clock, scheduler->barrier_time, scheduler->wave().sync_time, own.times};
     }
 
     bool is_visible(uint32_t thread, uint32_t time) const {
         if (thread < first_thread) return false;
-        return thread == self() || time < scheduler->barrier_time || (time < scheduler->wave().sync_time && in_one_wave(thread, self()));
+        if (thread == self() || time < scheduler->barrier_time || (time < scheduler->wave().sync_time && in_one_wave(thread, self()))) return true;
+        const Times* known = has_learned ? knowledge[scheduler->current->rank / 32].times : nullptr;
+        return known && time < known->of[thread - first_thread];
     }
 
     // The first of the events after `time`, in the access's own block, that is ordered after the access; or null.
@@ -116,6 +159,7 @@ private:
             if ((event.thread - 1) / scheduler->threads != block) break;
             if (event.thread == access.thread || access.time < event.barrier_time) return &event;
             if (access.time < event.wave_time && in_one_wave(event.thread, access.thread)) return &event;
+            if (event.known && access.time < event.known->of[(access.thread - 1) % scheduler->threads]) return &event;
         }
         return nullptr;
     }
@@ -134,6 +178,9 @@ private:
     Events grid_fences, releases;
     bool published[SLOTS];  // A filter, to spare recording an acquire for every atomic.
     uint32_t first_thread;
+    Knowledge knowledge[MAX_THREADS / 32];  // What each warp has learned at barriers that count.
+    Growing<Times*> all_knowledge;
+    bool has_learned;
 };
 
 }  // namespace emulator

@@ -22,6 +22,12 @@ struct Region {
     unsigned cell_shift;  // Cells start wide, and are split when a narrower access comes.
 };
 
+// The asynchronous operations that are under way on a word of shared memory, and the latest of them.
+struct Flights {
+    Access latest;
+    uint16_t reads, writes;
+};
+
 class Sanitizer {
 public:
     Ordering ordering;
@@ -44,6 +50,7 @@ public:
 
     void end_launch() {
         for (Region& region : regions) free(region.cells);
+        free(flights), flights = nullptr;
     }
 
     // Stacks, constants and the built-in indices are of no interest.
@@ -73,7 +80,62 @@ public:
         if (overhang.thread) report("outside", overhang_address, 4, overhang);
     }
 
+    // An asynchronous read, or write of `data`, begins. Until it ends, its place in shared memory is not to be touched.
+    __attribute__((noinline)) void begin_flight(uintptr_t address, size_t size, Kind kind, uintptr_t pc, const void* data = nullptr) {
+        if (!watches(address)) return;
+        const Access now{ordering.self(), scheduler->clock, uint32_t(pc - launch.library), kind};
+        const Region& region = locate(address, size, now);
+        if (kind == READ || !region.is_shared) access(address, size, kind, pc, hipdriver::GRID);
+        else if (memcmp(data, reinterpret_cast<void*>(address), size)) refuse_conflicts(region, address, size, now);
+        if (!region.is_shared) return;
+        if (!flights) flights = allocate_zeroed<Flights>(launch.shared_span / 4 + 1);
+        for (Flights& word : flights_over(address, size)) {
+            if (!ordering.in_this_block(word.latest)) word = {};
+            if (kind == WRITE && word.reads) report("in_flight", address, size, now, word.latest);
+            word.latest = now;
+            ++(kind == WRITE ? word.writes : word.reads);
+        }
+    }
+
+    // The access is recorded now, so whoever comes next must be ordered after the wait.
+    __attribute__((noinline)) void end_flight(uintptr_t address, size_t size, Kind kind, uintptr_t pc) {
+        const bool is_shared = watches(address) && address - MEMORY_BASE >= MEMORY_SIZE;
+        if (is_shared)
+            for (Flights& word : flights_over(address, size)) --(kind == WRITE ? word.writes : word.reads);
+        if (!watches(address) || (!is_shared && kind == READ)) return;
+        Flights* const all = flights;
+        flights = nullptr;  // Another copy to the same place may still be under way.
+        access(address, size, kind, pc, hipdriver::GRID);
+        flights = all;
+    }
+
 private:
+    struct Words {
+        Flights *first, *after;
+
+        Flights* begin() const { return first; }
+        Flights* end() const { return after; }
+    };
+
+    Words flights_over(uintptr_t address, size_t size) const {
+        return {flights + (address - shared_base) / 4, flights + (address - shared_base + size + 3) / 4};
+    }
+
+    __attribute__((noinline)) void refuse_flights(uintptr_t address, size_t size, const Access& now) const {
+        for (const Flights& word : flights_over(address, size))
+            if ((word.writes || (word.reads && now.kind >= WRITE)) && ordering.in_this_block(word.latest)) report("in_flight", address, size, now, word.latest);
+    }
+
+    void refuse_conflicts(const Region& region, uintptr_t address, size_t size, const Access& now) const {
+        const uintptr_t offset = address - region.start;
+        for (uintptr_t at = offset >> region.cell_shift; region.cells && at <= (offset + size - 1) >> region.cell_shift; ++at) {
+            const Cell& cell = region.cells[at];
+            const bool is_this_blocks = ordering.in_this_block(cell.write) || ordering.in_this_block(cell.reads[0]);
+            const Access* other = is_this_blocks ? conflict(cell, now) : nullptr;
+            if (other && ordering.in_this_block(*other)) report("race", address, size, now, *other);
+        }
+    }
+
     __attribute__((always_inline)) void check(uintptr_t address, size_t size, Kind kind, uintptr_t pc, hipdriver::Scope scope) {
         contention.restore();
         if (kind >= WRITE) settle_write();
@@ -84,6 +146,7 @@ private:
             if (kind >= WRITE) report("input", address, size, now);
             return;
         }
+        if (flights && region.is_shared) refuse_flights(address, size, now);
         if (uint64_t& first = first_phases[now.pc % SITES]; first < scheduler->first_phase) first = scheduler->phase;
         if (!region.is_shared) contention.before_access(address, size, kind < WRITE && !pending.size, ordering);
         const uintptr_t offset = address - region.start;
@@ -202,6 +265,7 @@ private:
     static constexpr size_t SITES = 1 << 18;
     uint64_t first_phases[SITES];  // For each instruction, the phase in which the block first ran it. Only for reports.
 
+    Flights* flights;  // For each word of shared memory. Null until something asynchronous begins.
     List<Region> regions;
     size_t first_global;
     uintptr_t shared_base;

@@ -22,7 +22,8 @@ struct Fiber {
     uint64_t mask, site, value;
     int source;
     bool source_is_absent;
-    void* operands;  // Of a matrix instruction.
+    void* operands;  // Of an instruction that one lane carries out for all.
+    bool vote;       // At a named barrier.
     // For telling a spin from other uses of atomics.
     const volatile void* last_atomic;
     unsigned repeats, atomics;
@@ -55,6 +56,7 @@ struct Scheduler {
     // The clock ticks at every synchronisation. The sanitizer orders accesses by it.
     uint32_t clock, barrier_time;
     uint64_t accesses, switches;
+    uint64_t idle_polls;  // Of barriers, since a thread last did something that another could be waiting for.
     uintptr_t last_pc;
     // A phase lasts from the start of a block, or from a barrier, to the next barrier. They are counted over all launches.
     uint64_t phase, first_phase;
@@ -113,7 +115,7 @@ struct Scheduler {
 
     // Holds each lane until the rest of its wave has caught up, which is what wave-synchronous code relies on.
     void volatile_step(uintptr_t pc) {
-        current->site = pc;
+        current->site = pc, idle_polls = 0;
         wave().at_volatile |= own_lane();
         pause();
     }
@@ -125,7 +127,7 @@ struct Scheduler {
 
     void note_atomic(const volatile void* address) {
         current->repeats = address == current->last_atomic ? current->repeats + 1 : 0;
-        current->last_atomic = address;
+        current->last_atomic = address, idle_polls = 0;
         // A thread that spins on several addresses in turn must give way too.
         if (current->repeats % 32 == 31 || ++current->atomics % 1024 == 0) yield();
     }
@@ -196,8 +198,10 @@ private:
         if (wave.at_volatile) {
             release_volatile(wave, lanes);
             may_be_spinning |= ++wave.steps % 64 == 0;
-        } else if (wave.in_operation && !wave.yielded) {
-            release_operation(wave, lanes);
+        } else if (wave.in_operation && (!wave.yielded || launch.is_ptx)) {
+            // In PTX a mask names all that an operation needs, and the lanes that spin may be waiting for it.
+            const uint64_t group = choose_group(wave, lanes);
+            if (!(lanes[__builtin_ctzll(group)].mask & wave.yielded)) release_operation(wave, lanes, group);
         }
         wave.ready |= wave.yielded, wave.yielded = 0;
         if (wave.ready && !may_be_spinning) return &wave;
@@ -229,8 +233,7 @@ private:
         wave.at_volatile &= ~group, wave.ready = group, wave.sync_time = ++clock;
     }
 
-    void release_operation(Wave& wave, Fiber* lanes) {
-        const uint64_t group = choose_group(wave, lanes);
+    void release_operation(Wave& wave, Fiber* lanes, uint64_t group) {
         uint64_t values[64], ballot = 0;
         FOR_LANES(lane, group) ballot |= uint64_t((values[lane] = lanes[lane].value) != 0) << lane;
         // From a lane that takes no part, AMD's hardware gives 0. NVIDIA promises nothing.

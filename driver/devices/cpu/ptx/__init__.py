@@ -1,0 +1,1 @@
+"""Running PTX on the emulator. kernels/include/hipdriver/ptx/ has the C++ that the translation calls."""
