@@ -41,7 +41,7 @@ class Ignored:
     """That operator."""
 
 
-Command: TypeAlias = Request | NotRun | Ignored
+Command: TypeAlias = Request | Found | NotRun | Ignored
 """What another tool's command asks for."""
 Item: TypeAlias = Found | NotRun | Ignored | InputError
 

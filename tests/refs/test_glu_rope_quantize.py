@@ -50,6 +50,26 @@ def test_no_activation_passes_for_another_even_in_bf16(algorithm, other):
     assert not compare(bf16.narrow(y), expected["y"], bf16).right.all()
 
 
+SIGMOIDS = {
+    "quotient": lambda z: 1 / (1 + np.exp(-z)),
+    "base two": lambda z: 1 / (1 + np.exp2(z * np.float32(-math.log2(math.e)))),
+    "tanh": lambda z: 0.5 + 0.5 * np.tanh(0.5 * z),
+    "by sign": lambda z: np.where(z < 0, np.exp(-abs(z)), 1) / (1 + np.exp(-abs(z))),
+}
+
+
+@pytest.mark.parametrize("method", SIGMOIDS)
+@pytest.mark.parametrize("algorithm", ["silu", "gelu_tanh"])
+@pytest.mark.parametrize("cols", [1, 200])
+def test_glu_in_f32_passes_whichever_way_it_takes_a_sigmoid(method, algorithm, cols):
+    for data in OPERATORS["glu"].data_sets:
+        inputs, expected = run("glu", data, algorithm=algorithm, source="gate", rows=100, cols=cols)
+        gate, up = inputs["gate"], inputs["up"]
+        z = gate if algorithm == "silu" else gate * (1.5957691216 + 0.0713548163 * gate * gate)
+        with np.errstate(over="ignore"):
+            assert_right(gate * up * SIGMOIDS[method](z), expected["y"])
+
+
 def rope_by_loop(algorithm, x, cos, sin, positions=None):
     y = np.zeros(x.shape)
     tokens, heads, head_dim = x.shape
@@ -111,6 +131,26 @@ def test_each_group_reaches_the_largest_code_and_scales_back_to_x(name, data):
     q = expected["q"].value.reshape(3, 4, 5)
     np.testing.assert_allclose(abs(q).max(axis=2), QUANTIZED[name], 1e-6)
     np.testing.assert_allclose((q * expected["scale"].value[:, :, None]).reshape(3, 20), inputs["x"], 1e-6)
+
+
+QUOTIENTS = {
+    "by the scale": lambda x, peak, largest: x / (peak / largest),
+    "by its inverse": lambda x, peak, largest: x * (1 / (peak * np.float32(1 / largest))),
+    "product first": lambda x, peak, largest: x * largest / peak,
+    "quotient first": lambda x, peak, largest: x * (1 / peak) * largest,
+}
+
+
+@pytest.mark.parametrize("method", QUOTIENTS)
+@pytest.mark.parametrize("name", ["i8", "e4m3", "e5m2fnuz"])
+def test_quantize_in_f32_passes_in_any_order(method, name):
+    dtype, largest = BY_NAME[name], QUANTIZED[name]
+    for data in OPERATORS["quantize"].data_sets:
+        inputs, expected = run("quantize", data, dtype=BY_NAME["bf16"], out_dtype=dtype, rows=40, cols=50)
+        x = inputs["x"].astype(np.float32)
+        peak = np.maximum(abs(x).max(axis=1, keepdims=True), 1e-10)
+        assert_right(QUOTIENTS[method](x, peak, largest).clip(-largest, largest), expected["q"], dtype)
+        assert_right(peak * np.float32(1 / largest), expected["scale"])
 
 
 @pytest.mark.parametrize("name", ["e4m3", "e5m2", "e4m3fnuz"])

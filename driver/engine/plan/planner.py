@@ -98,9 +98,12 @@ class Planner:
             if case.plan:  # The first of the user's subjects that takes the problem must take the smaller one too.
                 subject, problem = case.subject, case.problem
                 break
-        before, after = problem.fields(), scaled_down(problem, subject).fields()
-        changes = {name: value for name, value in after.items() if value != before[name]}
-        return replace(request, given={**request.given, **changes}, scaled_from=(problem,) if changes else ())
+        smaller = scaled_down(problem, subject)
+        if smaller == problem:
+            return request
+        before, after = problem.fields(), smaller.fields()
+        given = {name: value for name, value in after.items() if name in request.given or value != before[name]}
+        return replace(request, given=given, scaled_from=(problem,))
 
     def _selection(self, operator: type[Operator], turn: int) -> Selection:
         device = turn % len(self.devices)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from ...core.errors import InputError
 from ...core.request import Request
 from ...ops import OPERATORS
-from ..found import Command, Ignored, unsupported
+from ..found import Command, Found, Ignored, unsupported
 from .names import find_reader, is_released, require_type
 from .reader import Flag, Line, Reader, Unsupported
 
@@ -61,8 +61,7 @@ def _optional(line: Line) -> Sequence[Command]:
         raise Unsupported(f"it asks for no direction that {operator.op} has")
     for fields in problems:
         require_type(operator, fields["dtype"])
-        operator.from_fields(fields)
-    return [Request(operator, fields, note=line.note, is_optional=True) for fields in problems]
+    return [Found.of(Request(operator, fields, note=line.note, is_optional=True)) for fields in problems]
 
 
 def _values(reader: Reader, words: Sequence[str]) -> dict[str, str]:
