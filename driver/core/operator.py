@@ -114,8 +114,8 @@ class Operator(FieldValues):
     """Sizes that make the operator trivial when they are 1, such as a softmax's length."""
     batch_size: ClassVar[str] = ""
     """The size, if any, that counts samples. It is the first to shrink when a problem is scaled down."""
-    kept_sizes: ClassVar[Sequence[str]] = ()
-    """Sizes that stay as they are when a problem is scaled down, such as a number of groups."""
+    scaled_sizes: ClassVar[Sequence[str]] = ()
+    """The scalars that may shrink when a problem is scaled down, if they are not just `size_names`."""
     settings: ClassVar[tuple[str, ...]] = ()
     """The fields that can follow the operator's name in a chain."""
     buffer_types: ClassVar[Mapping[str, str]] = {}

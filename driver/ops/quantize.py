@@ -36,7 +36,7 @@ class Quantize(Operator, name="quantize"):
     constraints = ("group > 0", "cols % group == 0")
     independent = ("rows",)
     essential_sizes = ("cols",)
-    kept_sizes = ("group",)
+    scaled_sizes = ("rows", "cols")
     operation_count = "2 * rows * cols"
     data_sets = (*row_kinds.NAMES, "peak", "wide")
     kernel = ("quantize_groups.hip", "quantize_plain.hip")

@@ -46,7 +46,7 @@ class Rope(Operator, name="rope"):
     constraints = ("head_dim % 2 == 0", "max_position >= (with_positions ? 1 : tokens)")
     independent = ("heads",)
     essential_sizes = ("head_dim",)
-    kept_sizes = ("head_dim", "max_position")
+    scaled_sizes = ("tokens", "heads")
     operation_count = "3 * tokens * heads * head_dim"
     kernel = ("rope_packed.hip", "rope_plain.hip", "rope_backward_packed.hip", "rope_backward_plain.hip")
     examples = (

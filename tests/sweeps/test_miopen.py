@@ -72,7 +72,7 @@ def test_a_scaled_problem_is_small_and_differs_only_in_sizes(reader):
         smaller = scaled_down(problem)
         changed = {name for name, value in smaller.fields().items() if value != problem.fields()[name]}
         assert not is_too_large_for_the_cpu(smaller)
-        free = set(problem.size_names) - set(problem.kept_sizes)
+        free = set(problem.scaled_sizes or problem.size_names)
         assert changed <= {field for size in free for field in problem.fields_that_fix(size)}
 
 
@@ -185,6 +185,11 @@ def test_a_scaled_convolution_keeps_its_filter_stride_padding_and_groups(cli, lo
     (whole,), (small,) = (problems(cli, "sweep", flag, log(line)) for flag in ("", "--scale-down"))
     assert {name for name in whole if whole[name] != small[name]} == {"n", "c", "k", "in_h", "in_w", "out_h", "out_w"}
     assert (small["n"], small["c"] % 3, small["k"] % 3) == (2, 0, 0)
+
+
+def test_a_scaled_reduction_gains_no_default_size(cli, log):
+    (found,) = problems(cli, "sweep --scale-down", log("MIOpenDriver reduce -D 64,3,280,81 -R 0,1,2,3"))
+    assert (found["outer"], found["inner"], 2**15 <= found["length"] < 2**16) == (1, 1, True)
 
 
 def test_the_profile_is_calls_times_time(cli, log):

@@ -102,7 +102,8 @@ class Planner:
         if smaller == problem:
             return request
         before, after = problem.fields(), smaller.fields()
-        given = {name: value for name, value in after.items() if name in request.given or value != before[name]}
+        settled = {*request.given, *smaller.size_names}
+        given = {name: value for name, value in after.items() if name in settled or value != before[name]}
         return replace(request, given=given, scaled_from=(problem,))
 
     def _selection(self, operator: type[Operator], turn: int) -> Selection:

@@ -76,6 +76,8 @@ class Attention(Operator, name="attention"):
     }
     data_sets = attention_data.NAMES
     essential_sizes = ("seq_k",)
+    batch_size = "batch"
+    scaled_sizes = ("batch", "heads", "kv_heads", "seq_q", "seq_k")
     kept_small: ClassVar = {"batch": 2, "heads": 4, "kv_heads": 2}
 
     def __post_init__(self) -> None:

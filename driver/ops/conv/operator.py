@@ -97,6 +97,7 @@ class Conv(Operator, name="conv"):
     essential_sizes = ("n",)
     kept_small: ClassVar = probes.KEPT_SMALL
     batch_size = "n"
+    scaled_sizes = ("n", "c", "k", "in_d", "in_h", "in_w")
     data_sets = conv_data.NAMES
     algorithms = ("direct", "winograd")
     assumptions = tuple(scaling.OUTPUT_ASSUMPTIONS)
