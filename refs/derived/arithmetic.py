@@ -58,6 +58,8 @@ def subtract(a: Any, b: Any) -> Bounded:
     context = current()
     for mean in (a, b):
         is_mean = TERMS in mean.notes and (mean.facts.is_reduction or mean.size < result.size)
+        if is_mean:
+            result.facts.is_deviation = True
         if is_mean and not context.strict:
             # The error of E[x^2] is that of a sum of terms of about mean^2, and mean^2 has twice the mean's error.
             sum_error = ADD_ERROR * context.u * (mean.notes[TERMS] + 2)
@@ -148,6 +150,7 @@ def multiply(a: Any, b: Any) -> Bounded:
     result = rounded(value, radius, (a, b))
     result.facts.exponential = a.facts.exponential or b.facts.exponential
     result.facts.is_reduction = (a.facts.is_reduction and b.ndim == 0) or (b.facts.is_reduction and a.ndim == 0)
+    result.facts.is_spread = a.facts.is_deviation and b.facts.is_deviation
     is_sum_a = TERMS in a.notes and a.size == result.size
     is_sum_b = TERMS in b.notes and b.size == result.size
     if is_sum_a and not is_sum_b:

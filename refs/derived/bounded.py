@@ -5,7 +5,7 @@ to a rule, or to `Bounded.plain`, which refuses values that are not exact.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -48,6 +48,10 @@ class Facts:
     """The values are sums along an axis, or multiples of them such as means."""
     is_logistic: bool = False
     """The values are 1 + exp(x), or plus or minus its logarithm, and so one step from a sigmoid."""
+    is_deviation: bool = False
+    """The values are differences from a mean."""
+    is_spread: bool = False
+    """The values are products of two such differences, whose sum Welford's method makes from other terms."""
 
     def include(self, other: "Facts") -> None:
         """Weakens these facts so that they also hold for elements taken from another array."""
@@ -57,9 +61,11 @@ class Facts:
         self.has_tail = self.has_tail or other.has_tail
         self.is_reduction = self.is_reduction or other.is_reduction
         self.is_logistic = self.is_logistic or other.is_logistic
+        self.is_deviation = self.is_deviation or other.is_deviation
+        self.is_spread = self.is_spread or other.is_spread
 
     def copy(self) -> "Facts":
-        return Facts(self.exact, self.whole, self.exponential, self.has_tail, self.is_reduction, self.is_logistic)
+        return replace(self)
 
 
 def _method(function: Callable[..., Any]) -> Callable[..., Any]:

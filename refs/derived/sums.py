@@ -87,6 +87,10 @@ def total(
     cost = error_per_term(a) * mass
     most_terms = terms_of(a, masses) if TERMS in a.notes else 1.0
     terms = np.fmin(masses / cost, most_terms).sum(along, keepdims=True) * (mass != 0)
+    if a.facts.is_spread:
+        # Where a value equals the mean, Welford's method still adds the square of its running mean's error. The k-th
+        # such term is about the sum over k^2, so those that rounding drops come to about sqrt(u) of the sum.
+        terms = np.maximum(terms, min(_count(a, axis, keepdims, True), current().u ** -0.5) * (mass != 0))
     own = (terms + SPARE_TERMS) * cost
     if not keepdims:
         own, terms, mass = own.squeeze(along), terms.squeeze(along), mass.squeeze(along)
