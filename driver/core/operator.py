@@ -424,7 +424,7 @@ class Operator(FieldValues):
             return []
         factor = 2 ** (usual.precision - narrower.precision)
         gives_up = f"the accuracy of {usual}: each rounding may then be {factor:,} times as large"
-        if self.derives_bounds():
+        if self.derives_bounds() and self.is_user_defined:
             gives_up += ". If it rounds only one intermediate, hipdriver.may_round in the reference says just that"
         return [Declaration(f"compute: {narrower}", gives_up, is_rounding=True)]
 

@@ -163,11 +163,16 @@ def welford(x):
 
 
 def shifted(x):
-    """One pass over the distances from the first value, in stretches whose moments are then merged."""
+    """One pass over the distances from the first value."""
+    offset, variance = one_pass(x - x[:, :1])
+    return x[:, :1] + offset, variance
+
+
+def merged(x):
+    """Stretches of eight, each shifted by itself."""
     stretches = np.array_split(x, math.ceil(x.shape[1] / 8), axis=1)
     counts = np.array([stretch.shape[1] for stretch in stretches], np.float32)
-    offsets, variances = (np.hstack(each) for each in zip(*(one_pass(s - s[:, :1]) for s in stretches), strict=True))
-    means = offsets + np.hstack([stretch[:, :1] for stretch in stretches])
+    means, variances = (np.hstack(each) for each in zip(*map(shifted, stretches), strict=True))
     mean = (means * counts).sum(axis=1, keepdims=True) / x.shape[1]
     return mean, ((variances + (means - mean) ** 2) * counts).sum(axis=1, keepdims=True) / x.shape[1]
 
@@ -219,12 +224,19 @@ def failures(run, dtype, strict, lengths=(1, 2, 7, 100, 1500), seeds=(0,), **fie
 
 
 @pytest.mark.parametrize("dtype", [F32, BF16], ids=str)
-@pytest.mark.parametrize(
-    ("method", "strict"),
-    [(two_passes, True), (pairwise, True), (welford, True), (shifted, True), (scaled_first, False), (one_pass, False)],
-)
-def test_other_ways_to_a_variance_are_within_the_bound(method, strict, dtype):
-    assert not list(failures(forward_by(method), dtype, strict))
+@pytest.mark.parametrize("method", [two_passes, pairwise, welford, shifted, merged, scaled_first, one_pass])
+def test_other_ways_to_a_variance_are_within_the_bound(method, dtype):
+    assert not list(failures(forward_by(method), dtype, strict=method not in (scaled_first, one_pass)))
+
+
+def test_welfords_method_may_lose_its_small_terms_on_a_long_sparse_row():
+    problem, contract = LayerNorm(rows=1, cols=30000, eps=0.0), Contract(strict=True, left_out=frozenset({"x2"}))
+    inputs = problem.make_inputs("unit", np.random.default_rng(0), contract)
+    inputs["x"][0] = 0
+    inputs["x"][0, [1, -1]] = 1, -1
+    rstd = forward_by(welford)(inputs, np.float32(problem.eps))["rstd"]
+    expected = evaluate(problem, inputs, contract).expected["rstd"]
+    assert 300 * F32.roundoff < abs(rstd / expected.value - 1) < expected.bound / expected.value
 
 
 @pytest.mark.parametrize("dtype", [F32, F16, BF16], ids=str)

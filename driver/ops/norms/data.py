@@ -28,6 +28,7 @@ _FAR_SPREAD = 2
 _FARTHEST = 2**14
 _LIVE_ROWS = 32
 _NEGATIVE_WEIGHTS = 1 / 8
+_USUAL_DEVIATIONS = 1.5
 _SHARE_OF_VARIANCE = 1 / 8
 """The most that a row's mean may add to the bound of its variance. Rows beyond that could hardly be judged."""
 
@@ -51,7 +52,9 @@ class DataSet:
             return converted(self._far_rows(), self.dtype.numpy)
         rows = self._rows_of_kind(self.name)
         if self.centred and rows.size:
-            self._limit_means(rows)
+            mean, variance = self.statistics(rows)
+            _keep_outliers_from_the_start(rows, mean, variance)
+            self._limit_means(rows, mean, variance)
         return converted(rows, self.dtype.numpy)
 
     def addend(self, x: Array) -> Array:
@@ -125,7 +128,7 @@ class DataSet:
     def _sparse_rows(self) -> Array:
         """Returns rows with so few terms that each counts, and yet enough of them that no long stretch is without one.
 
-        The first and the last place are live, and the others move from row to row.
+        Both ends are live, and the other places move from row to row.
         """
         count, length = self.shape
         terms = int(np.clip(length // _SPARSE_SPACING, *_SPARSE_TERMS))
@@ -152,7 +155,7 @@ class DataSet:
         is_constant = np.ptp(spread, axis=1, keepdims=True) == 0  # No method finds a variance of 0 far from 0.
         return np.where(is_constant, 0, spread + np.copysign(centres, self._for_each_row(-1, 1)))
 
-    def _limit_means(self, rows: Array) -> None:
+    def _limit_means(self, rows: Array, mean: Array, variance: Array) -> None:
         """Moves each row towards 0 until its variance can be judged, in place.
 
         A sum of n terms may be off by e = 2 u (n + 2) of their magnitudes. For a mean of r standard deviations, that
@@ -163,8 +166,15 @@ class DataSet:
         deviations = _SHARE_OF_VARIANCE / (2 * max(sum_error, 2 * self.dtype.roundoff))
         if self.one_pass:
             deviations = min(deviations, math.sqrt(_SHARE_OF_VARIANCE / (3 * sum_error)))
-        mean, variance = self.statistics(rows)
         limit = deviations * np.sqrt(variance + self.eps)
         excess = mean - np.clip(mean, -limit, limit)
         if excess.any():
             rows -= np.rint(excess) if self.name in _WHOLE_NUMBERS else excess
+
+
+def _keep_outliers_from_the_start(rows: Array, mean: Array, variance: Array) -> None:
+    """Exchanges a first value that lies far out with a neighbour. Some kernels centre a row on its first value."""
+    distances = np.abs(rows[:, :3] - mean)
+    far = np.flatnonzero(distances[:, 0] > _USUAL_DEVIATIONS * np.sqrt(variance[:, 0]))
+    nearest = distances[far].argmin(axis=1)
+    rows[far, 0], rows[far, nearest] = rows[far, nearest], rows[far, 0]

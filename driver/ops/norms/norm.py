@@ -24,7 +24,6 @@ from . import probes
 
 _WEIGHTS = ("weight", "scale")
 _ADDENDS = ("residual", "x2")
-_PARAMETER_GRADIENTS = ("dweight", "dscale", "dbias")
 
 
 EPS = number(1e-5, "Added to the variance.")
@@ -100,7 +99,7 @@ class Norm(Operator):
                 continue
             if buffer.name in self.input_axes:
                 inputs[buffer.name] = made[buffer.name].astype(buffer.dtype.numpy, copy=False).reshape(buffer.shape)
-            elif buffer.name in _PARAMETER_GRADIENTS and "zero-output" in contract.assume:
+            elif "zero-output" in contract.assume:
                 inputs[buffer.name] = np.zeros(buffer.shape, buffer.dtype.numpy)
         return inputs
 
@@ -126,7 +125,7 @@ class Norm(Operator):
 
     def declarations_for(self, interface: Interface, contract: Contract) -> list[Declaration]:
         declarations = super().declarations_for(interface, contract)
-        if any(name in interface.buffers for name in _PARAMETER_GRADIENTS):
+        if "dy" in interface.buffers:  # Many kernels add to their gradients.
             declarations.insert(0, Declaration("assume: zero-output", OUTPUT_ASSUMPTIONS["zero-output"]))
         return declarations
 
