@@ -106,11 +106,12 @@ def test_the_readme_and_the_ci_recipe(run, write):
     [
         ("tutorial", "cpp", "transpose.hip"),
         ("custom-operators", "python", "rmsnorm.py"),
+        ("custom-operators", "python", "normalize.py"),
         ("sweeps", "csv", "shapes.csv"),
     ],
 )
 def test_a_listing_is_its_file(page, language, example):
-    assert blocks(ROOT / "docs" / f"{page}.md", language)[0] == (EXAMPLES / example).read_text()
+    assert (EXAMPLES / example).read_text() in blocks(ROOT / "docs" / f"{page}.md", language)
 
 
 @pytest.fixture(scope="module")

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from ..refs.dtypes import DType
 from .errors import InputError
 from .fields import HEADER_CHOICES, Field
 from .interface import Declaration, Interface
@@ -168,9 +169,21 @@ def fields_for(operator: "type[Operator]", interface: Interface) -> Iterator[dic
             raise InputError(f"it takes '{name}', but its other buffers are those of the form that has only: {others}")
     for algorithm, form in forms.items():
         types = {name: interface.type_of(name) for name in type_fields(form)}
+        if choices(operator):
+            _check_types(form, types)
         options = _options(form, interface) | ({"algorithm": (algorithm,)} if algorithm else {})
         for values in itertools.product(*options.values()):
             yield types | dict(zip(options, values, strict=True))
+
+
+def _check_types(operator: "type[Operator]", types: Mapping[str, DType]) -> None:
+    """Raises InputError for a type that the operator does not have. Its data would mean nothing in such a type."""
+    for name, dtype in types.items():
+        if name == "dtype" or dtype != types["dtype"]:
+            try:
+                operator.declared_fields[name].parse(dtype.name)
+            except InputError as error:
+                raise InputError(f"{operator.op} has no such {name}: {error}") from None
 
 
 def type_fields(operator: "type[Operator]") -> list[str]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ..core.buffer import Role
+from ..core import forms
 from ..core.case import Case
 from ..core.errors import InputError, did_you_mean
 from ..core.operator import Operator
@@ -80,14 +81,17 @@ def _read_step(text: str, dtype: DType) -> tuple[type[Operator], dict[str, Any]]
         known = [name for name, operator in OPERATORS.items() if operator.step_inputs()]
         raise InputError(f"there is no such step.{did_you_mean(name, known)} The steps are {', '.join(known)}")
     texts = {"dtype": dtype.name}
-    settable = list(operator.settings)
+    in_order = list(operator.settings)
+    if "algorithm" in forms.choices(operator):
+        in_order.insert(0, "algorithm")
+    settable = list(in_order)
     if operator.input_axes:  # A size that is no input's axis, such as a group's, does not follow from the shapes.
         axes = [axis for axes in operator.input_axes.values() for axis in axes]
         settable += [size for size in operator.size_names if size in operator.declared_fields and size not in axes]
     for position, part in enumerate(parts):
         key, _, value = part.rpartition("=")
-        if not key and position < len(operator.settings):
-            key = operator.settings[position]
+        if not key and position < len(in_order):
+            key = in_order[position]
         if key not in settable:
             raise InputError(f"'{part}' sets nothing; {name} has {', '.join(settable) or 'no settings'}")
         texts[key] = value

@@ -1,5 +1,7 @@
 """activ, pool and reduce as operators: MIOpenDriver's lines, which answers are right, and the built-in kernels."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from hipdriver.core.trial import Contract
@@ -126,6 +128,57 @@ def test_every_element_of_an_activation_is_judged(algorithm, dtype):
         for data in problem.data_sets:
             trial = problem.make_trial(problem.make_inputs(data, np.random.default_rng(0), Contract()), Contract())
             assert [output.expect(()).unjudged for output in trial.outputs.values()] == [0]
+
+
+def pytorchs_work(torch):
+    """Yields problems' fields, each with the function from x to y that PyTorch has for it."""
+    f = torch.nn.functional
+    functions = {"logistic": torch.sigmoid, "tanh": torch.tanh, "softrelu": f.softplus, "elu": f.elu, "gelu": f.gelu}
+    functions |= {"gelu_tanh": lambda x: f.gelu(x, approximate="tanh"), "silu": f.silu}
+    for algorithm, function in functions.items():
+        yield "activ", {"algorithm": algorithm, "count": 3000}, function
+    image = {"n": 1, "c": 2, "pad_h": 1, "pad_w": 1, "stride_h": 2}
+    yield "pool", image, lambda x: f.max_pool2d(x[:, :, 0], 3, (2, 1), 1)[:, :, None]
+    yield "pool", image | {"algorithm": "avg_in"}, lambda x: f.avg_pool2d(x[:, :, 0], 3, (2, 1), 1)[:, :, None]
+    reductions = {"sum": torch.sum, "mean": torch.mean, "min": torch.amin, "norm2": torch.linalg.vector_norm}
+    for algorithm, function in reductions.items():
+        yield "reduce", {"algorithm": algorithm, "outer": 9, "length": 3001}, partial(function, dim=1)
+
+
+@pytest.mark.parametrize("dtype", [F32, BF16], ids=str)
+def test_pytorchs_results_are_within_the_bounds(dtype):
+    torch = pytest.importorskip("torch")
+    for op, fields, function in pytorchs_work(torch):
+        problem = OPERATORS[op](dtype=dtype, **fields)
+        for data in problem.usable_data(Contract(strict=True)):
+            inputs = problem.make_inputs(data, np.random.default_rng(0), Contract())
+            x = torch.tensor(inputs["x"].astype(np.float32)).to(getattr(torch, dtype.storage)).requires_grad_()
+            y = function(x)
+            written = y.detach().float().numpy().astype(dtype.numpy)
+            assert is_right(problem, inputs, "y", written), (problem, data)
+            if op == "activ":
+                backward = problem.with_fields(direction="backward", source="both")
+                (dx,) = torch.autograd.grad(y, x, torch.ones_like(y))
+                assert is_right(
+                    backward, inputs | {"y": written, "dy": np.ones_like(written)}, "dx", dx.float().numpy()
+                ), backward
+
+
+def test_random_problems_come_back_from_a_table(cli, tmp_path):
+    for op in NAMES:
+        drawn = cli(op, "--random 12 --dry-run --device cpu --format jsonl --output", f"{op}.csv").records
+        again = cli("sweep --dry-run --device cpu --format jsonl", f"{op}.csv").records
+        assert {each["id"] for each in again} == {each["id"] for each in drawn}
+
+
+def test_a_kernel_in_a_type_that_the_operator_lacks_is_refused(cli, write):
+    write("k.hip", "// op: reduce\n// grid: 1\n// block: 1\n__global__ void k(const int* x, int* y, int length) {}")
+    cli("reduce --kernel k.hip --device cpu").says(2, "reduce has no such dtype: i32 is not one of f32")
+
+
+def test_as_steps_of_a_chain(cli):
+    outcome = cli("chain --shape 2x3 --fill iota --print --device cpu --format jsonl neg activ:abs reduce:max")
+    assert outcome.records[-1]["values"] == [2, 5]
 
 
 ALL_FUNCTIONS = ",".join(activ.NAMES)

@@ -20,7 +20,7 @@ from ...data.generators import Rng, Shape, converted, integers, uniform
 from ...refs import pool
 from ...refs.blocks import row_blocks
 from ...refs.declared import EXACT, Rounding
-from ...refs.dtypes import I32, I64, Array, DType, natural_compute, widen
+from ...refs.dtypes import I32, I64, Array, DType, widen
 from .. import scaling
 from . import probes
 
@@ -310,8 +310,8 @@ class MaxFromX(_MaxBackward, direction="backward", algorithm="max", source="x"):
     def any_tied_cell(self, written: Array, dy: Array, x: Array) -> Array:
         """A window's dy may go to any of its largest cells, or be shared among them. It may not be lost or doubled."""
         ties = pool.gradient_at_ties(dy, x, self.axes)
-        covering = math.prod(math.ceil(axis.window / axis.stride) for axis in self.axes)
-        relative = self.dtype.roundoff + 2 * (covering + 1) * natural_compute(self.dtype).roundoff
+        covering = math.prod(min(math.ceil(axis.window / axis.stride), axis.outputs) for axis in self.axes)
+        relative = 2 * (covering + 1) * self.dtype.roundoff  # Each share is rounded, and so may each sum be.
         slack = relative * (np.abs(written) + ties.high - ties.low) + self.dtype.tiny
         is_possible = (ties.low - slack <= written) & (written <= ties.high + slack)
 
