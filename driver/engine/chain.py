@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..core.buffer import Role
 from ..core import forms
+from ..core.buffer import Role
 from ..core.case import Case
 from ..core.errors import InputError, did_you_mean
 from ..core.operator import Operator

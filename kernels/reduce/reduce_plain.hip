@@ -7,19 +7,7 @@
 // block: 64
 // align: 8
 #include "algorithms.h"
-
-struct Axes {
-    Size sizes[4], strides[4];
-
-    // How far into x the element lies that is at this flat position along these axes.
-    __device__ Size offset(Size position) const {
-        Size found = 0;
-        for (int axis = 3; position > 0; position /= sizes[axis--]) found += position % sizes[axis] * strides[axis];
-        return found;
-    }
-};
-
-struct Geometry { Axes kept, reduced; };
+#include "geometry.h"
 
 template <typename T, typename Out, typename Index>
 __global__ void reduce_plain(const T* x, Out* y, Index* index, const Geometry* geometry, Size outer, Size length, Size inner, int algorithm,

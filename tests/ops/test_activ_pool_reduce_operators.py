@@ -193,6 +193,7 @@ CORNERS = [
     "pool -n 1 -c 4 --in-h 5 --in-w 7 --win-h 5 --win-w 7 --layout nchw,nhwc --algorithm avg --direction forward",
     "reduce --outer 2 --length 20001 --algorithm max --with-index --dtype f16",
     "reduce --outer 1 --length 2100 --inner 4 --algorithm norm2 --alpha 0.3 --beta 2",
+    "reduce --dims 9x5x301 --axes 0,2 --algorithm min --with-index",
     "reduce --dims 3x4x5x2 --axes 0,2 --algorithm sum,prod,min,amax,mean,norm1 --solution reduce_plain",
 ]
 

@@ -6,7 +6,10 @@ import textwrap
 import hipdriver
 import numpy as np
 import pytest
+from hipdriver.core import registry
+from hipdriver.core.definition import define_variant
 from hipdriver.core.trial import Contract
+from hipdriver.ops import OPERATORS
 from hipdriver.refs.dtypes import F16
 
 RUN = "--device cpu --wave 64 -t 0 --format jsonl"
@@ -111,7 +114,7 @@ def window():
     names = {}
     exec(PLUGIN.partition("class Twice")[0].replace('name="window"', 'name="a_window"'), names)
     yield names["Window"]
-    del hipdriver.core.registry.user_defined["a_window"]
+    del registry.user_defined["a_window"]
 
 
 def test_the_fields_choose_the_form(window):
@@ -148,8 +151,8 @@ def test_a_saved_input_is_made_from_the_others(window):
     assert np.array_equal(inputs["index"], inputs["dy"] > 0)
 
 
-def test_a_built_in_form_can_be_pickled():
-    problem = hipdriver.ops.OPERATORS["softmax"](direction="backward")
+def test_a_form_that_has_no_name_can_be_pickled():
+    problem = OPERATORS["activ"](inplace=True)
     assert pickle.loads(pickle.dumps(problem)) == problem
 
 
@@ -260,3 +263,21 @@ def test_buffers_that_fit_no_form_are_refused(run, parameters, message):
 def test_a_mistake_in_a_form_names_its_line(cli, write, code, message):
     write("p.py", PLUGIN + textwrap.dedent(code))
     cli("--plugin p.py window --dry-run").says(2, "p.py:", message)
+
+
+def test_a_subclass_has_the_forms_of_its_operator_with_its_own_changes(window):
+    class Shifted(window):
+        def windows(self, x):
+            return super().windows(x) + 1
+
+    define_variant(Shifted, hipdriver.Operator)
+    problem = Shifted(algorithm="sum", rows=1, cols=2)
+    assert isinstance(problem, Shifted)
+    assert problem.reference(np.zeros((1, 2)), None) == 2
+    assert window(algorithm="sum", rows=1, cols=2).reference(np.zeros((1, 2)), None) == 0
+
+
+def test_a_kernel_that_forgot_its_algorithm_is_told_so(run):
+    record = run("--data random", *SUM).record
+    assert record["verdict"] == "wrong"
+    assert "With 'algorithm: sum' in its header" in " ".join(map(str, record.values()))

@@ -75,8 +75,8 @@ class Pool(Operator, name="pool"):
     operation_count = "n * c * out_d * out_h * out_w * win_d * win_h * win_w"
     optional_size = "in_d"
     batch_size = "n"
-    kept_small: ClassVar = {"n": 3}
-    essential_sizes = ("in_h", "in_w")
+    kept_small: ClassVar = {"n": 3, "c": 40}
+    essential_sizes = ("in_w",)
 
     examples = (
         "pool -n 8 -c 64 --in-h 56 --in-w 56 --stride-h 2 --stride-w 2 --layout nhwc --dtype f16",

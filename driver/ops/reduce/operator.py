@@ -32,6 +32,13 @@ _RESULT = ("outer", "inner")
 _SHARE_NOT_ADJACENT = 0.1
 _SHAPES = ((3, 5, 1), (67, 37, 1), (40, 264, 1), (5, 4104, 1), (1, 70_001, 1), (2, 37, 24), (2, 1100, 19), (1, 70, 520))
 """Many short rows, a few long ones, and columns: each is a path of its own in a fast kernel."""
+_NOT_ADJACENT = (
+    ((3, 4, 5), (0, 2)),
+    ((2, 3, 5, 8), (1, 3)),
+    ((9, 5, 301), (0, 2)),
+    ((37, 3, 29, 19), (0, 2)),
+    ((2, 3, 2, 3, 2, 3, 2, 5), (0, 2, 4, 6)),
+)
 
 
 class Reduce(Operator, name="reduce"):
@@ -64,7 +71,7 @@ class Reduce(Operator, name="reduce"):
         "reducefp16 -D 64,3,280,81 -R 0,1 -O 7",
     )
     self_test_fields = ({"outer": 30}, {"algorithm": "max", "with_index": True, "outer": 2, "length": 300, "inner": 24})
-    kernel = ("reduce_rows.hip", "reduce_columns.hip", "reduce_plain.hip")
+    kernel = ("reduce_rows.hip", "reduce_columns.hip", "reduce_any_axes.hip", "reduce_plain.hip")
     data_sets = reduce_data.NAMES
     assumptions = tuple(scaling.OUTPUT_ASSUMPTIONS)
     synonyms: ClassVar = {
@@ -186,7 +193,7 @@ class Reduce(Operator, name="reduce"):
             yield Probe(sizes, scaling.set_scales(-0.5, 2))
         for scales in scaling.SCALES:
             yield Probe(cls.small_sizes(), scaling.set_scales(*scales))
-        for dims, axes in (((3, 4, 5), (0, 2)), ((2, 3, 5, 8), (1, 3)), ((2, 3, 2, 3, 2, 3, 2, 5), (0, 2, 4, 6))):
+        for dims, axes in _NOT_ADJACENT:
             yield Probe(cls.small_sizes(), (setting(dims=dims, axes=axes),), data=cls.data_sets)
 
     @classmethod
