@@ -4,6 +4,7 @@ import struct
 
 import numpy as np
 from hipdriver.core.plan import Launch, Program
+from hipdriver.core.target import gpu_target
 from hipdriver.devices import discover, open_device
 from hipdriver.devices.base import Job
 
@@ -43,3 +44,11 @@ def run_on_arrays(request):
     for address, result in zip(addresses, results, strict=True):
         device.read(address, result)
     return results
+
+
+def compile_for_amd(request):
+    """Returns a code object with every kernel of the source."""
+    from hipdriver.devices.gpu.hip import HipRuntime
+
+    source, arch = request
+    return HipRuntime().compile(source, Program("object", source, ()), gpu_target(arch)).binary

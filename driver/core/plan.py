@@ -39,6 +39,10 @@ class Program:
     """The emulator must then keep the lanes of a wave in step."""
     is_ptx: bool = False
     """The source is PTX, and the entries are the names of its kernels."""
+    binary: bytes = b""
+    """A code object, which takes the place of the source."""
+    parameters: tuple[tuple[str, ...], ...] = ()
+    """For code that is compiled already, each entry's parameters in the letters of devices/arguments.py."""
 
 
 @dataclass(frozen=True)

@@ -98,10 +98,13 @@ def _to_integer(value: Number, kind: str) -> int | None:
     whole = int(value.real)
     if value.imag or value.real != whole:
         return None
+    return whole if whole in _integer_range(kind) else None
+
+
+def _integer_range(kind: str) -> range:
     bits = 1 if kind == "?" else 8 * struct.calcsize(kind)
-    is_signed = kind.islower()
-    lowest = -(2 ** (bits - 1)) if is_signed else 0
-    return whole if lowest <= whole < lowest + 2**bits else None
+    lowest = -(2 ** (bits - 1)) if kind.islower() else 0
+    return range(lowest, lowest + 2**bits)
 
 
 @lru_cache(1024)
@@ -149,3 +152,15 @@ def element_type(letter: str) -> DType | None:
 
 def letter_of(dtype: DType) -> str:
     return next(letter for letter, each in (_FLOATS | _INTEGER_ELEMENTS).items() if each == dtype)
+
+
+def integer_letter(values: range) -> str:
+    """Returns the letter of the integer type that holds exactly these values."""
+    return next(letter for letter in _INTEGERS if _integer_range(letter) == values)
+
+
+def size_of(kind: str) -> int:
+    """Returns the bytes of a pointer or of a number."""
+    if kind.startswith("*"):
+        return struct.calcsize("Q")
+    return _FLOATS[kind].size if kind in _FLOATS else struct.calcsize(kind)

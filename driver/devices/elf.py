@@ -1,4 +1,4 @@
-"""The little that we need of 64-bit ELF files: thread-local symbols, notes, and a function's code.
+"""The little that we need of 64-bit ELF files: symbols, notes, sections and a function's code.
 
 Every run reads a kernel's symbols, and importing pyelftools would add a tenth to a short run.
 """
@@ -11,13 +11,17 @@ from functools import lru_cache
 from typing import NamedTuple
 
 # From the ELF specification.
+MAGIC = b"\x7fELF"
+_SHT_PROGBITS = 1
 _SHT_SYMTAB = 2
 _SHT_NOTE = 7
 _STT_TLS = 6
 _SHN_UNDEF = 0
 _E_SHOFF = 0x28
 _E_SHENTSIZE = 0x3A
-_SECTION = struct.Struct("<IIQQQQI")
+_E_SHSTRNDX = 0x3E
+_HEADER = struct.Struct("<8xB9xH12xQ8xI2xHH")
+_SECTION = struct.Struct("<IIQQQQI20x")
 _SYMBOL = struct.Struct("<IBBHQQ")
 _NOTE_HEADER = struct.Struct("<III")
 
@@ -30,10 +34,17 @@ class Symbol:
     offset: int
     """The symbol's value: a function's address, or a thread-local variable's place in its thread's storage."""
     size: int
+    other: int
 
     @property
     def is_defined(self) -> bool:
         return self.section != _SHN_UNDEF
+
+
+class Header(NamedTuple):
+    abi_version: int
+    machine: int
+    flags: int
 
 
 class _Section(NamedTuple):
@@ -46,9 +57,26 @@ class _Section(NamedTuple):
     link: int
 
 
+def checked_header(elf: bytes) -> Header:
+    """Returns a file's header. Raises ValueError or struct.error if some part of the file is missing."""
+    abi_version, machine, segments, flags, segment_size, segment_count = _HEADER.unpack_from(elf)
+    ends = [each.start + each.size for each in _sections(elf) if each.kind in (_SHT_PROGBITS, _SHT_SYMTAB, _SHT_NOTE)]
+    if max([segments + segment_size * segment_count, *ends]) > len(elf):
+        raise ValueError("a part lies past the end")
+    return Header(abi_version, machine, flags)
+
+
+def section(elf: bytes, name: str) -> bytes:
+    """Returns the contents of a section, or nothing if there is none of this name."""
+    sections = _sections(elf)
+    names = sections[struct.unpack_from("<H", elf, _E_SHSTRNDX)[0]].start
+    wanted = name.encode() + b"\0"
+    return next((elf[each.start :][: each.size] for each in sections if elf.startswith(wanted, names + each.name)), b"")
+
+
 def thread_locals(elf: bytes) -> list[Symbol]:
     """Returns the thread-local symbols. In a kernel built for the emulator, these are its shared arrays."""
-    return [symbol for symbol in _symbols(elf) if symbol.kind == _STT_TLS]
+    return [symbol for symbol in symbols(elf) if symbol.kind == _STT_TLS]
 
 
 def address_of(elf: bytes, name: str) -> int:
@@ -58,19 +86,19 @@ def address_of(elf: bytes, name: str) -> int:
 
 def function_code(elf: bytes, function: str) -> bytes:
     """Returns a function's machine code."""
-    symbol = next(symbol for symbol in _symbols(elf) if symbol.name == function)
-    section = _sections(elf)[symbol.section]
-    start = section.start + symbol.offset - section.address
+    symbol = next(symbol for symbol in symbols(elf) if symbol.name == function)
+    holder = _sections(elf)[symbol.section]
+    start = holder.start + symbol.offset - holder.address
     return elf[start : start + symbol.size]
 
 
 def notes(elf: bytes) -> Iterator[tuple[bytes, int, bytes]]:
     """Yields each note's owner, type and body."""
-    for section in _sections(elf):
-        if section.kind != _SHT_NOTE:
+    for each in _sections(elf):
+        if each.kind != _SHT_NOTE:
             continue
-        position = section.start
-        while position < section.start + section.size:
+        position = each.start
+        while position < each.start + each.size:
             owner_size, body_size, note_type = _NOTE_HEADER.unpack_from(elf, position)
             owner = position + _NOTE_HEADER.size
             body = owner + _padded(owner_size)
@@ -98,14 +126,14 @@ def _sections(elf: bytes) -> list[_Section]:
     return [_Section(*_SECTION.unpack_from(elf, table + number * entry_size)) for number in range(count)]
 
 
-def _symbols(elf: bytes) -> Iterator[Symbol]:
+def symbols(elf: bytes) -> Iterator[Symbol]:
     sections = _sections(elf)
     for table in sections:
         if table.kind != _SHT_SYMTAB:
             continue
         names = sections[table.link].start
         entries = elf[table.start : table.start + table.size]
-        for name_offset, info, _, section, value, size in _SYMBOL.iter_unpack(entries):
+        for name_offset, info, other, section_number, value, size in _SYMBOL.iter_unpack(entries):
             start = names + name_offset
             name = elf[start : elf.index(b"\0", start)].decode()
-            yield Symbol(name, info & 0xF, section, value, size)
+            yield Symbol(name, info & 0xF, section_number, value, size, other)

@@ -7,7 +7,7 @@ from ..core.errors import InputError
 from ..refs import dtypes
 from ..refs.dtypes import DType
 from .declarations import Declaration
-from .tokens import Token, outermost, spell, split_commas
+from .tokens import Token, closing, outermost, spell, split_commas, tokenize
 
 _QUALIFIERS = frozenset(
     {"const", "volatile", "__restrict__", "__restrict", "restrict", "__grid_constant__", "struct", "typename"}
@@ -139,6 +139,17 @@ def read_signature(kernel: Declaration, declarations: Sequence[Declaration]) -> 
         aliases.pop(parameter.name, None)
     parts = [part for part in split_commas(kernel.parameters) if part and spell(part) != "void"]
     return Signature(kernel.qualified_name, template, tuple(_parameter(part, aliases) for part in parts))
+
+
+def parse_parameters(text: str) -> tuple[Parameter, ...]:
+    """Returns the parameters in a C parameter list. It may have its brackets, and the function's name before them."""
+    tokens = tokenize(text.rstrip("; "))
+    if tokens and tokens[-1].text == ")":
+        opening = next(
+            (at for at, each in enumerate(tokens) if each.text == "(" and closing(tokens, at) == len(tokens) - 1), -1
+        )
+        tokens = tokens[opening + 1 : -1]
+    return tuple(_parameter(part, {}) for part in split_commas(tokens) if part and spell(part) != "void")
 
 
 def template_parameter_names(declaration: Declaration) -> list[str]:

@@ -14,6 +14,7 @@ from ..ops import OPERATORS
 from ..source.header import NoHeaderError
 from ..source.kernel import operator_named_by, read_file_header
 from ..source.launchers import find_launcher
+from .code_object import CodeObjectSubject
 from .host import HostFunction
 from .kernel import KernelSubject
 from .launcher import LauncherSubject
@@ -39,6 +40,8 @@ def operator_of(file: KernelFile) -> type[Operator]:
 
 def open_subject(file: KernelFile, operator: type[Operator], target: Target) -> Subject:
     """Returns the subject in a file. Its code is read only when that is needed."""
+    if file.is_code_object:
+        return CodeObjectSubject(operator, target, file)
     kind = LauncherSubject if find_launcher(file) else KernelSubject
     return kind(operator, target, file)
 

@@ -10,12 +10,18 @@ _NT_AMDGPU_METADATA = 32
 _WORD_BYTES = 4
 
 
-def kernel_metadata(binary: bytes, symbol: str) -> dict[str, Any]:
-    """Returns the kernel's entry in the note that lists its registers, memory and arguments."""
+def metadata(binary: bytes) -> dict[str, Any]:
+    """Returns the note that names the architecture and lists the kernels. Raises LookupError if there is none."""
     import msgpack
 
-    note = next(body for owner, kind, body in elf.notes(binary) if (owner, kind) == (b"AMDGPU", _NT_AMDGPU_METADATA))
-    return next(kernel for kernel in msgpack.unpackb(note)["amdhsa.kernels"] if kernel[".name"] == symbol)
+    return msgpack.unpackb(
+        {(owner, kind): body for owner, kind, body in elf.notes(binary)}[b"AMDGPU", _NT_AMDGPU_METADATA]
+    )
+
+
+def kernel_metadata(binary: bytes, symbol: str) -> dict[str, Any]:
+    """Returns the kernel's entry in the note, which has its registers, memory and arguments."""
+    return next(kernel for kernel in metadata(binary)["amdhsa.kernels"] if kernel[".name"] == symbol)
 
 
 def disassemble(binary: bytes, symbol: str, arch: str, comgr_path: str) -> str | None:

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from ...core.buffer import Extent
-from ...core.errors import UnsupportedError
+from ...core.errors import UnavailableError, UnsupportedError
 from ...core.observation import Finding, KernelFailure, Observation, Verdict
 from ...core.plan import Dim3, Program
 from ...core.target import NVIDIA_DEFAULT_SHARED_LIMIT, Target
@@ -71,9 +71,16 @@ class Gpu(Device):
     def load(self, program: Program, *, sanitize: bool = False) -> Functions:
         compiled = build(self.runtime, program, self.target)
         unload = ExitStack()
-        handles = self.runtime.load(compiled.binary, compiled.symbols, unload)
+        try:
+            handles = self.runtime.load(compiled.binary, compiled.symbols, unload)
+        except UnavailableError as error:
+            if not program.parameters:
+                raise
+            raise UnavailableError(f"{self.target.arch}'s driver does not take {program.label}: {error}") from None
         limits = [self.runtime.limits(handle) for handle in handles]
-        return Functions(read_parameters(compiled.binary, program), compiled, handles, limits, unload)
+        return Functions(
+            program.parameters or read_parameters(compiled.binary, program), compiled, handles, limits, unload
+        )
 
     def reload(self, module: Module) -> Module:
         """Loading the binary again is what resets its global variables. The module gets the new functions."""

@@ -142,6 +142,8 @@ class Runtime(ABC):
 
 def build(runtime: Runtime, program: Program, target: Target) -> Compiled:
     """Returns the compiled program, from the cache if it is there."""
+    if program.binary or program.is_ptx:
+        return Compiled(program.binary or program.source.encode() + b"\0", list(program.entries))
     source = translation_unit(program, target)
 
     def compile_and_join() -> bytes:
