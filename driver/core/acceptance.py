@@ -8,6 +8,9 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from .operator import Operator
 
 _MULTIPLES = (*(2**power for power in range(1, 13)), 3, 5, 48, 80, 96, 160, 192, 384, 768, 1280, 1536, 5120)
+_MOST_ELEMENTS = 2**24
+_MOST_GROWTH = 64
+"""A problem is no stand-in for another if it is past both of these."""
 
 
 def nearest_accepted(
@@ -23,10 +26,11 @@ def nearest_accepted(
     """
     wanted = {name: size for name, size in problem.sizes().items() if name in free}
     tried = {problem}
+    most_elements = max(_MOST_ELEMENTS, _MOST_GROWTH * _elements(problem))
 
     def attempt(sizes: Mapping[str, int]) -> Operator | None:
         other = problem.nearest(sizes, wanted, keep)
-        if other is None or other in tried:
+        if other is None or other in tried or _elements(other) > most_elements:
             return None
         tried.add(other)
         return other if accepts(other) else None
@@ -73,3 +77,7 @@ def _rounded_up(size: int) -> list[int]:
 
 def _all_rounded_up(sizes: Mapping[str, int], multiple: int, optional: str) -> dict[str, int]:
     return {name: size if name == optional else size + -size % multiple for name, size in sizes.items()}
+
+
+def _elements(problem: Operator) -> int:
+    return max(buffer.count for buffer in problem.buffers())

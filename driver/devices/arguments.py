@@ -71,7 +71,7 @@ def convert(argument: Argument, kind: str) -> Number:
     value = argument.value
     if value is None or (kind not in _FLOATS and kind not in _INTEGERS):
         raise InputError(
-            f"'{argument.name}' is a {argument.declared}, which cannot be made from a number; use an adapter"
+            f"'{argument.name}' is a {argument.declared}, which cannot be made from a number; write a launcher"
         )
     converted = _to_float(value, _FLOATS[kind]) if kind in _FLOATS else _to_integer(value, kind)
     if converted is None:

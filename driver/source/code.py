@@ -201,7 +201,7 @@ def _choose_kernel(declarations: Sequence[Declaration], entry: str, file: Kernel
         raise InputError(f"{file.path} has no kernel '{entry}'.{hint} It has: {listed}")
     if entry:
         raise InputError(
-            f"{file.path} has {len(matches)} kernels named '{entry}'; call the one you mean from an adapter"
+            f"{file.path} has {len(matches)} kernels named '{entry}'; launch the one you mean from a host function"
         )
     raise InputError(f"{file.path} has several kernels: {listed}. Choose one as {file.path}:{names[0]}")
 

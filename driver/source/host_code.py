@@ -20,6 +20,8 @@ from .unit import Unit
 
 _STANDARD_HEADER = re.compile(r"\w+|(ctype|errno|inttypes|pthread|stdarg|sys/time|time|unistd)\.h")
 _DEVICE_MEMORY = frozenset({"__device__", "__constant__"})
+_OPENING_BRACKETS = (("<<", "<"), ("<", "<", "<"))
+"""Formatters put spaces into `<<<`, and nvcc allows that."""
 _NARROW_TYPES = ("__half", "__half2", "__nv_bfloat16", "__nv_bfloat162")
 _FP8_TYPES = [name for spellings in FP8_SPELLINGS.values() for name in spellings if name.startswith("__")]
 
@@ -215,14 +217,15 @@ def _with_plain_launches(tokens: Sequence[Token], unit: Unit) -> list[Token]:
     """Returns the tokens with each `kernel<<<grid, block>>>(x)` as `(configure(grid, block), kernel(x))`."""
     result = list(tokens)
     for opening in reversed(range(len(tokens))):
-        if not _are(result, opening, ("<<", "<")) or text_at(result, opening - 1) == "operator":
+        bracket = next((texts for texts in _OPENING_BRACKETS if _are(result, opening, texts)), None)
+        if bracket is None or text_at(result, opening - 1) == "operator":
             continue
-        end = _end_of_configuration(result, opening + 2)
+        end = _end_of_configuration(result, opening + len(bracket))
         if end is None:
             raise InputError(f"{unit.where(tokens[opening].first)}: '<<<' is not followed by '>>>' and arguments")
         start = _start_of_kernel_name(result, opening)
         after = closing(result, end + 3) + 1
-        configuration = [token._replace(first=-1) for token in result[opening + 2 : end]]
+        configuration = [token._replace(first=-1) for token in result[opening + len(bracket) : end]]
         first = result[start]._replace(text="(hipdriver::host::configure(", spaced=True)
         call = [*result[start:opening], *result[end + 3 : after]]
         result[start:after] = [first, *configuration, *tokenize("),"), *call, *tokenize(")")]

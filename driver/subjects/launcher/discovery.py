@@ -1,6 +1,6 @@
 """What a launcher's signature leaves open, found by trial: the outputs that it returns, and the types that it takes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ...core.fitting import repair
@@ -12,9 +12,12 @@ from ...core.tensor_axes import shown_axes
 from ...devices import arguments
 from ...source.kernel import Kernel
 from ...source.launcher import LauncherSource
+from ..kernel import binding
 from .call import TensorArgument
 from .running import fits
 from .trials import Trial, Trials
+
+_WHOLE_TILE = 64
 
 
 def describe(source: LauncherSource, trials: Trials) -> Kernel:
@@ -23,11 +26,8 @@ def describe(source: LauncherSource, trials: Trials) -> Kernel:
     required, optional = source.unnamed_outputs()
     is_guess = source.returns_tensors and not results
     described = source.described(required if is_guess else results)
-    if is_guess:
-        for interface in described.variants:
-            if found := _accepted(trials, described, interface):
-                described = source.described(_results(described, *found, required, optional))
-                break
+    if is_guess and (accepted := _accepted(trials, described)):
+        described = source.described(_results(described, *next(iter(accepted.values())), required, optional))
     if source.has_open_types:
         return replace(described, variants=tuple(_types_taken(trials, described)) or described.variants)
     return described
@@ -39,6 +39,8 @@ class _Candidate(Subject):
 
     trials: Trials
     described: Kernel
+    only_declared: bool
+    """Its objections are only those of its header, so that it is not called in search of a problem."""
 
     @property
     def name(self) -> str:
@@ -48,18 +50,40 @@ class _Candidate(Subject):
         return self.trials.of(self.described, problem).answer
 
     def objections(self, problem: Operator) -> Sequence[Refusal]:
+        if self.only_declared:
+            return binding.objections(self.described, problem)
         return self.trials.objections(self.described, problem)
 
 
-def _accepted(trials: Trials, described: Kernel, interface: Interface) -> tuple[Operator, Trial] | None:
-    """Returns a small problem of this interface that the launcher does not refuse, with its trial."""
-    operator, only = described.operator, replace(described, variants=(interface,))
-    start = operator.from_fields(operator.forms_for(interface)[0])
-    problem = repair(_Candidate(operator, described.target, trials, only), start.nearest(start.small_sizes()) or start)
-    if problem is None:
-        return None
-    trial = trials.of(only, problem)
-    return (problem, trial) if trial.recording else None
+def _accepted(trials: Trials, described: Kernel) -> dict[Interface, tuple[Operator, Trial]]:
+    """Returns, for each interface that the launcher does not refuse, a small problem with its trial.
+
+    Most launchers refuse most types, so there is a search for sizes only while no interface has been accepted.
+    """
+    operator = described.operator
+    alone = {interface: replace(described, variants=(interface,)) for interface in described.variants}
+
+    def attempt(interface: Interface, sizes: Mapping[str, int], *, searches: bool) -> tuple[Operator, Trial] | None:
+        start = operator.from_fields(operator.forms_for(interface)[0]).nearest(sizes)
+        problem = start and repair(
+            _Candidate(operator, described.target, trials, alone[interface], not searches), start
+        )
+        trial = trials.of(alone[interface], problem) if problem else None
+        return (problem, trial) if problem and trial and not isinstance(trial.answer, Refusal) else None
+
+    def each_with(*choices: Mapping[str, int]) -> dict[Interface, tuple[Operator, Trial]]:
+        accepted = {}
+        for interface in alone:
+            if found := next(filter(None, (attempt(interface, sizes, searches=False) for sizes in choices)), None):
+                accepted[interface] = found
+        return accepted
+
+    small = operator.from_fields(operator.forms_for(described.variants[0])[0]).small_sizes()
+    whole_tiles = {name: size if size == 1 else _WHOLE_TILE for name, size in small.items()}
+    if accepted := each_with(small, whole_tiles):
+        return accepted
+    first = next(filter(None, (attempt(interface, small, searches=True) for interface in alone)), None)
+    return each_with(first[0].sizes()) if first else {}
 
 
 def _results(
@@ -92,12 +116,13 @@ def _types_taken(trials: Trials, described: Kernel) -> Iterator[Interface]:
     One that refuses some type is held to all the others. One that never looks at types takes a tensor as whatever its
     kernel does, so it is given only the types that its kernels' pointers have, and one type for each kernel.
     """
-    trials_by_type = {each: found for each in described.variants if (found := _accepted(trials, described, each))}
+    trials_by_type = _accepted(trials, described)
     looks_at_types = {each.dtype for each in trials_by_type} != {each.dtype for each in described.variants}
     seen: list[object] = []
     taken: list[Interface] = []
     for interface, (problem, trial) in trials_by_type.items():
-        assert trial.recording
+        if trial.recording is None:  # It does not compile, which its first case will report.
+            continue
         launches = [(trial.kernels[launch.kernel], launch) for launch in trial.recording.launches]
         buffers = {buffer.name: buffer for buffer in problem.buffers()}
         is_reinterpreted = any(

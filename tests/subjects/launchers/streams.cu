@@ -23,6 +23,7 @@ void rms_norm(float* y, const float* x, const float* weight, int rows, int cols,
     norm::add_squares<<<rows, 32, 0, side>>>(all, sums);
     cudaEventRecord(summed, side);
     cudaStreamWaitEvent(stream, summed);
-    norm::scale<<<rows, 32, 0, stream>>>(all, sums);
+    const cudaLaunchConfig_t launch{dim3(rows), dim3(32), 0, stream};
+    cudaLaunchKernelEx(&launch, norm::scale, all, sums);
     cudaMemsetAsync(sums, 0, rows * sizeof(float), stream);  // For the next call.
 }

@@ -15,6 +15,14 @@ struct Place {
     explicit Place(const char* file = __builtin_FILE(), int line = __builtin_LINE()) : file(file), line(line) {}
 };
 
+// An argument with the line of the call, for a function whose last parameters are a pack.
+template <typename T> struct Placed {
+    T value;
+    Place at;
+
+    Placed(T value, Place at = Place()) : value(value), at(at) {}
+};
+
 struct Bytes {
     const void* data = nullptr;
     size_t size = 0;

@@ -182,6 +182,32 @@ HIPDRIVER_ATTRIBUTE(GRID_Z, MaxGridDimZ, MaxGridDimZ)
 HIPDRIVER_ATTRIBUTE(COOPERATIVE, CooperativeLaunch, CooperativeLaunch)
 #undef HIPDRIVER_ATTRIBUTE
 
+enum cudaLaunchAttributeID { cudaLaunchAttributeCooperative = 2, cudaLaunchAttributeClusterDimension = 4, cudaLaunchAttributeProgrammaticStreamSerialization = 6 };
+
+struct cudaLaunchAttribute {
+    cudaLaunchAttributeID id;
+    union { int cooperative, programmaticStreamSerializationAllowed; uint3 clusterDim; } val;
+};
+
+struct cudaLaunchConfig_t {
+    dim3 gridDim, blockDim;
+    size_t dynamicSmemBytes;
+    cudaStream_t stream;
+    cudaLaunchAttribute* attrs;
+    unsigned numAttrs;
+};
+
+// A launch that may overlap the one before it simply waits for it.
+template <typename... Parameters, typename... Arguments>
+cudaError_t cudaLaunchKernelEx(hipdriver::host::Placed<const cudaLaunchConfig_t*> given, void (*kernel)(Parameters...), Arguments&&... arguments) {
+    const cudaLaunchConfig_t& launch = *given.value;
+    for (unsigned at = 0; at < launch.numAttrs; ++at)
+        if (launch.attrs[at].id != cudaLaunchAttributeProgrammaticStreamSerialization) hipdriver::host::give_up("launches clusters, or cooperatively", given.at);
+    hipdriver::host::configure(launch.gridDim, launch.blockDim, launch.dynamicSmemBytes, launch.stream, given.at);
+    kernel(std::forward<Arguments>(arguments)...);
+    return hipdriver::host::last_launch_error;
+}
+
 template <typename T> hipError_t hipHostMalloc(T** pointer, size_t size, unsigned flags = 0, hipdriver::host::Place at = hipdriver::host::Place()) {
     return hipdriver::host::Pinned::allocate(pointer, size, at);
 }

@@ -256,7 +256,7 @@ public:
         const uint64_t pattern = repeated(value, at);
         if (!is_dense()) return copy_(new_full(sizes_, value, {}, at), false, at);
         if (is_cuda()) hipdriver::host::fill(first_, nbytes(), pattern, nbytes(), 1, c10::cuda::getCurrentCUDAStream(), at);
-        else for (size_t byte = 0; byte < nbytes(); ++byte) first_[byte] = pattern >> byte % 8 * 8;
+        else for (size_t byte = 0, end = nbytes(); byte < end; byte += 8) memcpy(first_ + byte, &pattern, std::min<size_t>(end - byte, 8));
         return *this;
     }
 
