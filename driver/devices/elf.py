@@ -81,7 +81,7 @@ def thread_locals(elf: bytes) -> list[Symbol]:
 
 def address_of(elf: bytes, name: str) -> int:
     """Returns a symbol's distance from the start of its library in memory."""
-    return next(symbol.offset for symbol in _symbols(elf) if symbol.name == name)
+    return next(symbol.offset for symbol in symbols(elf) if symbol.name == name)
 
 
 def function_code(elf: bytes, function: str) -> bytes:

@@ -11,8 +11,8 @@ from ..core.plan import Plan, Program
 from ..core.subject import Obstacle, Refusal
 from ..core.text import count
 from ..devices import arguments, elf
-from ..devices.gpu.device import TENSOR_MAP_BYTES
 from ..devices.gpu.precompiled import CodeObject, Slot, read_code_objects
+from ..devices.tensor_maps import TENSOR_MAP_BYTES
 from ..source.code import Code
 from ..source.header import Line
 from ..source.instances import instance_name
@@ -64,7 +64,7 @@ class CodeObjectSubject(KernelSubject):
         if not (self.target.is_gpu or (self._object.is_ptx and self.target.wave == 32)):
             if self._object.is_ptx:
                 return Refusal("PTX has 32 lanes")
-            return Refusal("a code object runs only on a GPU, where no sanitizer can watch it", Obstacle.NOT_EMULATED)
+            return Refusal("not checked: machine code runs only on a GPU, where no sanitizer watches", Obstacle.LIMIT)
         if self.target.is_gpu and not self._object.runs_on(self.target):
             built_for = " and ".join(each.arch or "an AMD GPU" for each in self._objects)
             return Refusal(f"it is compiled for {built_for}, and this GPU is {self.target.arch}", Obstacle.LIMIT)

@@ -131,6 +131,13 @@ def test_machine_code_is_not_checked_without_a_gpu(cli, write, nvidia):
     assert "runs only on a GPU" in outcome.record["reason"]
 
 
+def test_ptx_is_sanitized_without_a_gpu(cli, write, nvidia):
+    write("k.ptx", nvidia["k.ptx"])
+    right, wrong = (cli(SMALL, f"--sanitize --kernel k.ptx:{name}", header()) for name in ("turn", "overruns"))
+    assert (right.verdicts, wrong.verdicts) == (["pass"], ["fault"])
+    assert "k.ptx:" in " ".join([wrong.record["reason"], *wrong.record["details"]])
+
+
 def test_inspect_reads_an_amd_object(cli, write, hsaco, monkeypatch):
     monkeypatch.setenv("ROCM_PATH", str(rocm()))
     naming = ["--op", "transpose", f"{write('k.hsaco', hsaco)}:turn", *header()]

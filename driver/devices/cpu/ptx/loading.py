@@ -79,7 +79,7 @@ def translated(program: Program, target: Target) -> Translated:
 
     translation = linker.translate(module, entries, place_of)
     binary, path = host_compiler().build_translation(translation.cpp, program.label)
-    parameters = tuple(tuple(map(_letter, entry.parameters)) for entry in entries)
+    parameters = program.parameters or tuple(tuple(map(_letter, entry.parameters)) for entry in entries)
     if not program.is_ptx:
         parameters = read_parameters(_descriptions(module), program)
     directives = [entry.directives for entry in entries]
