@@ -10,7 +10,7 @@
 // layout: bshd bhsd
 // requires: arch == gfx90a or arch == gfx942 or arch == gfx950
 // requires: head_dim <= 256
-// define: WIDTH = head_dim <= 64 ? 64 : head_dim <= 128 ? 128 : 256
+// define: WIDTH = head_dim <= 32 ? 32 : 64 * cdiv(head_dim, 64)
 // grid: batch * kv_heads * cdiv(seq_q * (heads / kv_heads), 128)
 // block: 256
 // align: 1
@@ -34,9 +34,10 @@ attention_mfma(const T* q, const T* k, const T* v, T* o, float* lse, Size heads,
         return load_pack<4>(from + channel, exists ? head_dim - channel : 0, is_aligned(from, 8), T(0.f));
     };
 
+    const Size own_start = rows.in_q(row);
     Pack<T, 4> query[WIDTH / 8];
 #pragma unroll
-    for (int i = 0; i < WIDTH / 8; ++i) query[i] = four_at(q + rows.in_q(row), 8 * i + 4 * half, has_row);
+    for (int i = 0; i < WIDTH / 8; ++i) query[i] = four_at(q + own_start, 8 * i + 4 * half, has_row);
 
     Sums sums[WIDTH / 32] = {};
     float top = std::numeric_limits<float>::lowest(), total = 0;
@@ -53,8 +54,7 @@ attention_mfma(const T* q, const T* k, const T* v, T* o, float* lse, Size heads,
         if (first < wave_end) {
             Sums scores = {};
 #pragma unroll
-            for (int i = 0; i < WIDTH / 8; ++i)
-                if (8 * i < head_dim) scores = mfma(keys[line][2 * i + half], query[i], scores);
+            for (int i = 0; i < WIDTH / 8; ++i) scores = mfma(keys[line][2 * i + half], query[i], scores);
 
             const float old_top = top;
 #pragma unroll
@@ -75,7 +75,6 @@ attention_mfma(const T* q, const T* k, const T* v, T* o, float* lse, Size heads,
 
 #pragma unroll
             for (int j = 0; j < WIDTH / 32; ++j) {
-                if (32 * j >= head_dim) continue;
                 sums[j] *= shrink;
 #pragma unroll
                 for (int i = 0; i < KEYS / 8; ++i) sums[j] = mfma(values[32 * j + line][2 * i + half], weights[i], sums[j]);
@@ -87,7 +86,7 @@ attention_mfma(const T* q, const T* k, const T* v, T* o, float* lse, Size heads,
     total += __shfl_xor(total, 32);
     if (!has_row) return;
     const float share = seen ? 1 / total : 0;
-    T* to = o + rows.in_q(row);
+    T* to = o + own_start;
 #pragma unroll
     for (int group = 0; group < WIDTH / 8; ++group) {
         const int channel = 8 * group + 4 * half;
