@@ -160,14 +160,23 @@ def taken_by(operator: "type[Operator]", interface: Interface) -> "dict[str | No
     return {algorithm: closest(operator, interface, algorithm) for algorithm in algorithms}
 
 
-def fields_for(operator: "type[Operator]", interface: Interface) -> Iterator[dict[str, Any]]:
-    """Yields the fields that a kernel settles, for each of its forms. Raises InputError for a buffer that none has."""
-    forms = taken_by(operator, interface)
+def required_buffers(operator: "type[Operator]", interface: Interface) -> list[str]:
+    """Returns the tensors that a kernel's forms must have. Raises InputError if it names one that none of them has."""
+    forms = list(taken_by(operator, interface).values())
+    fields = operator.declared_fields.items()
+    may_be_null = [tensor for name, field in fields if name in interface.scalars for tensor in field.presence_of]
     for name in sorted(set(interface.buffers).intersection(whole_operator(operator).buffer_types)):
-        if not any(name in form.buffer_types for form in forms.values()):
-            others = " ".join(next(iter(forms.values())).buffer_types)
+        if name not in may_be_null and not any(name in form.buffer_types for form in forms):
+            others = " ".join(forms[0].buffer_types)
             raise InputError(f"it takes '{name}', but its other buffers are those of the form that has only: {others}")
-    for algorithm, form in forms.items():
+    return [
+        name for form in forms for name in {**form.input_axes, **form.output_axes} if name not in form.optional_tensors
+    ]
+
+
+def fields_for(operator: "type[Operator]", interface: Interface) -> Iterator[dict[str, Any]]:
+    """Yields the fields that a kernel settles, for each of its forms."""
+    for algorithm, form in taken_by(operator, interface).items():
         types = {name: interface.type_of(name) for name in type_fields(form)}
         if choices(operator):
             _check_types(form, types)

@@ -360,12 +360,7 @@ class Operator(FieldValues):
     @classmethod
     def required_names(cls, interface: Interface) -> tuple[str, ...]:
         """Returns the buffers and sizes that a kernel must name for us to be sure that we understand it."""
-        names = [
-            name
-            for form in forms.taken_by(cls, interface).values()
-            for name in {**form.input_axes, **form.output_axes}
-            if name not in form.optional_tensors
-        ]
+        names = forms.required_buffers(cls, interface)
         if cls.in_place:  # The one buffer goes by either name.
             names.remove(names[0] if cls.output_name in interface.buffers else cls.output_name)
         if "geometry" not in interface.buffers:

@@ -12,6 +12,9 @@ enum Algorithm { MAX, AVG, AVG_IN };
 
 template <typename Int> using Unsigned = std::conditional_t<sizeof(Int) == 4, uint32_t, uint64_t>;  // It divides faster.
 
+// How many turns of a loop over a window are unrolled. With 64-bit offsets, registers would run out.
+template <typename Int> constexpr int UNROLLED = sizeof(Int) == 4 ? 3 : 1;
+
 template <typename Int> struct Axis {
     Int in, out, win, pad, stride;
 
@@ -75,6 +78,7 @@ template <int N, typename T, typename Index> struct Pooled {
 template <int N, typename Index, typename T, typename Int>
 __device__ __forceinline__ Pooled<N, T, Index> pooled(const T* x, int algorithm, const Shape<Int>& shape, const Place<Int>& out) {
     using Real = Wide<T>;
+    constexpr int TURNS = UNROLLED<Int>;
     const auto& [step, d, h, w] = shape;
     Pooled<N, T, Index> pooled = {};
     Real results[N];
@@ -82,9 +86,9 @@ __device__ __forceinline__ Pooled<N, T, Index> pooled(const T* x, int algorithm,
     for (int lane = 0; lane < N; ++lane) results[lane] = algorithm == MAX ? NAN : 0;
 
     for (Int k = 0; k < d.win; ++k)
-#pragma unroll 3
+#pragma unroll TURNS
         for (Int i = 0; i < h.win; ++i)
-#pragma unroll 3
+#pragma unroll TURNS
             for (Int j = 0; j < w.win; ++j) {
                 const Int id = d.start(out.d) + k, ih = h.start(out.h) + i, iw = w.start(out.w) + j;
                 const bool is_inside = d.nearest(id) == id && h.nearest(ih) == ih && w.nearest(iw) == iw;
@@ -108,13 +112,14 @@ __device__ __forceinline__ Pooled<N, T, Index> pooled(const T* x, int algorithm,
 template <int N, typename T, typename Index, typename Int>
 __device__ __forceinline__ Pack<T, N> gradient(const T* dy, const Index* index, int algorithm, const Shape<Int>& shape, const Place<Int>& in) {
     using Real = Wide<T>;
+    constexpr int TURNS = UNROLLED<Int>;
     const auto& [step, d, h, w] = shape;
     Real sums[N] = {};
 
     for (Int k = 0; k < d.most_over_a_cell(); ++k)
-#pragma unroll 3
+#pragma unroll TURNS
         for (Int i = 0; i < h.most_over_a_cell(); ++i)
-#pragma unroll 3
+#pragma unroll TURNS
             for (Int j = 0; j < w.most_over_a_cell(); ++j) {
                 const Int od = d.last_over(in.d) - k, oh = h.last_over(in.h) - i, ow = w.last_over(in.w) - j;
                 if (!(d.covers(od, in.d) && h.covers(oh, in.h) && w.covers(ow, in.w))) continue;

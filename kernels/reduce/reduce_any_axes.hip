@@ -25,7 +25,7 @@ reduce_any_axes(const T* __restrict__ x, Out* __restrict__ y, int* __restrict__ 
     using Total = Part<Wide<T>, ALGORITHM, INDEXED>;
     constexpr int SIDE = 16;
     const Results<Out, Wide<T>, ALGORITHM, INDEXED> to{y, index, static_cast<Total*>(workspace), splits, length, alpha, beta};
-    const Axes reduced = geometry->reduced;
+    const Axes& reduced = geometry->reduced;
     const bool is_last_reduced = reduced.strides[3] == 1;
     const int slot = is_last_reduced ? threadIdx.x / SIDE : threadIdx.x % SIDE, lane = is_last_reduced ? threadIdx.x % SIDE : threadIdx.x / SIDE;
     const unsigned result = blockIdx.x * SIDE + slot;
