@@ -34,7 +34,7 @@ class DType:
         return hash(self.name)
 
     def __reduce__(self) -> str:
-        return self.name.upper()  # Pickled as this module's constant of that name.
+        return self.name.upper().replace("-", "_")  # Pickled as this module's constant of that name.
 
     # Storage
 
@@ -174,6 +174,9 @@ class DType:
 F16 = DType("f16", "float", "float16")
 BF16 = DType("bf16", "float", "bfloat16")
 TF32 = DType("tf32", "float", "float32", reduced_precision=11)  # The precision of f16 with the range of f32.
+# Sums on NVIDIA's fp8 matrix units: moved to f32 after every 128 terms, or left there to the end.
+FP8_PROMOTED = DType("fp8-promoted", "float", "float32", reduced_precision=14)
+FP8_FAST = DType("fp8-fast", "float", "float32", reduced_precision=14)
 F32 = DType("f32", "float", "float32")
 F64 = DType("f64", "float", "float64")
 E4M3 = DType("e4m3", "float", "float8_e4m3fn")
@@ -201,6 +204,8 @@ _ALIASES = {
     F16: "fp16 half float16 f16_r",
     BF16: "bfp16 bfloat16 bf16_r",
     TF32: "xf32",
+    FP8_PROMOTED: "",
+    FP8_FAST: "",
     F32: "fp32 float float32 single f32_r",
     F64: "fp64 double float64 f64_r",
     E4M3: "e4m3fn float8_e4m3fn fp8_e4m3 f8e4m3 f8e4m3fn",

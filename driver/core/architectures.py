@@ -70,6 +70,8 @@ class Architecture:
     matrix: Matrix
     fp8: Fp8
     launch: LaunchLimits
+    has_short_fp8_sums: bool = False
+    """Its matrix units keep 14 bits while they sum products of fp8. refs/fp8_units.py has the model."""
 
 
 _CDNA1 = Matrix.MFMA | Matrix.MFMA_CDNA1
@@ -93,8 +95,8 @@ _TABLE = {
     r"sm_75": Architecture(32, 64 * KIB, Matrix.MMA, Fp8.NONE, NVIDIA_LAUNCH),
     r"sm_8[07]": Architecture(32, 163 * KIB, Matrix.MMA, Fp8.NONE, NVIDIA_LAUNCH),
     r"sm_8[68]": Architecture(32, 99 * KIB, Matrix.MMA, Fp8.NONE, NVIDIA_LAUNCH),
-    r"sm_89": Architecture(32, 99 * KIB, Matrix.MMA, Fp8.OCP, NVIDIA_LAUNCH),
-    r"sm_90": Architecture(32, 227 * KIB, Matrix.MMA | Matrix.WGMMA, Fp8.OCP, NVIDIA_LAUNCH),
+    r"sm_89": Architecture(32, 99 * KIB, Matrix.MMA, Fp8.OCP, NVIDIA_LAUNCH, has_short_fp8_sums=True),
+    r"sm_90": Architecture(32, 227 * KIB, Matrix.MMA | Matrix.WGMMA, Fp8.OCP, NVIDIA_LAUNCH, has_short_fp8_sums=True),
     r"sm_10[013]|sm_110": Architecture(32, 227 * KIB, Matrix.MMA | Matrix.TCGEN05, Fp8.OCP, NVIDIA_LAUNCH),
     r"sm_12[01]": Architecture(32, 99 * KIB, Matrix.MMA, Fp8.OCP, NVIDIA_LAUNCH),
     r"sm_.*": Architecture(32, 48 * KIB, Matrix.NONE, Fp8.NONE, NVIDIA_LAUNCH),

@@ -19,6 +19,8 @@ class Contract:
     strict: bool = False
     left_out: frozenset[str] = frozenset()
     """The optional tensors that the kernel does not take."""
+    has_short_fp8_sums: bool = False
+    """The target's matrix units keep fewer bits than f32 has while they sum products of fp8."""
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from .parameters import TypeOf
 from .signature import ELEMENT_TYPES, TENSOR, cpp_value
 from .stage import Stage
 
-_COMPUTE_TYPES = (*dtypes.FLOATS, dtypes.TF32, dtypes.I32)
+_COMPUTE_TYPES = (*dtypes.FLOATS, dtypes.TF32, dtypes.I32, dtypes.FP8_PROMOTED, dtypes.FP8_FAST)
 _USUAL_KINDS = ("dtype", "out_dtype", "index_dtype")
 
 

@@ -179,7 +179,8 @@ def _declaration_before(text: str, position: int, earliest: int) -> tuple[int, s
     match = re.compile(r"(\w+)\s*\(([^()]*)\)\s*\Z").search(text, nearby, position)
     if match is None:
         return None
-    parameters, names = [], []
+    parameters: list[str] = []
+    names: list[str] = []
     for parameter in _split(" ".join(_LINE_MARKER.sub("", match[2]).split()), ","):
         declared, equals, default = parameter.partition("=")
         words = [word for word in re.findall(r"[\w:]+", declared) if word != "const"]

@@ -70,9 +70,9 @@ class _Binder:
         self._values: dict[str, Any] = {
             **target_values(kernel.target),
             "step": 0,
-            "dtype": problem.dtype.name,
+            "dtype": self._interface.dtype.name,
             "out_dtype": problem.output_type.name,
-            "itemsize": problem.dtype.size,
+            "itemsize": self._interface.dtype.size,
             "out_itemsize": problem.output_type.size,
             **self._arguments.scalars,  # An operator's own names win over ours.
         }
@@ -83,7 +83,7 @@ class _Binder:
             raise _Refused(Refusal(f"it is a {self._kernel.operator.op} kernel"))
         reason = ""
         for interface in interfaces:
-            if (interface.dtype, interface.out_dtype) == (problem.dtype, problem.output_type):
+            if (interface.dtype, interface.out_dtype) == problem.types_for(interface):
                 arguments = problem.arguments_for(interface)
                 if not arguments.refusal:
                     return interface, arguments
@@ -222,7 +222,8 @@ class _Binder:
             return spell([token._replace(text=earlier.get(token.text, token.text)) for token in argument])
         if argument.kind == "scalar":
             return CPP_TYPES[self._type_of_numbers()]
-        return self._kernel.code.cpp_types[self._interface.type_of(argument.kind)]
+        dtype = self._arguments.types.get(argument.kind) or self._interface.type_of(argument.kind)
+        return self._kernel.code.cpp_types[dtype]
 
     def _type_of_numbers(self) -> DType:
         """Returns the type of a templated parameter that takes a number, such as a scale."""
