@@ -33,17 +33,28 @@ def blocks(batch: int, m: int, n: int, k: int) -> list[Block]:
 
 
 def reference(
-    a: Array, b: Array, c: Array | None, alpha: complex, beta: complex, compute: DType, *, integers: bool = False
+    a: Array,
+    b: Array,
+    c: Array | None,
+    alpha: complex,
+    beta: complex,
+    compute: DType,
+    *,
+    integers: bool = False,
+    bias: Array | None = None,
 ) -> Expected:
     """Returns D with its bound. a is [..., m, k] and b is [..., k, n], transposed already.
 
     c is not read at beta 0, nor a and b at alpha 0.
-    `integers` says that all three hold whole numbers, so that the result is exact if no sum can grow too large.
+    `integers` says that all the arrays hold whole numbers, so that the result is exact if no sum can grow too large.
     """
     if alpha == 0:
         a, b = a[..., :0], b[..., :0, :]
     kept = beta * widen(c) if beta != 0 and c is not None else np.zeros(())
-    if compute.kind == "int" or (integers and _is_exact(a, b, kept, alpha, beta, compute)):
+    kept_size, step = np.abs(kept), quantum(alpha, beta)
+    if bias is not None:
+        kept, kept_size, step = kept + bias, kept_size + np.abs(bias), step and min(step, 1)
+    if compute.kind == "int" or (integers and step and _is_exact(a, b, kept_size, alpha, step, compute)):
         return Expected(alpha * _exact_product(a, b, compute) + kept, 0.0)
 
     value, magnitudes = _products(a, b)
@@ -52,7 +63,7 @@ def reference(
     if a.dtype.kind == "c":
         terms = 3 * terms  # Each part is a sum of twice the terms, and alpha mixes the two: 2 sqrt(2) < 3.
     summed = F32 if compute == TF32 else compute
-    one_rounding = 2 * summed.roundoff * (products + np.abs(kept)) + summed.tiny * max(1, abs(alpha))
+    one_rounding = 2 * summed.roundoff * (products + kept_size) + summed.tiny * max(1, abs(alpha))
     bound = (terms + _EXTRA_ROUNDINGS) * one_rounding
     if compute == TF32:
         bound += 2.0**-9 * products  # Both factors may be cut off to 10 fraction bits.
@@ -83,18 +94,15 @@ def _magnitudes(a: Array, b: Array) -> Array:
     return np.abs(widen(a)) @ np.abs(widen(b))
 
 
-def _is_exact(a: Array, b: Array, kept: Array, alpha: complex, beta: complex, compute: DType) -> bool:
-    """Returns whether no order of summing and scaling these whole numbers can round."""
-    step = quantum(alpha, beta)
-    if step is None:
-        return False
+def _is_exact(a: Array, b: Array, kept: Array, alpha: complex, step: float, compute: DType) -> bool:
+    """Returns whether no order of summing and scaling these whole numbers can round. `step` divides every result."""
     left, right = np.abs(a), np.abs(b)
     largest_left, largest_right = float(left.max(initial=0)), float(right.max(initial=0))
     if max(largest_left, largest_right) > 2**compute.precision:
         return False
     summed = F32 if compute == TF32 else compute
     total = float(left.sum(axis=-1, dtype=np.float64).max(initial=0)) * largest_right
-    scaled = abs(alpha) * total + float(np.abs(kept).max(initial=0))
+    scaled = abs(alpha) * total + float(kept.max(initial=0))
     return max(total, scaled / step) <= exact_limit(summed) and step >= summed.tiny and scaled <= summed.largest
 
 

@@ -157,7 +157,7 @@ def understood(
         hash=_hash(file, code),
         implied=implied,
     )
-    scalars = kernel.passed.intersection(names.scalars)
+    scalars = kernel.passed.intersection((*names.scalars, *names.further_types))
     kernel = replace(kernel, variants=tuple(replace(each, scalars=scalars) for each in kernel.variants))
     _check_required_names(kernel)
     return kernel

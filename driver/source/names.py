@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from ..core import expression
 from ..core.errors import InputError, did_you_mean
 from ..core.expression import Expression
+from ..core.forms import type_fields
 from ..core.operator import Operator
 from ..core.plan import WORKSPACE
 from ..core.target import Target
@@ -83,12 +84,18 @@ class Names:
         defaults = operator.from_fields({}).scalars()
         self.scalars = tuple(defaults)
         self.real_scalars = frozenset(name for name, value in defaults.items() if not isinstance(value, int))
+        self.further_types = tuple(
+            name for name in type_fields(operator) if name not in (*TYPE_VARIABLES, "index_dtype")
+        )
+        """The variables that give the types of other tensors, such as b_dtype."""
         self.operator_buffers = tuple(operator.buffer_types)
         self.buffers = (*self.operator_buffers, WORKSPACE)
         self._other_names = operator.other_names
         self.device_values = {name: value for name, value in target_values(target).items() if name not in defaults}
         """The variables whose values are known before there is a problem."""
-        self._variables = tuple(dict.fromkeys((*self.scalars, *TYPE_VARIABLES, *self.device_values, STEP)))
+        self._variables = tuple(
+            dict.fromkeys((*self.scalars, *TYPE_VARIABLES, *self.further_types, *self.device_values, STEP))
+        )
         self._header_names: dict[str, Expression] = {}
         self._named_values = operator.named_values
 

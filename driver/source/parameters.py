@@ -200,7 +200,7 @@ def _deduce_type(
     kinds = [kind for binding in of_this_type if (kind := buffer_types.get(binding.buffer or ""))]
     if kinds:
         # A tensor that may have a type of its own, such as a norm's weight, has the data's if it shares the parameter.
-        return TypeOf("dtype" if "dtype" in kinds else kinds[0])
+        return TypeOf(next((kind for kind in ("dtype", "out_dtype") if kind in kinds), kinds[0]))
     if parameter.default:
         return parameter.default
     values = [binding.value for binding in of_this_type if binding.value is not None]

@@ -1,409 +1,307 @@
-"""D = alpha op(A) op(B) + beta C, in batches."""
+"""D = scale_d activation(alpha (scale_a op(A)) (scale_b op(B)) + beta C + bias): the product, with all that is fused."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
-import numpy as np
-
 from ...core.buffer import Buffer, Role
 from ...core.errors import InputError
-from ...core.fields import bare_flag, element_type, number, secondary_size, size, spelled_choice
+from ...core.fields import element_type, spelled_choice
 from ...core.interface import Arguments, Declaration, Interface, Number
-from ...core.operator import Cost, Operator
+from ...core.operator import Cost
 from ...core.probe import Change, Probe
-from ...core.trial import Contract, Reference, Trial
-from ...data.generators import Rng, converted, pick
-from ...refs import gemm
-from ...refs.accuracy import Expected
-from ...refs.blocks import Block
-from ...refs.dtypes import BF16, C64, C128, F16, F32, FLOATS, I8, I32, TF32, Array, DType
-from .. import scaling
-from . import data as gemm_data
-from . import probes
+from ...core.trial import Contract, Trial
+from ...data.generators import Rng
+from ...refs.dtypes import (
+    BF16,
+    C64,
+    C128,
+    F16,
+    F32,
+    F64,
+    FLOATS,
+    FP8,
+    FP8_FAST,
+    FP8_PROMOTED,
+    I8,
+    I32,
+    Array,
+    DType,
+)
+from . import fused_probes, fused_trials, fusion
+from .fusion import ACTIVATIONS, SCALE_BLOCK, SCALE_KINDS
+from .product import Product, exchanged
 from .storage import Storage
 
-_TRANSPOSES = {"N": 0, "T": 1, "C": 2, "0": 0, "1": 1, "2": 2, "false": 0, "true": 1}
-_CONJUGATED = _TRANSPOSES["C"]
-_LAYOUTS = {"row": "row", "col": "col", "0": "row", "1": "col"}
-_YES_OR_NO = {"yes": True, "no": False, "1": True, "0": False, "true": True, "false": False}
-_OUTPUT_TYPES = {F16: (F16, F32), BF16: (BF16, F32), I8: (I32,)}
-"""The types of C and D that go with a type of A and B, the default first. Any other type goes with itself."""
-_LARGEST_INTEGER_SCALE = 2**15
-_LEADING_DIMENSIONS = ("lda", "ldb", "ldc", "ldd")
-_BATCH_STRIDES = ("stride_a", "stride_b", "stride_c", "stride_d")
-_SPACING = _LEADING_DIMENSIONS + _BATCH_STRIDES
-_EXCHANGED = {"m": "n", "a": "b", "lda": "ldb", "stride_a": "stride_b", "trans_a": "trans_b"}
-_EXCHANGED |= {other: name for name, other in _EXCHANGED.items()}
+_SCALES = {word: word for word in SCALE_KINDS} | {"0": "none", "1": "tensor", "2": "vector"}
+_ON_OR_OFF = {"0": False, "1": True, "false": False, "true": True}
+_SCALARS = ("scaling_a", "scaling_b", "has_scale_d", "has_bias", "activation", "fused")
 
 
-class Gemm(Operator, name="gemm"):
-    """D = alpha op(A) op(B) + beta C.
+def _option(help: str, spellings: Mapping[str, Any], alone: str | None = None) -> Any:
+    """Declares a feature that is off by default. `alone` is what its flag means with no value."""
+    return replace(spelled_choice(None, help, spellings), bare_value=alone)
 
-    Leading dimensions and strides are None where they are packed, so that equal problems have equal fields.
+
+class Gemm(Product, name="gemm"):
+    """D = alpha op(A) op(B) + beta C, optionally with scales, a bias and an activation.
+
+    A feature that is off, and a type that is the usual one, are None, so that equal problems have equal fields.
     """
 
-    dtype: DType = element_type(F32, "Type of A and B.", (*FLOATS, C64, C128, I8))
-    out_dtype: DType | None = element_type(None, "Type of C and D, if wider.", (*FLOATS, C64, C128, I32))
-    layout: str = spelled_choice(
-        "row", "Row-major (0) or column-major (1).", _LAYOUTS, flags="--layout -C --isColMajor", always_shown=True
-    )
-    m: int = size(256, "Rows of op(A) and of C.", flags="-m --a_h")
-    n: int = size(256, "Columns of op(B) and of C.", flags="-n --b_w")
-    k: int = size(256, "Length of each dot product.", flags="-k --a_w")
-    batch: int = secondary_size("Number of products.", flags="--batch -b --batch_count", default=1)
-    trans_a: int = spelled_choice(
-        0, "A as stored (0), transposed (1) or conjugated too (2).", _TRANSPOSES, flags="--trans-a -u --transA"
-    )
-    trans_b: int = spelled_choice(0, "The same for B.", _TRANSPOSES, flags="--trans-b -v --transB")
-    alpha: complex = number(1.0, "Scale of the product; complex as 1.5-2j.", flags="--alpha -A")
-    beta: complex = number(0.0, "Scale of C.", flags="--beta -B")
-    lda: int | None = secondary_size("Elements from one stored row (column, if column-major) of A to the next.")
-    ldb: int | None = secondary_size("The same for B.")
-    ldc: int | None = secondary_size("The same for C.")
-    ldd: int | None = secondary_size("The same for D, which is then separate from C.")
-    stride_a: int | None = secondary_size("Elements from one A of a batch to the next; 0 shares one.")
-    stride_b: int | None = secondary_size("The same for B.")
-    stride_c: int | None = secondary_size("The same for C.")
-    stride_d: int | None = secondary_size("The same for D, which is then separate from C.")
-    # For other operators this is a setting of the class. For gemm each problem has its own.
-    in_place: bool | None = spelled_choice(None, "Whether D is C itself. By default it is.", _YES_OR_NO)  # type: ignore[misc, assignment]
-    null_inputs: bool = bare_flag("Pass null for A and B, which needs alpha 0 or k 0.")
+    dtype: DType = element_type(F32, "Type of A and B.", (*FLOATS, C64, C128, I8, *FP8))
+    out_dtype: DType | None = element_type(None, "Type of C and D, if another.", (*FLOATS, C64, C128, I32, *FP8))
+    b_dtype: DType | None = element_type(None, "Type of B, if it differs from A's.", (*FLOATS, C64, C128, I8, *FP8))
+    scale_a: str | None = _option("What shares one of A's scales.", _SCALES, alone="tensor")
+    scale_b: str | None = _option("The same for B.", _SCALES, alone="tensor")
+    scale_d: bool | None = _option("Multiply the result by a scale, last of all.", _ON_OR_OFF, alone="1")
+    bias: bool | None = _option("Add a vector along D's contiguous axis.", _ON_OR_OFF, alone="1")
+    bias_dtype: DType | None = element_type(None, "Its type. [default: D's, or f16 beside fp8]", (*FLOATS, *FP8))
+    activation: str | None = _option("Applied after the bias.", {word: word for word in ACTIVATIONS})
 
     examples = (
-        "gemm -m 1024 -n 512 -k 256",
-        "gemmfp16 -m 64:4096:x2 -n m -k m",
-        "gemm --dtype bf16 --out-dtype f32 --trans-b T --lda 260 --batch 8 --beta 1",
-        "gemm --kernel mine.hip -k 19",
+        *Product.examples,
+        "gemm --dtype e4m3 --trans-b T --scale-a vector --scale-b vector --bias --activation gelu",
     )
-    self_test_fields = ({"m": 70, "n": 90, "k": 50}, {"dtype": F16, "m": 136, "n": 200, "k": 72})
-    kernel = (
-        "gemm_wgmma_cluster.hip",
-        "gemm_wgmma_split_k.hip",
-        "gemm_wgmma.hip",
-        "gemm_wgmma_repacked.hip",
-        "gemm_mma.hip",
-        "gemm_mfma.hip",
-        "gemm_dmma_split_k.hip",
-        "gemm_dmma.hip",
-        "gemm_split_k.hip",
-        "gemm_tiled.hip",
-        "gemm_plain.hip",
-    )
-    size_names = ("m", "n", "k", "batch")
-    optional_size = "batch"
-    essential_sizes = ("k",)
-    buffer_types: ClassVar = {"a": "dtype", "b": "dtype", "c": "out_dtype", "d": "out_dtype"}
-    spacing: ClassVar = {matrix: (f"ld{matrix}", f"stride_{matrix}") for matrix in "abcd"}
-    synonyms: ClassVar = {
-        "a": "lhs left x mata",
-        "b": "rhs right w matb",
-        "c": "out output result y matc",
-        "m": "rows height",
-        "n": "cols columns width",
-        "k": "depth inner",
-        "batch": "batchcount batchsize",
+    kernel = (*Product.kernel[:-1], "gemm_fused_plain.hip", "gemm_plain.hip")
+    buffer_types: ClassVar = {
+        **Product.buffer_types,
+        "b": "b_dtype",
+        **dict.fromkeys(("scale_a", "scale_b", "scale_d"), "f32"),
+        "bias": "bias_dtype",
     }
-    data_sets = gemm_data.NAMES
-    assumptions = tuple(scaling.OUTPUT_ASSUMPTIONS)
+    header_words: ClassVar = {"activation": ACTIVATIONS, "scales": SCALE_KINDS}
+    settings = ("activation",)
+    synonyms: ClassVar = {
+        **Product.synonyms,
+        "scale_a": "ascale ascales scalesa sa xscale",
+        "scale_b": "bscale bscales scalesb sb wscale",
+        "scale_d": "dscale outscale scaleout sd",
+    }
 
     # Checking and normalising the fields
 
     def __post_init__(self) -> None:
-        self._settle_output_type()
-        self._settle_in_place()
-        self._settle_scales()
-        if self.null_inputs and self.alpha != 0 and self.k != 0:
-            raise InputError("A and B can be null only if alpha or k is 0")
-        for matrix in "abcd":
-            self._settle_spacing(matrix)
-        if (self.stride_c is not None or self.stride_d is not None) and self.buffers()[-1].may_overlap:
-            output = self.output_matrix
-            stride = self.storage(output).stride
-            raise InputError(f"the batches of {output.upper()} overlap at stride_{output} = {stride}")
+        given = [name for name in fusion.SWITCHES if getattr(self, name) is not None]
+        if given:
+            self._settle_features(given)
+        super().__post_init__()
+        if self.bias_dtype and (not self.bias or self.bias_dtype == self._usual_bias_type):
+            self._normalise(bias_dtype=None)
+        if self.bias_dtype == F64 and self.dtype != F64:
+            raise InputError(f"with A and B in {self.dtype}, the bias cannot be f64")
 
-    def _settle_output_type(self) -> None:
-        allowed = _OUTPUT_TYPES.get(self.dtype, (self.dtype,))
-        if self.out_dtype == allowed[0]:
-            self._normalise(out_dtype=None)
-        elif self.out_dtype not in (None, *allowed):
-            names = " or ".join(map(str, allowed))
-            raise InputError(f"with A and B in {self.dtype}, C and D must be {names}, not {self.out_dtype}")
-
-    def _settle_in_place(self) -> None:
-        """Leaves `in_place` as False where D is separate, and as None where it is C."""
-        if self.in_place:
-            c = self.storage("c")
-            if self.ldd not in (None, c.ld) or self.stride_d not in (None, c.stride):
-                raise InputError("--ldd and --stride-d describe a separate D, but --in-place says that there is none")
-            self._normalise(in_place=None, ldd=None, stride_d=None)
-        elif self.ldd is not None or self.stride_d is not None:
-            self._normalise(in_place=False)
-
-    def _settle_scales(self) -> None:
-        for name, value in (("alpha", self.alpha), ("beta", self.beta)):
-            if value.imag and self.dtype.kind != "complex":
-                raise InputError(f"{name} is complex, but {self.dtype} is not")
-            if self.dtype.kind == "int" and (value != int(value.real) or abs(value) > _LARGEST_INTEGER_SCALE):
-                raise InputError(
-                    f"with {self.dtype}, {name} must be a whole number within {_LARGEST_INTEGER_SCALE} of 0, "
-                    f"not {value:g}"
-                )
-            if not value.imag and not isinstance(value, float):
-                self._normalise(**{name: float(value.real)})
-
-    def _settle_spacing(self, matrix: str) -> None:
-        ld_name, stride_name = self.spacing[matrix]
-        ld, stride = getattr(self, ld_name), getattr(self, stride_name)
-        if ld is None and stride is None:
-            return
-        storage = self.storage(matrix)
-        if ld is not None and ld < storage.line_length:
-            line = "row" if self.layout == "row" else "column"
+    def _settle_features(self, given: list[str]) -> None:
+        self._normalise(**{name: None for name in given if getattr(self, name) in (False, "none")})
+        if self.b_dtype == self.dtype:
+            self._normalise(b_dtype=None)
+        if self.b_dtype and not fusion.may_be_mixed(self.dtype, self.b_dtype):
             raise InputError(
-                f"{ld_name} is {ld}, but a stored {line} of {matrix.upper()} has {storage.line_length} elements"
+                f"A in {self.dtype} does not go with B in {self.b_dtype}: "
+                "if their types differ, one is fp8, and the other fp8, f16 or bf16"
             )
-        if ld == max(storage.line_length, 1):
-            self._normalise(**{ld_name: None})
-        if self.batch <= 1 or stride == storage.packed_stride:
-            self._normalise(**{stride_name: None})
+        for name, words in (("scale_a", SCALE_KINDS), ("scale_b", SCALE_KINDS), ("activation", ACTIVATIONS)):
+            if getattr(self, name) not in (None, *words):
+                raise InputError(f"{name} is one of {', '.join(words)}, not {getattr(self, name)!r}")
+        if self.is_fused and self.dtype.kind != "float":
+            raise InputError(f"scales, a bias and an activation need real floating-point types, not {self.dtype}")
+
+    @property
+    def is_fused(self) -> bool:
+        """Whether the problem has fp8, a scale, a bias or an activation."""
+        features = (self.b_dtype, self.scale_a, self.scale_b, self.scale_d, self.bias, self.activation)
+        return self.dtype.is_fp8 or any(features)
 
     # Tensors and scalars
 
-    @cached_property
-    def output_type(self) -> DType:
-        return self.out_dtype or _OUTPUT_TYPES.get(self.dtype, (self.dtype,))[0]
+    def type_of(self, matrix: str) -> DType:
+        return (matrix == "b" and self.b_dtype) or super().type_of(matrix)
+
+    def output_types(self) -> tuple[DType, ...]:
+        if not (self.dtype.is_fp8 or self.b_dtype):
+            return super().output_types()
+        if wide := [dtype for dtype in (self.dtype, self.type_of("b")) if not dtype.is_fp8]:
+            return wide[0], F32
+        # No GPU has both OCP's formats and the fnuz ones.
+        families = {self.dtype.has_negative_zero, self.type_of("b").has_negative_zero}
+        return BF16, F16, F32, *(dtype for dtype in FP8 if families == {dtype.has_negative_zero})
 
     @property
-    def output_matrix(self) -> str:
-        return "d" if self.in_place is False else "c"
+    def bias_type(self) -> DType:
+        return self.bias_dtype or self._usual_bias_type
 
-    def storage(self, matrix: str) -> Storage:
-        """Returns how a, b, c or d lies in memory."""
-        if matrix == "a":
-            rows, columns, transposed = self.m, self.k, self.trans_a
-        elif matrix == "b":
-            rows, columns, transposed = self.k, self.n, self.trans_b
-        else:
-            rows, columns, transposed = self.m, self.n, 0
-        by_columns = bool(transposed) != (self.layout == "col")
-        ld_name, stride_name = self.spacing[matrix]
-        return Storage.of(rows, columns, by_columns, getattr(self, ld_name), getattr(self, stride_name))
+    @property
+    def _usual_bias_type(self) -> DType:
+        return F16 if self.output_type.is_fp8 else self.output_type
 
     @cached_property
     def _buffers(self) -> tuple[Buffer, ...]:
-        matrices = ["c"] if self.null_inputs else ["a", "b", "c"]
-        if self.output_matrix == "d":
-            matrices.append("d")
-        buffers = []
-        for matrix in matrices:
-            storage = self.storage(matrix)
-            dtype = self.dtype if matrix in "ab" else self.output_type
-            role = Role.OUTPUT if matrix == self.output_matrix else Role.INPUT
-            shape = (self.batch, storage.rows, storage.columns)
-            buffers.append(Buffer(matrix, dtype, role, shape, ("batch", "row", "column"), storage.strides))
-        return tuple(buffers)
+        matrices = self.matrix_buffers()
+        return (*matrices[:-1], *self.small_buffers(), matrices[-1])
 
-    def buffers(self) -> tuple[Buffer, ...]:
-        return self._buffers
+    def small_buffers(self) -> Iterator[Buffer]:
+        """Yields the scales and the bias."""
+        if self.scale_a:
+            yield self._scale_buffer("a", self.scale_a)
+        if self.scale_b:
+            yield self._scale_buffer("b", self.scale_b)
+        if self.scale_d:
+            yield Buffer.packed("scale_d", F32, Role.INPUT, (1,), ("element",))
+        if self.bias:
+            length, axis = (self.n, "column") if self.layout == "row" else (self.m, "row")
+            yield Buffer.packed("bias", self.bias_type, Role.INPUT, (length,), (axis,))
+
+    def _scale_buffer(self, matrix: str, kind: str) -> Buffer:
+        """Blocks' scales lie in memory as their matrix does, but packed. Other scales serve the whole batch."""
+        name, (lines, axis) = f"scale_{matrix}", (self.m, "row") if matrix == "a" else (self.n, "column")
+        if kind == "tensor":
+            return Buffer.packed(name, F32, Role.INPUT, (1,), ("element",))
+        if kind == "vector":
+            return Buffer.packed(name, F32, Role.INPUT, (lines,), (axis,))
+        blocks = -(-self.k // SCALE_BLOCK)
+        if kind == "tile":
+            lines = -(-lines // SCALE_BLOCK)
+        rows, columns = (lines, blocks) if matrix == "a" else (blocks, lines)
+        strides = Storage.of(rows, columns, self.storage(matrix).by_columns, None, None).strides
+        return Buffer(name, F32, Role.INPUT, (self.batch, rows, columns), ("batch", "row", "column"), strides)
 
     def scalars(self) -> dict[str, Number]:
-        return dict(self._scalars)
-
-    @cached_property
-    def _scalars(self) -> dict[str, Number]:
-        storages = [self.storage(matrix) for matrix in ("a", "b", "c", self.output_matrix)]
-        return {
-            **{name: getattr(self, name) for name in (*self.size_names, "trans_a", "trans_b", "alpha", "beta")},
-            **{name: storage.ld for name, storage in zip(_LEADING_DIMENSIONS, storages, strict=True)},
-            **{name: storage.stride for name, storage in zip(_BATCH_STRIDES, storages, strict=True)},
-            "in_place": self.output_matrix == "c",
+        return self._scalars | {
+            "scaling_a": SCALE_KINDS.index(self.scale_a or "none"),
+            "scaling_b": SCALE_KINDS.index(self.scale_b or "none"),
+            "has_scale_d": bool(self.scale_d),
+            "has_bias": bool(self.bias),
+            "activation": ACTIVATIONS.index(self.activation or "none"),
+            "fused": self.is_fused,
         }
 
     def with_scalars(self, **values: Any) -> Self:
-        """Padding stays as wide as it was when sizes or transposes change."""
-        kept = [name for name in _SPACING if getattr(self, name) is not None and name not in values]
-        if not kept:
-            return self.with_fields(**values)
-        others = {name: value for name, value in values.items() if name not in _SPACING}
-        resized = self.with_fields(**dict.fromkeys(kept), **others)
-
-        spacing = {name: value for name, value in values.items() if name in _SPACING}
-        for matrix, name in zip("abcd", _LEADING_DIMENSIONS, strict=True):
-            if name in kept:
-                spacing[name] = resized.storage(matrix).line_length + self.storage(matrix).padding
-        padded = resized.with_fields(**spacing)
-
-        strides = {}
-        for matrix, name in zip("abcd", _BATCH_STRIDES, strict=True):
-            if name in kept:
-                old = self.storage(matrix)
-                # Batches that overlap or interleave keep their stride.
-                strides[name] = old.stride if old.gap < 0 else padded.storage(matrix).packed_stride + old.gap
-        return padded.with_fields(**strides)
+        if isinstance(values.get("activation"), int):
+            values["activation"] = dict(enumerate(ACTIVATIONS)).get(values["activation"], values["activation"])
+        return super().with_scalars(**values)
 
     def cost(self) -> Cost:
-        products = self.batch * self.m * self.n * self.k if self.alpha != 0 else 0
-        operands = [buffer for buffer in self._buffers if buffer.name in "ab"] if products else []
-        input_elements = sum(min(buffer.count, buffer.span) for buffer in operands)
-        output_elements = self.batch * self.m * self.n * (1 if self.beta == 0 else 2)
-        flops_per_product = 8 if self.dtype.kind == "complex" else 2
-        moved = input_elements * self.dtype.size + output_elements * self.output_type.size
-        return Cost(products * flops_per_product, moved)
+        cost = super().cost()
+        return replace(cost, bytes=cost.bytes + sum(each.nbytes for each in self.small_buffers()))
 
     # Data and the reference
 
-    def usable_data(self, contract: Contract) -> tuple[str, ...]:
-        return gemm_data.usable(self.dtype, self.compute_type(contract))
+    def compute_type(self, contract: Contract) -> DType:
+        is_on_units = contract.has_short_fp8_sums and self.dtype.is_fp8 and self.type_of("b").is_fp8
+        return FP8_PROMOTED if is_on_units and not contract.compute else super().compute_type(contract)
 
     def make_inputs(self, data: str, rng: Rng, contract: Contract) -> dict[str, Array]:
-        sizes = (self.batch, self.m, self.n, self.k)
-        types = (self.dtype, self.output_type, self.compute_type(contract))
-        a, b, make_c = gemm_data.DataSets(*sizes, *types, self.alpha, self.beta, rng).make(data)
-        inputs = {"a": converted(a, self.dtype.numpy), "b": converted(b, self.dtype.numpy)}
-        del a, b  # They are wider than the inputs, and may be large.
-
-        shape = (self.batch, self.m, self.n)
-        if self.output_matrix == "c":
-            old = {"c": scaling.old_output(shape, self.output_type, self.beta, contract, make_c)}
-        else:  # That D holds zeros says nothing about a separate C.
-            contract_of_c = Contract(assume=contract.assume & {"finite-output"})
-            old = {
-                "c": scaling.old_output(shape, self.output_type, self.beta, contract_of_c, make_c),
-                "d": scaling.old_output(shape, self.output_type, 0, contract, make_c),
-            }
-        inputs |= {name: values for name, values in old.items() if values is not None}
-        for buffer in self._buffers:
-            if buffer.name in inputs:
-                inputs[buffer.name] = buffer.as_stored(inputs[buffer.name])
-        return inputs
+        if not self.is_fused:
+            return super().make_inputs(data, rng, contract)
+        return fused_trials.make_inputs(self, data, rng, contract)
 
     def make_trial(self, inputs: Mapping[str, Array], contract: Contract, data: str = "") -> Trial:
-        a, b = self._operand(inputs["a"], self.trans_a), self._operand(inputs["b"], self.trans_b)
-        compute, is_whole = self.compute_type(contract), data in gemm_data.WHOLE_NUMBERS
-
-        def expect(block: Block) -> Expected:
-            batches, rows, columns = block
-            c = inputs["c"][block] if "c" in inputs else None
-            left, right = a[batches, rows], b[batches, :, columns]
-            return gemm.reference(left, right, c, self.alpha, self.beta, compute, integers=is_whole)
-
-        return Trial(inputs, {self.output_matrix: Reference(expect, gemm.blocks(self.batch, self.m, self.n, self.k))})
-
-    def _operand(self, values: Array, transposed: int) -> Array:
-        """Returns op(A) or op(B) in a type that NumPy multiplies quickly. The strides have already transposed it."""
-        if self.dtype.size <= 2:
-            return converted(values, np.float32)
-        return values.conj() if self.dtype.kind == "complex" and transposed == _CONJUGATED else values
+        if not self.is_fused:
+            return super().make_trial(inputs, contract, data)
+        return fused_trials.make_trial(self, inputs, contract, data)
 
     # Meeting a subject
 
     @classmethod
-    def required_names(cls, interface: Interface) -> tuple[str, ...]:
-        return ("a", "b", "d" if "d" in interface.buffers else "c", "m", "n", "k")
-
-    @classmethod
     def forms_for(cls, interface: Interface) -> list[dict[str, Any]]:
-        form: dict[str, Any] = {"dtype": interface.dtype, "out_dtype": interface.out_dtype, "layout": interface.layout}
-        if "c" in interface.buffers and "d" in interface.buffers:
-            form["in_place"] = False
-        return [form]
+        """A battery varies the switches of a fused problem only, so a kernel with switches may need a second form."""
+        (plain,) = super().forms_for(interface)
+        taken = fusion.values_taken(interface)
+        forms = [
+            plain | {name: value for name, value in zip(taken, values, strict=True) if value is not None}
+            for values in itertools.product(*taken.values())
+        ]
+        switched_on = fusion.switched_on(interface)
+        if not switched_on or interface.dtype.kind != "float" or any(cls(**form).is_fused for form in forms):
+            return forms
+        fused = [form | switched_on for form in forms]
+        return fused if "fused" in interface.scalars else forms + fused
+
+    def types_for(self, interface: Interface) -> tuple[DType, DType]:
+        return self.type_of("a" if interface.layout == self.layout else "b"), self.output_type
 
     def arguments_for(self, interface: Interface) -> Arguments:
-        scalars = self.scalars()
-        if self.dtype.kind != "complex":  # Conjugating a real matrix changes nothing.
-            scalars |= {"trans_a": min(self.trans_a, 1), "trans_b": min(self.trans_b, 1)}
-        buffers: dict[str, str | None] = {"a": "a", "b": "b", "c": "c", "d": self.output_matrix}
-        if self.null_inputs:
-            buffers |= {"a": None, "b": None}
-        needs = self._needs(scalars, interface)
-        if interface.layout == self.layout:
-            return Arguments(scalars, buffers, needs)
-        # In the other layout the same memory holds the transposes, and D' = op(B)' op(A)'.
-        return Arguments(_exchanged(scalars), _exchanged(buffers), _exchanged(needs))
+        a, b = "ab" if interface.layout == self.layout else "ba"
+        if refusal := self._refusal(interface, a, b):
+            return Arguments(refusal=refusal)
+        arguments = super().arguments_for(interface)
+        names = ("scale_a", "scale_b", "scale_d", "bias")
+        small = {name: name if getattr(self, name) else None for name in names}
+        buffers = {**arguments.buffers, **(small if a == "a" else exchanged(small))}
+        return replace(arguments, buffers=buffers, types={"b_dtype": self.type_of(b), "bias_dtype": self.bias_type})
 
-    def _needs(self, scalars: Mapping[str, Number], interface: Interface) -> dict[str, str]:
-        """Returns the optional parameters that this problem cannot do without, each with the reason."""
-        needs = {name: f"{name} is {text}" for name, text in scaling.unusual_scales(self.alpha, self.beta).items()}
-        for name, neutral in (("trans_a", 0), ("trans_b", 0), ("batch", 1)):
-            if scalars[name] != neutral:
-                needs[name] = f"{name} is {scalars[name]}"
-        if self.output_matrix == "d":
-            needs["d"] = "D is separate from C"
-            if self.beta != 0:
-                needs["c"] = "D is separate from C"
-        # A kernel with C and D but one leading dimension may mean it for both, so padding needs both names.
-        for prefix, matrices in itertools.product(("ld", "stride_"), ("a", "b", "cd")):
-            given = [prefix + matrix for matrix in matrices if getattr(self, prefix + matrix) is not None]
-            if given:
-                reason = f"{given[0]} is {scalars[given[0]]}, which is not packed"
-                needs |= {prefix + matrix: reason for matrix in matrices if matrix in interface.buffers}
-        return needs
+    def _refusal(self, interface: Interface, a: str, b: str) -> str:
+        """Returns a feature that the kernel does not share with the problem, whose `a` and `b` are its A and B."""
+        wanted = {name: getattr(self, name) for name in fusion.SWITCHES}
+        wanted |= {"scale_a": getattr(self, f"scale_{a}"), "scale_b": getattr(self, f"scale_{b}")}
+        wanted |= {"b_dtype": self.type_of(b), "bias_dtype": self.bias_type}
+        usual = {"b_dtype": interface.dtype, "bias_dtype": self._usual_bias_type}
+        for name, values in fusion.values_taken(interface).items():
+            taken = [value or usual.get(name) for value in values]
+            if wanted[name] not in taken and (self.bias or name != "bias_dtype"):
+                return f"{name} is {_in_words(wanted[name])}, and it takes only {' or '.join(map(_in_words, taken))}"
+        return ""
 
     def declarations_for(self, interface: Interface, contract: Contract) -> list[Declaration]:
-        if self.dtype.part == F32:
-            compute = self.narrower_compute_declaration(TF32, contract)
-        else:
-            compute = super().declarations_for(interface, contract)
-        other_layout = "row" if interface.layout == "col" else "col"
-        layout = Declaration(f"layout: {other_layout}", "nothing: the other layout is passed with A and B exchanged")
-        return [*scaling.output_declarations(self.beta), *compute, layout]
+        declarations = super().declarations_for(interface, contract)
+        if self.dtype.is_fp8:
+            declarations = [each for each in declarations if not each.line.startswith("compute:")]
+            declarations += self.narrower_compute_declaration(FP8_PROMOTED, contract)
+            gives_up = "the accuracy of long sums: each may then keep only 14 bits, from its first term to its last"
+            declarations.append(Declaration(f"compute: {FP8_FAST}", gives_up))
+        if self.is_fused and len(fusion.values_taken(interface).get("activation", ())) == 1:
+            current = self.activation or "none"
+            gives_up = f"the activation {current}"
+            declarations += [Declaration(f"activation: {word}", gives_up) for word in ACTIVATIONS if word != current]
+        return declarations
 
     # The battery
 
     @classmethod
     def aimed_probes(cls, tiles: Mapping[str, int], strict: bool) -> Iterator[Probe]:
-        return probes.aimed(tiles, strict)
+        for number, probe in enumerate(super().aimed_probes(tiles, strict)):
+            yield replace(probe, changes=(*fused_probes.aimed_changes(number), *probe.changes))
 
     @classmethod
     def random_changes(cls, rng: Rng, sizes: Mapping[str, int]) -> tuple[Change, ...]:
-        return probes.random_changes(rng)
-
-    @classmethod
-    def random_form(cls, rng: Rng) -> dict[str, Any]:
-        return {"layout": pick(rng, ("row", "col")), "in_place": pick(rng, (None, False))}
+        changes = super().random_changes(rng, sizes)
+        return (*fused_probes.changes_beside(changes), *changes)
 
     def changed(self, change: Change) -> Self:
-        matrix = change.arguments.get("matrix")
-        if matrix == "d" and self.output_matrix == "c":
-            return self
-        storage = self.storage(matrix) if matrix else None
-        return self.with_scalars(**probes.scalars_for(change, self.dtype, self.batch, storage))
+        if change.kind not in fused_probes.KINDS:
+            return super().changed(change)
+        fields = fused_probes.fields_for(change, self) if self.is_fused else {}
+        return self.with_scalars(**fields) if fields else self
 
     def simplifications(self) -> list[dict[str, Any]]:
-        simpler: list[dict[str, Any]] = [{name: None} for name in reversed(_SPACING)]
-        simpler += [{"trans_a": 0}, {"trans_b": 0}, {"null_inputs": False}]
-        return simpler + scaling.simplifications(self.beta)
+        features: list[dict[str, Any]] = [{name: None} for name in fusion.SWITCHES if getattr(self, name)]
+        return features + super().simplifications()
 
     # In words and records
 
-    def shape_text(self) -> str:
-        words = [f"m={self.m} n={self.n} k={self.k}"]
-        if self.batch != 1:
-            words.append(f"batch={self.batch}")
-        if self.layout == "col":
-            words.append("column-major")
-        if self.trans_a or self.trans_b:
-            words.append(f"trans={'NTC'[self.trans_a]}{'NTC'[self.trans_b]}")
-        words += [f"{name}={getattr(self, name)}" for name in _SPACING if getattr(self, name) is not None]
-        if self.output_matrix == "d":
-            words.append("separate-d")
-        if self.null_inputs:
-            words.append("null-inputs")
-        words += [f"{name}={text}" for name, text in scaling.unusual_scales(self.alpha, self.beta).items()]
-        return " ".join(words)
+    def form_text(self) -> str:
+        text = super().form_text()
+        if self.b_dtype:
+            text = f"{self.op} {self.dtype}*{self.b_dtype}->{self.output_type}"
+        words = [f"{name}={getattr(self, name)}" for name in ("scale_a", "scale_b") if getattr(self, name)]
+        if self.bias:
+            words.append(f"bias={self.bias_dtype}" if self.bias_dtype else "bias")
+        if self.activation:
+            words.append(self.activation)
+        if self.scale_d:
+            words.append("scale_d")
+        return " ".join([text, *words])
+
+    @classmethod
+    def record_keys(cls) -> list[str]:
+        return [key for key in super().record_keys() if key in cls.declared_fields or key not in _SCALARS]
 
     def record(self) -> dict[str, Any]:
-        return super().record() | {"out_dtype": self.output_type.name}
-
-    def flags_for(self, bound_buffers: Sequence[str]) -> list[str]:
-        """A kernel that takes both C and D would get them apart, unless it is told that they are one."""
-        if self.output_matrix == "c" and bound_buffers.count("c") > 1:
-            return [*self.flags(), "--in-place", "yes"]
-        return self.flags()
+        """The fields already say all that the switches do."""
+        return {key: value for key, value in super().record().items() if key not in _SCALARS or self._values.get(key)}
 
 
-def _exchanged(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Returns the same values with the names of A and B, and of m and n, exchanged."""
-    return {_EXCHANGED.get(name, name): value for name, value in values.items()}
+def _in_words(value: object) -> str:
+    return "none" if value is None else "one" if value is True else str(value)

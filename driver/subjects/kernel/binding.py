@@ -74,6 +74,7 @@ class _Binder:
             "out_dtype": problem.output_type.name,
             "itemsize": self._interface.dtype.size,
             "out_itemsize": problem.output_type.size,
+            **{kind: dtype.name for kind, dtype in (*self._interface.further_types, *self._arguments.types.items())},
             **self._arguments.scalars,  # An operator's own names win over ours.
         }
 
