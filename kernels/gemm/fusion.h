@@ -16,23 +16,23 @@ template <typename T> using SumOf = std::conditional_t<std::is_same_v<T, double>
 struct Scales {
     const float* data;
     int kind;
-    Size lines, k;
+    int lines, k;
     bool runs_along_k;
 
     __device__ bool is_blockwise() const { return kind >= BY_BLOCK; }
 
     // The factor that is the same all along k, and so can be applied to the finished sum.
-    __device__ float of_line(Size line) const {
+    __device__ float of_line(int line) const {
         if (kind == BY_VECTOR) return data[min(line, lines - 1)];
         return kind == BY_TENSOR ? *data : 1;
     }
 
     // The factor of one block along k, in matrix z of the batch.
-    __device__ float of_block(Size z, Size line, Size block) const {
+    __device__ float of_block(Size z, int line, int block) const {
         if (!is_blockwise()) return 1;
-        const Size blocks = cdiv(k, SCALE_BLOCK), last = min(line, lines - 1);
-        const Size own = kind == BY_TILE ? last / SCALE_BLOCK : last, count = kind == BY_TILE ? cdiv(lines, SCALE_BLOCK) : lines;
-        return data[z * count * blocks + (runs_along_k ? own * blocks + block : block * count + own)];
+        const int blocks = cdiv(k, SCALE_BLOCK), last = min(line, lines - 1);
+        const int own = kind == BY_TILE ? last / SCALE_BLOCK : last, count = kind == BY_TILE ? cdiv(lines, SCALE_BLOCK) : lines;
+        return data[z * count * blocks + (runs_along_k ? Size(own) * blocks + block : Size(block) * count + own)];
     }
 };
 

@@ -10,7 +10,7 @@
 #include "fusion.h"
 
 template <typename A, typename B, typename Out, typename Bias>
-__global__ void gemm_fused_plain(const A* a, const B* b, const Out* c, Out* d, Size m, Size n, Size k, Size batch,
+__global__ void gemm_fused_plain(const A* a, const B* b, const Out* c, Out* d, int m, int n, int k, Size batch,
                                  Size lda, Size ldb, Size ldc, Size ldd, Size stride_a, Size stride_b, Size stride_c, Size stride_d,
                                  int trans_a, int trans_b, SumOf<A> alpha, SumOf<A> beta,
                                  const float* scale_a, const float* scale_b, const float* scale_d, const Bias* bias,
@@ -22,7 +22,7 @@ __global__ void gemm_fused_plain(const A* a, const B* b, const Out* c, Out* d, S
     Sum sum = 0;
     for (Size first = 0; first < k && alpha != 0; first += SCALE_BLOCK) {
         Sum part = 0;
-        for (Size i = first; i < min(first + SCALE_BLOCK, k); ++i) {
+        for (Size i = first; i < min(first + SCALE_BLOCK, Size(k)); ++i) {
             const Sum left = Sum(a[z * stride_a + (trans_a ? i * lda + row : row * lda + i)]);
             const Sum right = Sum(b[z * stride_b + (trans_b ? col * ldb + i : i * ldb + col)]);
             part += left * right;

@@ -1,9 +1,9 @@
-// f16 and bf16 tiles on Hopper: wgmma, fed by the bulk copy engine.
+// Tiles on Hopper: wgmma, fed by the bulk copy engine.
 //
-// A block stays on its multiprocessor and takes one tile after another. One thread asks for slices, 64 deep, into a
+// A block stays on its multiprocessor and takes one tile after another. One thread asks for slices, 128 bytes deep, into a
 // ring of stages; each further warpgroup multiplies 64 rows of the tile. A pair of barriers for each stage says when
 // it is full and when it is free. With PAIRED, two blocks take tiles one above the other, and each fetches half of
-// their common B for both. Every copy is a box of 64 x 64, which the engine fills with zeros outside the matrix.
+// their common B for both. Every copy is a box of 64 lines, which the engine fills with zeros outside the matrix.
 // It fills slowly, so an A of fewer than 64 rows along k has boxes of just its own height, and its tensor map must say
 // so. What lies below them in shared memory reaches only rows that D does not have.
 #pragma once
@@ -50,7 +50,7 @@ template <int PENDING> __device__ inline void await_stores() { asm volatile("cp.
 
 template <typename T, bool A_ALONG_K, bool B_ALONG_K, int HEIGHT, int WIDTH, bool PAIRED> struct WarpgroupTile {
     // The header's `shared` must be RING + 8 * OUTBOX + 2048, for barriers and alignment.
-    static constexpr int BOX = 8192, RING = 192 * 1024, OUTBOX = 4096;
+    static constexpr int DEPTH = 128 / sizeof(T), BOX = 8192, RING = 192 * 1024, OUTBOX = 4096;
     static constexpr int GROUPS = HEIGHT / 64, BLOCKS = PAIRED ? 2 : 1, STAGE = (HEIGHT + WIDTH) / 64 * BOX, STAGES = RING / STAGE;
     using Sums = float[WIDTH / 2];
     static_assert(WIDTH / 64 % BLOCKS == 0, "each block of a pair fetches as many boxes");
@@ -119,7 +119,14 @@ template <typename T, bool A_ALONG_K, bool B_ALONG_K, int HEIGHT, int WIDTH, boo
     // Each tile's sum is cut into `parts` of `span` slices. finish(sums, place, part) gets each warpgroup's 64 rows.
     template <typename Source, typename Finish>
     __device__ __forceinline__ static void run(const Source& a, const Source& b, int m, int n, int k, int batch, int parts, int span, Finish finish) {
-        const int group = threadIdx.x / 128, own_block = blockIdx.x % BLOCKS, slices = cdiv(k, 64);
+        const auto add = [](Ring& stages, Sums& sums, TilePlace, int first, int end) __attribute__((always_inline)) { multiply(stages, sums, end - first); };
+        run(a, b, m, n, k, batch, parts, span, add, finish);
+    }
+
+    // The same, with add(stages, sums, place, first, end) in the place of `multiply`.
+    template <typename Source, typename Add, typename Finish>
+    __device__ __forceinline__ static void run(const Source& a, const Source& b, int m, int n, int k, int batch, int parts, int span, Add add, Finish finish) {
+        const int group = threadIdx.x / 128, own_block = blockIdx.x % BLOCKS, slices = cdiv(k, DEPTH);
         const unsigned tiles = batch * cdiv(m, HEIGHT * BLOCKS) * cdiv(n, WIDTH);
         if (threadIdx.x == 0) bulk::prefetch(a), bulk::prefetch(b);
         Ring stages;
@@ -143,11 +150,11 @@ template <typename T, bool A_ALONG_K, bool B_ALONG_K, int HEIGHT, int WIDTH, boo
                         stages.await_free();
                         bulk::expect(filled, A_ALONG_K && m < 64 ? STAGE - GROUPS * (64 - m) * 128 : STAGE);
 #pragma unroll
-                        for (int box = 0; box < GROUPS; ++box) bulk::load<A_ALONG_K, false>(to + box * BOX, a, filled, place.row + 64 * box, slice * 64, place.z);
+                        for (int box = 0; box < GROUPS; ++box) bulk::load<A_ALONG_K, false>(to + box * BOX, a, filled, place.row + 64 * box, slice * DEPTH, place.z);
 #pragma unroll
                         for (int i = 0; i < WIDTH / 64; i += BLOCKS) {
                             const int box = i + own_block;
-                            bulk::load<B_ALONG_K, PAIRED>(to + (GROUPS + box) * BOX, b, filled, place.col + 64 * box, slice * 64, place.z);
+                            bulk::load<B_ALONG_K, PAIRED>(to + (GROUPS + box) * BOX, b, filled, place.col + 64 * box, slice * DEPTH, place.z);
                         }
                     }
                 });
@@ -155,8 +162,8 @@ template <typename T, bool A_ALONG_K, bool B_ALONG_K, int HEIGHT, int WIDTH, boo
             if (WIDTH == 256 && GROUPS == 2) asm volatile("setmaxnreg.inc.sync.aligned.u32 232;");
             for_each_task([&](TilePlace place, int part, int first, int end) __attribute__((always_inline)) {
                 Sums sums = {};
-                multiply(stages, sums, end - first);
                 place.row += (group - 1) * 64;
+                add(stages, sums, place, first, end);
                 finish(sums, place, part);
             });
             bulk::await_stores<0>();
@@ -202,7 +209,8 @@ template <typename T, bool A_ALONG_K, bool B_ALONG_K, int HEIGHT, int WIDTH, boo
         }
     }
 
-    // For alpha sums in T. Each warp hands 16 x 64 at a time to the copy engine, which writes while the next tile begins.
+    // For alpha sums in 16 bits. Each warp hands 16 x 64 at a time to the copy engine, which writes while the next tile begins.
+    template <typename Out = T>
     __device__ __forceinline__ static void store_in_bulk(const TensorMap& d, float alpha, const Sums& sums, TilePlace place) {
         const int warp = threadIdx.x / 32 - 4, lane = threadIdx.x % 32;
 #pragma unroll
@@ -213,7 +221,7 @@ template <typename T, bool A_ALONG_K, bool B_ALONG_K, int HEIGHT, int WIDTH, boo
             __syncwarp();
 #pragma unroll
             for (int i = 0; i < 32; i += 2) {
-                const Pack<T, 2> pair{{T(alpha * sums[32 * box + i]), T(alpha * sums[32 * box + i + 1])}};
+                const Pack<Out, 2> pair{{Out(alpha * sums[32 * box + i]), Out(alpha * sums[32 * box + i + 1])}};
                 const unsigned at = outbox + (lane / 4 + i / 2 % 2 * 8) * 128 + (i / 4 ^ lane / 4) * 16 + lane % 4 * 4;
                 asm volatile("st.shared.b32 [%0], %1;" ::"r"(at), "r"(hipdriver::bit_cast<unsigned>(pair)) : "memory");
             }

@@ -42,7 +42,7 @@ class FusedDataSets(DataSets):
         return self.dtype.is_fp8 or self.b_dtype.is_fp8
 
     def scaled(self) -> Operands:
-        """For fp8, every exponent from the subnormal to the largest. Where A is large B is small, so each term counts."""
+        """For fp8, every exponent of its range. Where A is large B is small, so each term counts."""
         if not self._has_fp8:
             return super().scaled()
         a, b, make_c = self.random()

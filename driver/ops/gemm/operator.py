@@ -1,4 +1,4 @@
-"""D = scale_d activation(alpha (scale_a op(A)) (scale_b op(B)) + beta C + bias): the product, with all that is fused."""
+"""D = scale_d activation(alpha (scale_a op(A)) (scale_b op(B)) + beta C + bias)."""
 
 import itertools
 from collections.abc import Iterator, Mapping
@@ -65,7 +65,15 @@ class Gemm(Product, name="gemm"):
         *Product.examples,
         "gemm --dtype e4m3 --trans-b T --scale-a vector --scale-b vector --bias --activation gelu",
     )
-    kernel = (*Product.kernel[:-1], "gemm_fused_plain.hip", "gemm_plain.hip")
+    kernel = (
+        "gemm_fp8_wgmma.hip",
+        "gemm_fp8_mma.hip",
+        "gemm_fp8_mfma.hip",
+        "gemm_fp8_mfma_ocp.hip",
+        *Product.kernel[:-1],
+        "gemm_fused_plain.hip",
+        "gemm_plain.hip",
+    )
     buffer_types: ClassVar = {
         **Product.buffer_types,
         "b": "b_dtype",

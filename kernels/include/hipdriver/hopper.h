@@ -1,4 +1,4 @@
-// Hopper's warpgroup matrix instructions, for f16 and bf16 with f32 sums.
+// Hopper's warpgroup matrix instructions, for f16, bf16 and fp8 with f32 sums.
 #pragma once
 
 namespace hopper {
@@ -47,6 +47,21 @@ template <int COUNT> __device__ inline void pin(float (&sums)[COUNT]) {
     else if constexpr (COUNT == 64) HOPPER_PRODUCT(type, 128, 64, "%64, %65, 1, 1, 1, %66, %67"); \
     else if constexpr (COUNT == 96) HOPPER_PRODUCT(type, 192, 96, "%96, %97, 1, 1, 1, %98, %99"); \
     else HOPPER_PRODUCT(type, 256, 128, "%128, %129, 1, 1, 1, %130, %131")
+
+#define HOPPER_FP8_PRODUCT(types, width, count, operands)                                                             \
+    asm volatile("wgmma.mma_async.sync.aligned.m64n" #width "k32.f32." types " {" HOPPER_NAMES_##count "}, " operands ", 1, 1;" \
+                 : HOPPER_SUMS_##count(0) : "l"(a), "l"(b), "n"(int(ADDS)))
+#define HOPPER_FP8_PRODUCTS(types)                                               \
+    if constexpr (COUNT == 32) HOPPER_FP8_PRODUCT(types, 64, 32, "%32, %33, %34"); \
+    else HOPPER_FP8_PRODUCT(types, 128, 64, "%64, %65, %66")
+
+// Starts sums = A B, or with ADDS sums += A B, for fp8 that runs along k and is 32 deep. The sums lie as in `multiply`.
+template <bool A_IS_E4M3, bool B_IS_E4M3, bool ADDS, int COUNT> __device__ inline void multiply_fp8(float (&sums)[COUNT], uint64_t a, uint64_t b) {
+    if constexpr (A_IS_E4M3 && B_IS_E4M3) { HOPPER_FP8_PRODUCTS("e4m3.e4m3"); }
+    else if constexpr (A_IS_E4M3) { HOPPER_FP8_PRODUCTS("e4m3.e5m2"); }
+    else if constexpr (B_IS_E4M3) { HOPPER_FP8_PRODUCTS("e5m2.e4m3"); }
+    else { HOPPER_FP8_PRODUCTS("e5m2.e5m2"); }
+}
 
 // Starts sums += A B, for a 64 x 16 A and a 16 x (2 COUNT) B. Thread t of the warpgroup holds, in sums[4 j + 2 h + i],
 // row 16 (t / 32) + t % 32 / 4 + 8 h and column 8 j + 2 (t % 4) + i.
