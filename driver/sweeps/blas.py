@@ -2,7 +2,7 @@
 
 import cmath
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,6 +10,7 @@ from ..core.errors import InputError
 from ..core.not_run import NotRun
 from ..core.request import Request
 from ..ops.gemm import Gemm
+from ..ops.gemm.fusion import SWITCHES, may_be_mixed
 from ..refs import dtypes
 from . import c_numbers
 from .found import unsupported
@@ -40,7 +41,10 @@ _ALIASES = {
 }
 DEFAULT_SIZE = 128
 """Both tools' default for m, n and k."""
-_OPERAND_TYPES = (*dtypes.FLOATS, dtypes.C64, dtypes.C128, dtypes.I8)
+_OPERAND_TYPES = (*dtypes.FLOATS, dtypes.C64, dtypes.C128, dtypes.I8, *dtypes.FP8)
+_FP8_TYPES = {"f8_r": dtypes.E4M3, "bf8_r": dtypes.E5M2, "f8_fnuz_r": dtypes.E4M3FNUZ, "bf8_fnuz_r": dtypes.E5M2FNUZ}
+_AMBIGUOUS_TYPES = ("f8_r", "bf8_r")
+"""These mean OCP's formats today. In 2024, on MI300, they meant the fnuz ones."""
 _AXES = {"a": ("m", "k"), "b": ("k", "n"), "c": ("m", "n"), "d": ("m", "n")}
 
 
@@ -87,6 +91,11 @@ def type_name(name: str, text: str) -> str:
     return spelled
 
 
+def element_type(name: str) -> dtypes.DType | None:
+    """Returns our type for one that `type_name` returned, if we have it."""
+    return _FP8_TYPES.get(name) or dtypes.BY_NAME.get(name)
+
+
 @dataclass
 class LoggedGemm:
     """A gemm after the tool's own defaults and repairs."""
@@ -100,6 +109,10 @@ class LoggedGemm:
     needs: list[str] = field(default_factory=list)
     """Whatever it asks for that hipdriver cannot do."""
     fields: dict[str, Any] = field(default_factory=dict)
+    fused: dict[str, Any] = field(default_factory=dict)
+    """The fields for its scales, bias and activation."""
+    notes: list[str] = field(default_factory=list)
+    """How the problem differs from the command."""
 
     def read_sizes(self, transposes: Sequence[str], default_ld: int) -> None:
         """Sets the sizes, transposes and leading dimensions. A leading dimension that is too small is raised."""
@@ -132,25 +145,28 @@ class LoggedGemm:
         """Returns the problem to run, or the record of why it cannot be run."""
         scales = {"alpha": self._scale("alpha"), "beta": self._scale("beta")}
         a_type, _, c_type, _ = self.types
-        dtype = dtypes.BY_NAME.get(a_type)
-        out_dtype = dtypes.BY_NAME.get(c_type)
-        if need := self._unsupported_types(dtype, out_dtype):
+        dtype, b_dtype, out_dtype, _ = map(element_type, self.types)
+        if need := self._unsupported_types(dtype, b_dtype, out_dtype):
             self.needs.append(need)
         if dtype and not self.needs:
             given = self.fields | scales | {"in_place": self.in_place, "dtype": dtype, "out_dtype": out_dtype}
+            given |= dict.fromkeys(SWITCHES) | self.fused  # A kernel would settle any that is not given.
+            given["b_dtype"] = None if b_dtype == dtype else b_dtype
             try:
                 Gemm.from_fields(given)
             except InputError as error:
                 self.needs.append(f"what is not allowed here ({error})")
             else:
-                return Request(Gemm, given, self._calls, self._compute_note(dtype))
+                return Request(Gemm, given, self._calls, "; and ".join([*self._type_notes(dtype), *self.notes]))
         types = {"dtype": str(dtype or a_type), "out_dtype": str(out_dtype or c_type)}
         return unsupported("gemm", f"it needs {', and '.join(self.needs)}", types | self.fields, self._calls)
 
-    def _unsupported_types(self, dtype: dtypes.DType | None, out_dtype: dtypes.DType | None) -> str:
+    def _unsupported_types(
+        self, dtype: dtypes.DType | None, b_dtype: dtypes.DType | None, out_dtype: dtypes.DType | None
+    ) -> str:
         """Returns what hipdriver lacks for these types, or nothing."""
         a, b, c, d = self.types
-        if a != b:
+        if a != b and not (dtype and b_dtype and may_be_mixed(dtype, b_dtype)):
             return f"unequal types of A and B, {a} and {b}"
         if c != d:
             return f"unequal types of C and D, {c} and {d}"
@@ -162,12 +178,15 @@ class LoggedGemm:
             return f"the compute type {self.compute} for {a}"
         return ""
 
-    def _compute_note(self, dtype: dtypes.DType) -> str:
-        """Returns a note if the command asks for narrower sums than the problem is checked with."""
+    def _type_notes(self, dtype: dtypes.DType) -> Iterator[str]:
+        """Yields what an ambiguous type was taken for, and whether the command asks for narrower sums than it gets."""
+        for name in _AMBIGUOUS_TYPES:
+            if name in self.types:
+                other = name.replace("_r", "_fnuz_r")
+                yield f"{name} is taken for {_FP8_TYPES[name]}, OCP's format (for MI300's, write {other})"
         natural = dtypes.natural_compute(dtype)
-        if dtype.kind == "complex" or self.compute == f"{natural}_r":
-            return ""
-        return f"the compute type {self.compute} is replaced by {natural}, or by a kernel's own 'compute' line"
+        if dtype.kind != "complex" and self.compute != f"{natural}_r":
+            yield f"the compute type {self.compute} is replaced by {natural}, or by a kernel's own 'compute' line"
 
     @property
     def _matrices(self) -> str:

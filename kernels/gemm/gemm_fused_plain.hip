@@ -1,7 +1,7 @@
 // One thread for each element of D. It takes every problem that has fp8, scales, a bias or an activation.
 
 // op: gemm
-// types: e4m3->bf16 e4m3->f16 e4m3->f32 e4m3 e4m3->e5m2 e5m2->bf16 e5m2->f16 e5m2->f32 e5m2->e4m3 e5m2 e4m3fnuz->bf16 e4m3fnuz->f16 e4m3fnuz->f32 e4m3fnuz e4m3fnuz->e5m2fnuz e5m2fnuz->bf16 e5m2fnuz->f16 e5m2fnuz->f32 e5m2fnuz->e4m3fnuz e5m2fnuz f32 f64 f16 bf16 f16->f32 bf16->f32
+// types: e4m3->bf16 e4m3->f16 e4m3->f32 e4m3 e4m3->e5m2 e5m2->bf16 e5m2->f16 e5m2->f32 e5m2->e4m3 e5m2 e4m3fnuz->bf16 e4m3fnuz->f16 e4m3fnuz->f32 e4m3fnuz e4m3fnuz->e5m2fnuz e5m2fnuz->bf16 e5m2fnuz->f16 e5m2fnuz->f32 e5m2fnuz->e4m3fnuz e5m2fnuz f32 f64 f16 bf16 f16->f32 bf16->f32 f16->e4m3 f16->e5m2 f16->e4m3fnuz f16->e5m2fnuz bf16->e4m3 bf16->e5m2 bf16->e4m3fnuz bf16->e5m2fnuz
 // requires: fused
 // define: B = b_dtype, Bias = bias_dtype
 // grid: cdiv(batch * m * n, 256)

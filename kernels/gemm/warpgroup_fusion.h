@@ -22,8 +22,8 @@ template <int COUNT, typename Change> __device__ __forceinline__ void change_eac
 // IN_BULK is for a D of 16 bits that the copy engine can write, at beta 0. Each feature then costs only if it is there.
 template <typename Tile, bool IN_BULK, typename Out, typename Bias>
 __device__ __forceinline__ void finish_tile(typename Tile::Sums& sums, TilePlace place, const FusedOutput<Out, Bias>& output, const TensorMap& map_d) {
+    const OwnPlace own(place);
     if constexpr (IN_BULK) {
-        const OwnPlace own(place);
         const int last_col = output.plain.n - 1;
         const bool has_vector_b = output.scales_b.kind == BY_VECTOR;
         const float common = output.plain.alpha * (has_vector_b ? 1 : output.scales_b.of_line(0));
@@ -34,6 +34,11 @@ __device__ __forceinline__ void finish_tile(typename Tile::Sums& sums, TilePlace
         change_each(sums, [&](float sum, int) { return activate(output.activation, sum); });
         Tile::template store_in_bulk<Out>(map_d, output.scale_d ? *output.scale_d : 1, sums, place);
     } else {
-        Tile::store(output, sums, place);
+        // An index that varies puts this copy in local memory. That is cheaper than the long way to D for each sum.
+        constexpr int COUNT = sizeof sums / sizeof(float);
+        float copy[COUNT] = {};
+        change_each(copy, [&](float, int i) { return sums[i]; });
+#pragma unroll 1
+        for (int i = 0; i < COUNT; i += 2) output.template store<2>(own.row(i), own.col(i), {copy[i], copy[i + 1]});
     }
 }

@@ -7,7 +7,7 @@ from amd_programs import COPY, literal, program
 from hipdriver.ops.gemm import Gemm
 from hipdriver.ops.softmax import Softmax
 from hipdriver.ops.transpose import Transpose
-from hipdriver.refs.dtypes import F16, F32
+from hipdriver.refs.dtypes import E4M3FNUZ, F16, F32
 from support import TESTS, edited, need, rocm, spawn
 
 KERNELS = TESTS / "faults" / "emulator"
@@ -183,6 +183,13 @@ def test_mfma_through_buffers_and_its_twins(bench):
     too_long = bench(edited(kernel, "m * k * 2", "m * k * 4"), problem, sanitize=True)
     assert too_long.verdict == "fault"
     assert "past the end of a" in too_long.reason
+
+
+def test_fp8_mfma_takes_the_architectures_own_format(bench):
+    kernel = KERNELS / "mfma_fp8.hip"
+    problem = Gemm(dtype=E4M3FNUZ, m=16, n=32, k=64, trans_b=1, scale_a="tensor", scale_b="tensor")
+    passes(bench(kernel.read_text(), problem, arch="gfx942"))
+    assert bench(edited(kernel, "gfx942", "gfx950"), problem, arch="gfx950").verdict == "wrong"
 
 
 def test_vectors_of_bf16(bench):

@@ -19,11 +19,15 @@ GPU_ONLY = (
     "gemm_mma",
     "gemm_dmma",
     "gemm_mfma",
+    "gemm_fp8",
+    "gemm_fused_wgmma",
     "getitem_vector_atomic",
     "softmax_cluster",
     "softmax_columns_cluster",
 )
 """How the names begin of the solutions that need a particular architecture."""
+
+EMULATED = {"gemm_mfma": "gfx942", "gemm_fp8_mfma": "gfx942", "gemm_fp8_mfma_ocp": "gfx950"}
 
 CORNERS = [
     "gemm -m 0,3 -n 0,2 -k 0,130 --beta 2",
@@ -32,6 +36,7 @@ CORNERS = [
     "gemm -m 9 -n 5 -k 130 --dtype c64 --trans-a C --trans-b N,C --alpha 1-2j --beta 0.5j",
     "gemm -m 70 -n 67 -k 130 --dtype bf16 --out-dtype f32 --layout col --trans-a T --alpha -1.3 --beta 0.7 --data all",
     "gemm -m 70 -n 67 -k 130 --dtype i8 --alpha -3 --beta 2 --data all",
+    "gemm -m 70 -n 9 -k 30 --dtype f16 --layout col --scale-a vector --bias --activation gelu --beta 2 --data all",
     "transpose --dtype u8 --batch 2 --rows 300,336 --cols 333 --page-align both",
     "transpose --dtype u8 --batch 2 --rows 333 --cols 300,336 --page-align both",
     "transpose --dtype f16 -n 2 -c 3,19 -H 9 -W 14 --from NCHW,NHWC --data all",
@@ -144,7 +149,7 @@ def test_the_sample_sweeps_pass(flags):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", SOLUTIONS)
 def test_every_solution_passes_the_strict_check(cli, name, device):
-    target = "--arch gfx942" if name == "gemm_mfma" else f"--device {device}"
+    target = f"--arch {EMULATED[name]}" if name in EMULATED else f"--device {device}"
     outcome = cli("check --strict --format jsonl --solution", name, target)
     if name.startswith(GPU_ONLY) and set(outcome.verdicts) == {"unsupported"}:
         pytest.skip("it is for another architecture")

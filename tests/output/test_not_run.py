@@ -51,7 +51,7 @@ def test_ignored_lines_are_counted_in_one_record_in_every_format(cli, write, tmp
 
 
 def test_the_records_of_skips_and_errors_are_read_back(cli, write, tmp_path):
-    write("run.log", LOG + "rocblas-bench -f gemm -m x\nhipblaslt-bench --bias_vector\n")
+    write("run.log", LOG + "rocblas-bench -f gemm -m x\nhipblaslt-bench --use_e\n")
     command = "sweep run.log -t 0 --device cpu"
     assert cli(command, EVERY_FILE).code == 2
     before = (tmp_path / "r.jsonl").read_bytes()
@@ -71,7 +71,7 @@ def test_the_records_of_skips_and_errors_are_read_back(cli, write, tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "flags"),
-    [(LOG, ""), ("gemm -m 2\nhipblaslt-bench --bias_vector\n", "--allow-unsupported")],
+    [(LOG, ""), ("gemm -m 2\nhipblaslt-bench --use_e\n", "--allow-unsupported")],
     ids=["ignored", "unsupported"],
 )
 def test_require_all(cli, write, text, flags):

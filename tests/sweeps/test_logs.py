@@ -30,6 +30,13 @@ PROBLEMS = {
     "- {function: matmul, M: 8, N: 4, K: 6, transA: T, transB: N, a_type: bf16_r, b_type: bf16_r, c_type: f32_r, "
     "d_type: f32_r, compute_type: c_f32_r, bias_vector: false, activation_type: none}": {"out_dtype": "f32", "lda": 6},
     f"{LT} -m 8 --uniform_summation_order on --streamk_tile_scheduling auto --int4_encoding 0 -n 3": {"m": 8, "n": 3},
+    f"{LT} --a_type f8_r --b_type bf8_r --scaleA 2 --scaleB s --bias_vector --activation_type gelu": {
+        "dtype": "e4m3", "b_dtype": "e5m2", "out_dtype": "f16", "scale_a": "vector", "scale_b": "tensor", "bias": True,
+        "activation": "gelu_tanh", "layout": "col"},
+    f"{LT} -r f8_fnuz_r --c_type bf16_r --scaleC --scaleD 1 --bias_vector --bias_type f32_r --activation_type swish": {
+        "dtype": "e4m3fnuz", "out_dtype": "e4m3fnuz", "scale_d": True, "bias_dtype": "f32", "activation": "silu"},
+    f"{LT} --a_type f8_r --b_type f8_r --c_type f32_r --d_type f32_r --bias_vector": {"bias_dtype": "bf16"},
+    f"{LT} --a_type f8_r --compute_type f32_f16_r": {"dtype": "e4m3", "b_dtype": "f16", "out_dtype": "f16"},
     f"{LT} --cotenant-cus 64 --cotenant-max-occupancy 4 --hybrid_assignment_policy Auto -k 5": {"k": 5},
     "MIOpenDriver gemm -p 1 --parallel 0 -m 3": {"m": 3},
     "- rocblas_function: rocblas_dgemm\n  M: 4\n  N: 5 # columns\n  K: 6\n  transA: 'T'": {"dtype": "f64", "n": 5, "trans_a": 1},
@@ -39,9 +46,11 @@ PROBLEMS = {
     '[\n {\n  "rocblas_function": "rocblas_sgemm",\n  "M": 4, "N": 5, "K": 6\n }\n]': {"n": 5},
 }  # fmt: skip
 UNSUPPORTED = {
-    f"{LT} --a_type f8_r --b_type f8_r": "f8_r",
-    f"{LT} --bias_vector --activation_type gelu": "a bias, and an activation",
-    f"{LT} --scaleD --iters 3": "scale factors",
+    f"{LT} --a_type f6_r --b_type f6_r": "f6_r",
+    f"{LT} --bias_vector --bias_source a --activation_type clamp": "gradient of A or B, and the activation clamp",
+    f"{LT} --scaleC --beta 1 --iters 3": "a scale for C",
+    f"{LT} --a_type f8_r --b_type f8_r --scaleA 3": "8-bit scales for blocks of A",
+    f"{LT} --a_type f8_r --b_type f8_r --c_type f16_r --d_type f8_r --beta 1": "unequal types of C and D",
     f"{LT} -r f32_r --compute_type xf32_r": "xf32",
     f"{LT} --grouped_gemm -m 4 -m 5": "grouped",
     f"{ROCBLAS} gemm_ex -r h --b_type bf16_r": "unequal types of A and B",
@@ -55,6 +64,8 @@ MALFORMED = {
     f"{ROCBLAS} gemm --transA T": "no option '--transA'",
     f"{ROCBLAS} gemm -m -3": "negative",
     f"{LT} --compute_type c_f32_r": "not a type",
+    f"{LT} --scaleA 99": "not a mode of scaling",
+    f"{LT} --activation_type relo": "not an activation",
     "MIOpenDriver gemm --lda 4": "no flag '--lda'",
     "MIOpenDriver getitemfp32 -doutput 128128, -index1 128, -dx 128128": "cannot be read back",
     "- { rocblas_function: gemm, M: [1, 2], N: 1, K: 1 }": "several values",
@@ -112,7 +123,7 @@ def test_softmax_runs_both_ways_by_default():
 
 def test_a_whole_log(cli, write, tmp_path):
     small = "-m 3 -n 4 -k 5"
-    lines = [f"gemm {small}", "loss 0.3", f"{ROCBLAS} gemm -m x", f"{LT} --bias_vector; touch pwned", IGNORED[0]]
+    lines = [f"gemm {small}", "loss 0.3", f"{ROCBLAS} gemm -m x", f"{LT} --use_e; touch pwned", IGNORED[0]]
     write("run.log", "\r\n".join([*lines, f"  4 MIOpenDriver gemm {small} -i 9 $(touch pwned)"]).encode("utf-16"))
     outcome = cli("sweep run.log -t 0 --device cpu --format jsonl --output r.csv")
     expected = [("pass", 5), ("unsupported", 1), ("error", 1), ("unverified", 1)]

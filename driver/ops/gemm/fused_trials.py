@@ -34,16 +34,14 @@ _SAMPLE_LINES = 8
 @dataclass(frozen=True)
 class FusedDataSets(DataSets):
     b_dtype: DType
+    has_fp8: bool
+    """Among the inputs or as the result."""
     scale_spread: int
     """The most by which the scales of two terms may differ."""
 
-    @property
-    def _has_fp8(self) -> bool:
-        return self.dtype.is_fp8 or self.b_dtype.is_fp8
-
     def scaled(self) -> Operands:
         """For fp8, every exponent of its range. Where A is large B is small, so each term counts."""
-        if not self._has_fp8:
+        if not self.has_fp8:
             return super().scaled()
         a, b, make_c = self.random()
         types = (self.dtype, self.b_dtype)
@@ -55,7 +53,7 @@ class FusedDataSets(DataSets):
         return super()._exact_room() / self.scale_spread
 
     def _whole_numbers(self, largest: int, room: float, *, signed: bool) -> Operands:
-        if self._has_fp8:
+        if self.has_fp8:
             largest = min(largest, _LARGEST_FP8_INTEGER)
         if signed and self.out_dtype.is_fp8:  # Most sums must be in range, since a saturated one shows nothing.
             largest_product = self.out_dtype.largest / math.sqrt(max(self.k, 1)) / max(abs(self.alpha), 1)
@@ -76,6 +74,7 @@ def make_inputs(problem: "Gemm", data: str, rng: Rng, contract: Contract) -> dic
         beta=problem.beta,
         rng=rng,
         b_dtype=problem.type_of("b"),
+        has_fp8=any(problem.type_of(matrix).is_fp8 for matrix in "abd"),
         scale_spread=2 ** ((_SCALE_EXPONENTS - 1) * varying),
     )
     a, b, make_c = data_sets.make(data)

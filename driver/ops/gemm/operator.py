@@ -71,6 +71,8 @@ class Gemm(Product, name="gemm"):
         "gemm_fp8_mfma.hip",
         "gemm_fp8_mfma_ocp.hip",
         *Product.kernel[:-1],
+        "gemm_fused_wgmma.hip",
+        "gemm_fused_tiled.hip",
         "gemm_fused_plain.hip",
         "gemm_plain.hip",
     )
@@ -120,7 +122,7 @@ class Gemm(Product, name="gemm"):
     def is_fused(self) -> bool:
         """Whether the problem has fp8, a scale, a bias or an activation."""
         features = (self.b_dtype, self.scale_a, self.scale_b, self.scale_d, self.bias, self.activation)
-        return self.dtype.is_fp8 or any(features)
+        return self.dtype.is_fp8 or self.out_dtype in FP8 or any(features)
 
     # Tensors and scalars
 
@@ -128,10 +130,10 @@ class Gemm(Product, name="gemm"):
         return (matrix == "b" and self.b_dtype) or super().type_of(matrix)
 
     def output_types(self) -> tuple[DType, ...]:
-        if not (self.dtype.is_fp8 or self.b_dtype):
+        if wide := [dtype for dtype in (self.dtype, self.type_of("b")) if dtype in (F16, BF16)]:
+            return wide[0], F32, *FP8
+        if not self.dtype.is_fp8:
             return super().output_types()
-        if wide := [dtype for dtype in (self.dtype, self.type_of("b")) if not dtype.is_fp8]:
-            return wide[0], F32
         # No GPU has both OCP's formats and the fnuz ones.
         families = {self.dtype.has_negative_zero, self.type_of("b").has_negative_zero}
         return BF16, F16, F32, *(dtype for dtype in FP8 if families == {dtype.has_negative_zero})

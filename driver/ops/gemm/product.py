@@ -129,7 +129,7 @@ class Product(Operator):
         if self.out_dtype == allowed[0]:
             self._normalise(out_dtype=None)
         elif self.out_dtype not in (None, *allowed):
-            names = " or ".join(map(str, allowed))
+            names = " or ".join(filter(None, [", ".join(map(str, allowed[:-1])), str(allowed[-1])]))
             operands = " and ".join(dict.fromkeys(str(self.type_of(matrix)) for matrix in "ab"))
             raise InputError(f"with A and B in {operands}, C and D must be {names}, not {self.out_dtype}")
 

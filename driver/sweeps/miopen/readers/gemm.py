@@ -15,6 +15,8 @@ _FLAGS = (
     Flag("-F --forw", 1),
     Flag("-p --parallel", 0),
 )
+_NOT_FUSED = dict.fromkeys(("b_dtype", "scale_a", "scale_b", "scale_d", "bias", "activation"))
+"""A kernel would settle any of these that is not given."""
 
 
 def _read(line: Line) -> list[Fields]:
@@ -27,7 +29,7 @@ def _read(line: Line) -> list[Fields]:
         "layout": "col" if line.is_on("isColMajor") else "row",
         "in_place": True,
     }
-    return [{**line.sizes(m="a_h", n="b_w", k="a_w", batch="batch_count"), **storage, **scales}]
+    return [{**line.sizes(m="a_h", n="b_w", k="a_w", batch="batch_count"), **storage, **scales, **_NOT_FUSED}]
 
 
 READERS = (Reader("gemm", "gemm", _FLAGS, _read),)
