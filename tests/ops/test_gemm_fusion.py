@@ -109,9 +109,12 @@ def test_headers_that_make_no_sense(cli, line, message):
     cli("gemm --dry-run --device cpu --kernel", ROWWISE, ["--header", line]).says(2, message)
 
 
-def test_a_forgotten_activation_line_is_advised(cli, write):
-    write("k.hip", edited(KERNELS / "gemm_bias_gelu.hip", "// activation: gelu\n", ""))
-    assert "With 'activation: gelu' in its header" in " ".join(cli(RUN, "--dtype f32 --kernel k.hip").record["details"])
+def test_a_forgotten_activation_line_is_the_first_advice_to_try(write):
+    path = write("k.hip", edited(KERNELS / "gemm_bias_gelu.hip", "// activation: gelu\n", ""))
+    subject = open_subject(KernelFile(path), Gemm, cpu_target())
+    lines = [each.line for each in subject.possible_declarations(Gemm(**subject.forms()[0]))]
+    assert lines[:4] == [f"activation: {word}" for word in ACTIVATIONS[1:]]
+    assert subject.with_declaration(lines[1]).forms()[0]["activation"] == "gelu"
 
 
 def test_a_plain_problem_keeps_its_record_and_its_solutions(cli):
@@ -144,7 +147,7 @@ def test_short_sums_are_allowed_only_where_the_units_have_them(arch, compute):
     "problem",
     [
         "--dtype e4m3 --b-dtype e5m2 --scale-a none,vector,block,tile --scale-b block --layout row,col --trans-b N,T",
-        "--dtype bf16 --b-dtype e4m3fnuz --out-dtype e4m3fnuz --scale-b tile --scale-d --bias --activation silu --beta 2",
+        "--dtype bf16 --b-dtype e4m3fnuz --out-dtype e4m3fnuz --scale-b tile --scale-d --bias --activation silu -B 2",
     ],
 )
 def test_built_in_kernels(cli, problem, device):
@@ -153,8 +156,6 @@ def test_built_in_kernels(cli, problem, device):
 
 
 def test_the_mfma_kernel_under_the_sanitizer(cli):
-    problem = (
-        "gemm --dtype e4m3fnuz --b-dtype e5m2fnuz -m 131 -n 21 -k 145 --trans-a N,T --scale-a block --bias --beta 2"
-    )
+    problem = "gemm --dtype e4m3fnuz --b-dtype e5m2fnuz -m 131 -n 21 -k 145 --trans-a N,T --scale-a block --bias -B 2"
     outcome = cli(problem, "--scale-b tile --device cpu --arch gfx942 --sanitize --format jsonl")
     assert {(each["kernel"], each["verdict"]) for each in outcome.records} == {("gemm_fp8_mfma", "pass")}

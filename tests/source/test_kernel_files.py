@@ -56,7 +56,7 @@ def test_expressions(text, value):
         (HEADER + KERNEL + KERNEL.replace("void k", "void other"), "several kernels: k, other"),
         (HEADER + KERNEL.replace("float* c", "float* out"), "bind: out = c"),
         (HEADER + KERNEL.replace(", int k", ""), "the size 'k' is named in neither"),
-        (HEADER + KERNEL.replace("const float* b", "const double* b"), "'b' points to f64"),
+        (HEADER + KERNEL.replace("float* c", "float* c, double* d"), "needs them to have one type"),
         (HEADER + "template <int TILE> " + KERNEL, "define: TILE"),
         (HEADER + '#include "k.hip"\n' + KERNEL, "includes nest more than 50 deep"),
         (HEADER + "".join(f"#define M{i} M{i + 1} M{i + 1}\n" for i in range(40)) + "M0\n" + KERNEL, "macros expand"),

@@ -1,6 +1,6 @@
 """Filling in, from a subject, the fields that the user left out."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ...core.fitting import adjustable, repair
@@ -35,11 +35,17 @@ def _with_neutral_values(subject: Subject, problem: Operator, free: Sequence[str
 
 
 def _with_each_form(subject: Subject, given: Mapping[str, Any]) -> Iterator[Operator]:
-    """Yields the given fields on top of each form that has the given types."""
-    declared = subject.operator.declared_fields
-    for form in subject.forms():
-        if any(given.get(name) not in (None, form[name]) for name in form if name.endswith("dtype")):
-            continue
+    """Yields the given fields on top of each form that has the given types.
+
+    If none has them all, the main ones will do, so that the subject's refusal names the type that differs.
+    """
+
+    def agrees(form: Mapping[str, Any], names: Iterable[str]) -> bool:
+        return all(given.get(name) in (None, form[name]) for name in names if name in form and name.endswith("dtype"))
+
+    declared, forms = subject.operator.declared_fields, subject.forms()
+    matching = [form for form in forms if agrees(form, form)]
+    for form in matching or [form for form in forms if agrees(form, ("dtype", "out_dtype", "index_dtype"))]:
         if subject.is_solution:
             # It settles only what `repro` always names, so that by name it gets the same problem as under `best`.
             form = {name: value for name, value in form.items() if declared[name].always_shown}

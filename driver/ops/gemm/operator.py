@@ -223,6 +223,8 @@ class Gemm(Product, name="gemm"):
             plain | {name: value for name, value in zip(taken, values, strict=True) if value is not None}
             for values in itertools.product(*taken.values())
         ]
+        if "activation" in dict(interface.own_lines):  # Even "none", for advice that restates a problem.
+            forms = [{"activation": None} | form for form in forms]
         switched_on = fusion.switched_on(interface)
         if not switched_on or interface.dtype.kind != "float" or any(cls(**form).is_fused for form in forms):
             return forms
@@ -264,7 +266,7 @@ class Gemm(Product, name="gemm"):
         if self.is_fused and len(fusion.values_taken(interface).get("activation", ())) == 1:
             current = self.activation or "none"
             gives_up = f"the activation {current}"
-            declarations += [Declaration(f"activation: {word}", gives_up) for word in ACTIVATIONS if word != current]
+            declarations[:0] = [Declaration(f"activation: {word}", gives_up) for word in ACTIVATIONS if word != current]
         return declarations
 
     # The battery

@@ -72,7 +72,7 @@ class Product(Operator):
     in_place: bool | None = spelled_choice(None, "Whether D is C itself. By default it is.", _YES_OR_NO)  # type: ignore[misc, assignment]
     null_inputs: bool = bare_flag("Pass null for A and B, which needs alpha 0 or k 0.")
 
-    examples = (
+    examples: ClassVar[tuple[str, ...]] = (
         "gemm -m 1024 -n 512 -k 256",
         "gemmfp16 -m 64:4096:x2 -n m -k m",
         "gemm --dtype bf16 --out-dtype f32 --trans-b T --lda 260 --batch 8 --beta 1",
