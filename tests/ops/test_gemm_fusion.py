@@ -56,7 +56,7 @@ def test_a_kernel_with_a_switch_is_tried_both_ways_and_repeats_both(cli, write):
         ("--bias 0", "bias is none, and it takes only one"),
         ("--bias-dtype f32", "bias_dtype is f32, and it takes only bf16"),
         ("--activation relu", "activation is relu, and it takes only none"),
-        ("--b-dtype e5m2", "b_dtype is e5m2, and it takes only e4m3"),
+        ("--dtype e4m3 --b-dtype e5m2", "b_dtype is e5m2, and it takes only e4m3"),
     ],
 )
 def test_a_kernel_never_runs_another_problem_than_its_own(cli, flags, reason):
