@@ -1,5 +1,8 @@
 """The part of an operator's command that takes MIOpenDriver's flags."""
 
+import itertools
+import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -9,6 +12,29 @@ from ..core.operator import Operator
 from ..sweeps.miopen.reader import Reader
 from ..sweeps.miopen.typed import TypedLine, shared_flags
 from ..sweeps.ranges import Values
+from .failures import warn
+
+_COLLISIONS = ("-I", "--save", "--solution")
+"""These keep our meaning, although some of MIOpenDriver's commands have them too."""
+_THEIR_VALUE = re.compile(r"-?[0-9]+|N[CDHW]{3,4}|miopen\w+")
+
+
+class MiopenCommand(click.Command):
+    """An operator's command that also takes the flags of a reader."""
+
+    def __init__(self, name: str, reader: Reader, **settings: Any) -> None:
+        super().__init__(name, **settings)
+        self._reader = reader
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Warns of a flag that is ours, if its value looks meant for MIOpenDriver's of that name."""
+        for word, value in itertools.pairwise(args):
+            if word in _COLLISIONS and _THEIR_VALUE.fullmatch(value) and not os.path.isdir(value):
+                for spellings in (flag.spellings.split() for flag in self._reader.flags):
+                    if word in spellings:
+                        spellings.remove(word)
+                        warn(f"{word} is hipdriver's own flag here. For MIOpenDriver's, write {spellings[0]} {value}")
+        return super().parse_args(ctx, args)
 
 
 def miopen_options(reader: Reader, beside: Sequence[click.Parameter]) -> Iterator[click.Option]:

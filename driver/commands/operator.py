@@ -18,7 +18,7 @@ from ..sweeps.miopen.names import find_reader, is_released, require_same_type, r
 from ..sweeps.miopen.reader import Reader, directions_of
 from ..sweeps.miopen.typed import shared_flags
 from ..sweeps.ranges import Grid, Values, parse_values
-from .miopen import miopen_help, miopen_options, typed_line
+from .miopen import MiopenCommand, miopen_help, miopen_options, typed_line
 from .options import POSITIVE, SIZE, Parsed, common_options, kernel_options, option, sweep_options
 from .reporting import reporting
 from .running import run_requests
@@ -60,16 +60,15 @@ def _make_command(name: str, operator: type[Operator], suffix: str = "", reader:
         f"Data sets: {', '.join(operator.data_sets)}."
     )
     options = [*field_options(operator, others, shared_flags(reader, operator) if reader else ()), *others]
-    if reader:
-        theirs = list(miopen_options(reader, options))
-        options += theirs
-        paragraphs.append(miopen_help(reader, theirs))
-    return click.Command(
-        name,
-        params=options,
-        help="\n\n".join(paragraphs),
-        callback=lambda **flags: _run(operator, suffix, reader, flags),
-    )
+
+    def run(**flags: Any) -> Exit:
+        return _run(operator, suffix, reader, flags)
+
+    if reader is None:
+        return click.Command(name, params=options, help="\n\n".join(paragraphs), callback=run)
+    theirs = list(miopen_options(reader, options))
+    paragraphs.append(miopen_help(reader, theirs))
+    return MiopenCommand(name, reader, params=[*options, *theirs], help="\n\n".join(paragraphs), callback=run)
 
 
 def without_flags_taken_by(operator: type[Operator], options: list[click.Parameter]) -> list[click.Parameter]:

@@ -191,8 +191,11 @@ class _Run:
     def finish(self) -> None:
         """Reports the subjects that never ran, and the comparison with the baseline."""
         reporter = self._reporter
+        reason = "it applies to none of the problems"
+        if self._skips.has(Why.TOO_LARGE):
+            reason += " that are small enough"
         for name in self._unused:
-            reporter.add_not_run(NotRun.skipped(Kind.KERNEL, name, "it applies to none of the problems", kernel=name))
+            reporter.add_not_run(NotRun.skipped(Kind.KERNEL, name, reason, kernel=name))
         if self._comparison:
             for item in reporter.not_run:
                 self._compare(item)

@@ -13,7 +13,7 @@ from ..core.text import count
 
 
 class Why(Enum):
-    """Each value follows "the conv problems"."""
+    """Each value follows "conv lines"."""
 
     TOO_LARGE = "too large for the CPU"
     NO_KERNEL = "that no kernel takes"
@@ -38,6 +38,9 @@ class Skips:
         group = self._groups.setdefault((problem.op, why), _Group(remark))
         group.problems += 1
         group.calls += calls
+
+    def has(self, why: Why) -> bool:
+        return any(its_why is why for _, its_why in self._groups)
 
     def records(self) -> Iterator[NotRun]:
         for (op, why), group in self._groups.items():

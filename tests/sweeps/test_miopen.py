@@ -102,6 +102,15 @@ def test_its_sizes_take_ranges_and_ties(cli):
     )
 
 
+def test_a_flag_that_both_have_is_ours_when_typed_and_theirs_in_a_log(cli, log):
+    line = "reduce -D 4,5 -R 1 -O 3 -I 1"
+    outcome = cli(line)
+    assert (outcome.code, "For MIOpenDriver's, write --IndicesUsed 1" in outcome.err) == (2, True)
+    (logged,) = problems(cli, "sweep", log(f"MIOpenDriver {line}"))
+    assert logged["with_index"]
+    assert problems(cli, line.replace("-I", "--IndicesUsed")) == [logged]
+
+
 @pytest.mark.parametrize(
     ("line", "code", "phrase"),
     [
