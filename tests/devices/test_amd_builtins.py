@@ -65,6 +65,7 @@ def test_moves_between_64_lanes(bench):
     body = "".join(reads(*move) for move in moves.items())
     body += f"if (lane % 4) {reads(dpp(0x111), in_groups([KEPT, KEPT, 1, 2]))}"
     body += "assert(__builtin_amdgcn_perm(0x87654321, 0x00008000, 0x0b0c0701) == 0xff008780);"
+    body += "assert(__builtin_amdgcn_cvt_pkrtz(0, 2051)[1] == 2050);"
     passes(bench(program(body), COPY, arch="gfx950"))
 
 

@@ -215,3 +215,17 @@ def uses_shared(name, floats):
 def test_shared_memory_is_limited_as_on_the_gpu(bench, body, code):
     result = bench(COPY.replace("BODY", body), ROW, arch="gfx942", sanitize=True)
     assert (result.exit, "shared memory" in result.reason) == (code, code != 0), result.reason
+
+
+def test_filling_local_variables_spares_a_struct_with_padding_after_an_array(bench):
+    kernel = """// op: transpose
+        // grid: cols, rows
+        // block: 1
+        struct Axis { int size, step, unused[4]; };
+        struct View { const float* data; Axis axes[3]; int offset; };
+        __global__ void k(const float* x, float* y, int rows, int cols) {
+            const View view{x, {{rows, cols, {1, 2, 3, 4}}, {cols, 1, {1, 2, 3, 4}}, {1, 1, {1, 2, 3, 4}}}, 0};
+            y[blockIdx.x * rows + blockIdx.y] = view.data[blockIdx.y * view.axes[0].step + blockIdx.x];
+        }"""
+    result = bench(kernel, Transpose(rows=3, cols=4), sanitize=True)
+    assert result.verdict == "pass", result.reason

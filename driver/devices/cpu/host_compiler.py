@@ -24,7 +24,7 @@ from ...core.target import Target
 from .. import elf
 from ..arguments import translation_unit
 from ..cache import cached
-from . import assembly, dialect
+from . import assembly, dialect, padding
 from .refusals import refusal
 
 SHARED_SPACING = 131072  # As in emulator/interface.h.
@@ -186,7 +186,7 @@ class HostCompiler:
             with _scratch_folder() as folder:
                 text, compiled, storage, library = (folder / name for name in ("k.cpp", "k.o", "tls.s", "k.so"))
                 translation = self._write(source, text, flags)
-                if log := self.run([*flags, "-c", str(text), "-o", str(compiled)]):
+                if log := self._compile(text, compiled, flags, build):
                     statement = translation.blamed_in(log)
                     return _NOT_EMULATED + statement.encode() if statement else _REFUSED + log.encode()
                 storage.write_text(_storage(elf.thread_locals(compiled.read_bytes())))
@@ -202,6 +202,18 @@ class HostCompiler:
             log = built.removeprefix(_REFUSED).decode()
             raise refusal(program, self.version, log, clang_was_tried=self.is_clang or bool(self._second_choice()))
         return built, path
+
+    def _compile(self, text: Path, compiled: Path, flags: Sequence[str], build: Build) -> str:
+        """Returns what `run` does. Local variables are not filled where g++ would damage them in doing so."""
+        files = ["-c", str(text), "-o", str(compiled)]
+        filling = self._fill_flags(build) if build.is_instrumented else []
+        if self.is_clang or not filling:
+            return self.run([*flags, *files])
+        dump = text.with_suffix(".dump")
+        log = self.run([*flags, f"{padding.DUMP_FLAG}{dump}", *files])
+        if not log and dump.exists() and padding.may_clear_live_data(dump.read_text(errors="replace")):
+            return self.run([*(flag for flag in flags if flag not in filling), *files])
+        return log
 
     def unset_variables(self, program: Program, target: Target) -> list[tuple[str, str]]:
         """Returns the name and the "file:line" of each variable that the compiler thinks is read before it is set."""

@@ -28,6 +28,19 @@ HIPDRIVER_BUILTIN unsigned __builtin_amdgcn_alignbit(unsigned high, unsigned low
 HIPDRIVER_BUILTIN unsigned __builtin_amdgcn_alignbyte(unsigned high, unsigned low, unsigned by) { return __builtin_amdgcn_alignbit(high, low, by % 4 * 8); }
 HIPDRIVER_BUILTIN unsigned __builtin_amdgcn_ubfe(unsigned word, unsigned first, unsigned width) { return word >> first % 32 & ((1u << width % 32) - 1); }
 
+// Two floats as two halves, each rounded towards zero.
+#ifdef __clang__
+#define HIPDRIVER_TWO_HALVES __fp16 __attribute__((ext_vector_type(2)))
+#elif defined(HIPDRIVER_HAS_FLOAT16)
+#define HIPDRIVER_TWO_HALVES _Float16 __attribute__((vector_size(4)))
+#endif
+#ifdef HIPDRIVER_TWO_HALVES
+namespace hipdriver::amd { typedef HIPDRIVER_TWO_HALVES TwoHalves; }
+HIPDRIVER_BUILTIN hipdriver::amd::TwoHalves __builtin_amdgcn_cvt_pkrtz(float low, float high) {
+    return hipdriver::bit_cast<hipdriver::amd::TwoHalves>(__half2(__float2half_rz(low), __float2half_rz(high)));
+}
+#endif
+
 template <typename Pair> HIPDRIVER_INLINE float __builtin_amdgcn_fdot2(Pair p, Pair q, float sum, bool saturate) {
     return amd_mixed_dot(hipdriver::bit_cast<__half2>(p), hipdriver::bit_cast<__half2>(q), sum, saturate);
 }
