@@ -13,12 +13,18 @@ template <typename T> __device__ inline T gated(int activation, T gate, T up) {
     return T(activated * Wide<T>(up));
 }
 
-// Takes the first `count` elements, or a whole pack if there are more.
+// Takes the first `count` elements, or a whole pack if there are more. One branch leaves both loads in flight together.
 template <typename T> __device__ inline void gate_pack(int activation, const T* gate, const T* up, T* y, Size count, bool aligned) {
     constexpr int N = 16 / sizeof(T);
-    const Pack<T> gates = load_pack<N>(gate, count, aligned, T{}), ups = load_pack<N>(up, count, aligned, T{});
+    if (!aligned || count < N) {
+#pragma unroll
+        for (int i = 0; i < N; ++i)
+            if (i < count) y[i] = gated(activation, gate[i], up[i]);
+        return;
+    }
+    const Pack<T> gates = load_whole<N>(gate), ups = load_whole<N>(up);
     Pack<T> results;
 #pragma unroll
     for (int i = 0; i < N; ++i) results.at[i] = gated(activation, gates.at[i], ups.at[i]);
-    store_pack(y, count, aligned, results);
+    store_whole(y, results);
 }
