@@ -46,10 +46,8 @@ def test_a_quick_run_gives_the_verdict(cli, row):
     assert_verdict(outcome, [row["verdict"]])
 
 
+@pytest.mark.slow
 @each_kernel
-@pytest.mark.parametrize(
-    "device", [pytest.param("cpu", marks=pytest.mark.slow), pytest.param("gpu", marks=pytest.mark.gpu)]
-)
 def test_check_gives_the_verdict_and_a_repro_line_gives_it_again(cli, row, device):
     expected = [row["verdict"]]
     if device == "gpu":
