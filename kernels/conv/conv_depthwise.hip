@@ -6,7 +6,7 @@
 // requires: groups == c and k == c and groups > 1
 // define: CHANNELS_LAST = layout == nhwc, TAPS = fil_d * fil_h * fil_w
 // requires: c * max(n * in_d * in_h * in_w, n * out_d * out_h * out_w, TAPS) < 1 << 31
-// define: TRANSPOSED = transposed, OWN_CHANNELS = itemsize == 4 ? 4 : 8
+// define: TRANSPOSED = transposed, OWN_CHANNELS = itemsize == 4 ? 4 : 8, IN_PACKS = CHANNELS_LAST and c % OWN_CHANNELS == 0
 // requires: TAPS * OWN_CHANNELS <= 8192
 // define: STRIPES = cdiv(c, OWN_CHANNELS * (CHANNELS_LAST ? min(32, 8192 / OWN_CHANNELS / TAPS) : 1)), ABREAST = cdiv(c, OWN_CHANNELS * STRIPES)
 // define: PHASES = TRANSPOSED ? min(stride_d, out_d) * min(stride_h, out_h) * min(stride_w, out_w) : 1

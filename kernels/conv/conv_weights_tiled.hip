@@ -14,14 +14,16 @@
 // define: HAS_MFMA = arch == gfx90a or arch == gfx942 or arch == gfx950
 // define: SIDE = itemsize <= 4 and min(ROWS, COLUMNS) > 64 or HAS_MFMA and itemsize == 2 ? 128 : 64
 // define: TILES = groups * cdiv(ROWS, SIDE) * cdiv(COLUMNS, SIDE)
-// define: SPAN = 64 * cdiv(PIXELS, 64 * max(4 * processors / TILES, 1)), SPLITS = cdiv(PIXELS, SPAN)
+// define: SPAN = 64 * cdiv(PIXELS, 64 * max(4 * processors / TILES, 1)), SPLITS = cdiv(PIXELS, SPAN), ADDERS = SPLITS > 16 ? 8 : 1
 // bind: x_runs = X_RUNS, dy_runs = DY_RUNS, span = SPAN, parts = SPLITS, partial = workspace + 16 * (X_RUNS + DY_RUNS)
 // workspace: 16 * (X_RUNS + DY_RUNS) + SPLITS * groups * ROWS * COLUMNS * max(itemsize, 4)
-// block: 256
 // launch: repack_both_images
 // grid: cdiv(X_RUNS + DY_RUNS, 256)
+// block: 256
 // launch: correlate_tiles
 // grid: TILES * SPLITS
+// block: 256
 // launch: sum_weight_parts
-// grid: cdiv(groups * ROWS * COLUMNS, 256)
+// grid: cdiv(groups * ROWS * COLUMNS, min(PER_RUN, 4) * 256 / ADDERS)
+// block: 256 / ADDERS, ADDERS
 #include "tiled.h"

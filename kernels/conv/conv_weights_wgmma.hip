@@ -14,16 +14,17 @@
 // define: PIXELS = transposed ? IN_PIXELS : OUT_PIXELS, ELEMENT = dtype
 // define: HEIGHT = ROWS <= 64 ? 64 : 128, WIDTH = COLUMNS <= 64 ? 64 : COLUMNS <= 128 ? 128 : COLUMNS % 192 == 0 ? 192 : 256
 // define: TILES = groups * cdiv(ROWS, HEIGHT) * cdiv(COLUMNS, WIDTH)
-// define: SPAN = 64 * max(cdiv(PIXELS, 64 * max(processors / TILES, 1)), 4), SPLITS = cdiv(PIXELS, SPAN)
+// define: SPAN = 64 * max(cdiv(PIXELS, 64 * max(processors / TILES, 1)), 4), SPLITS = cdiv(PIXELS, SPAN), ADDERS = SPLITS > 16 ? 8 : 1
 // bind: x_runs = X_RUNS, dy_runs = DY_RUNS, span = SPAN, parts = SPLITS, tasks = TILES * SPLITS, partial = workspace + 16 * (X_RUNS + DY_RUNS)
 // workspace: 16 * (X_RUNS + DY_RUNS) + SPLITS * groups * ROWS * COLUMNS * max(itemsize, 4)
-// block: 256
 // launch: repack_both_images
 // grid: cdiv(X_RUNS + DY_RUNS, 256)
+// block: 256
 // launch: correlate_tiles
 // grid: min(TILES * SPLITS, processors)
 // block: 128 + 2 * HEIGHT
 // shared: 226 * 1024
 // launch: sum_weight_parts
-// grid: cdiv(groups * ROWS * COLUMNS, 256)
+// grid: cdiv(groups * ROWS * COLUMNS, min(PER_RUN, 4) * 256 / ADDERS)
+// block: 256 / ADDERS, ADDERS
 #include "wgmma.h"

@@ -4,32 +4,10 @@
 // threadIdx.y the pixels. With channels first a block is one thread wide, so that its loads are coalesced too.
 #pragma once
 
-#include "products.h"
-
-// The patches of one channel. Their offsets count pixels.
-template <bool TRANSPOSED> __device__ inline Patches<float, TRANSPOSED> patches_of_one_channel(const Shape<int>& shape, const Phase<TRANSPOSED>& phase) {
-    return {nullptr, {shape.n, 1, 1, 1, {shape.axes[0], shape.axes[1], shape.axes[2]}}, phase};
-}
-
-// A thread's N channels of some images, from `first` on. Those past the last channel are zero.
-template <typename T, int N, bool CHANNELS_LAST> struct OwnChannels {
-    const T* data;
-    int first, channels, pixels;
-
-    // Returns what the pixels of an image must be moved by, if they are numbered through all images.
-    __device__ unsigned shift(unsigned image) const { return CHANNELS_LAST ? 0 : image * (channels - 1) * pixels; }
-
-    __device__ __forceinline__ Pack<T, N> load(unsigned pixel) const {
-        if (CHANNELS_LAST) return load_pack<N>(data + (pixel * channels + first), channels - first, channels % N == 0, T{});
-        Pack<T, N> pack;
-#pragma unroll
-        for (int i = 0; i < N; ++i) pack.at[i] = first + i < channels ? data[pixel + (first + i) * pixels] : T{};
-        return pack;
-    }
-};
+#include "channels.h"
 
 // A thread has N channels of four pixels. The block's filters lie in shared memory, widened, as [taps, channels].
-template <typename T, typename Out, bool TRANSPOSED, bool CHANNELS_LAST, int OWN_CHANNELS>
+template <typename T, typename Out, bool TRANSPOSED, bool CHANNELS_LAST, bool IN_PACKS, int OWN_CHANNELS>
 __global__ void __launch_bounds__(256)
 convolve_channels(const T* x, const T* weight, const Out* bias, Out* y, CONV_SIZES(int), bool with_bias, int stripes) {
     constexpr int N = OWN_CHANNELS, OWN_PIXELS = 4;
@@ -40,7 +18,7 @@ convolve_channels(const T* x, const T* weight, const Out* bias, Out* y, CONV_SIZ
     const unsigned phases = Phase<TRANSPOSED>::count(shape), stripe = blockIdx.x / phases % stripes, chunk = blockIdx.x / phases / stripes;
     const Phase<TRANSPOSED> phase(shape, blockIdx.x % phases);
     const auto patches = patches_of_one_channel(shape, phase);
-    const OwnChannels<T, N, CHANNELS_LAST> own{x, int(stripe * blockDim.x + threadIdx.x) * N, c, shape.in_pixels()};
+    const OwnChannels<T, N, CHANNELS_LAST, IN_PACKS> own{x, int(stripe * blockDim.x + threadIdx.x) * N, c, shape.in_pixels()};
 
     const int taps = phase.tap_count();
     for (int item = threadIdx.y; item < taps * N; item += blockDim.y) {
@@ -54,10 +32,7 @@ convolve_channels(const T* x, const T* weight, const Out* bias, Out* y, CONV_SIZ
     const unsigned first_pixel = chunk * OWN_PIXELS * blockDim.y + threadIdx.y;
     Spot pixels[OWN_PIXELS];
 #pragma unroll
-    for (int p = 0; p < OWN_PIXELS; ++p) {
-        pixels[p] = patches.row(first_pixel + p * blockDim.y);
-        pixels[p].offset += own.shift(patches.pixels.point(first_pixel + p * blockDim.y).box);
-    }
+    for (int p = 0; p < OWN_PIXELS; ++p) pixels[p] = own.row(patches, first_pixel + p * blockDim.y);
 
     Sum sums[OWN_PIXELS][N] = {};
     for (int tap = 0; tap < taps; ++tap) {
@@ -65,7 +40,7 @@ convolve_channels(const T* x, const T* weight, const Out* bias, Out* y, CONV_SIZ
         const Pack<Sum, N> filter = filters[tap * blockDim.x + threadIdx.x];
         Pack<T, N> values[OWN_PIXELS];
 #pragma unroll
-        for (int p = 0; p < OWN_PIXELS; ++p) values[p] = patches.has(pixels[p], spot) ? own.load(pixels[p].offset + spot.offset) : Pack<T, N>{};
+        for (int p = 0; p < OWN_PIXELS; ++p) values[p] = own.load(patches.has(pixels[p], spot), pixels[p].offset + spot.offset);
 #pragma unroll
         for (int p = 0; p < OWN_PIXELS; ++p)
 #pragma unroll
@@ -75,20 +50,12 @@ convolve_channels(const T* x, const T* weight, const Out* bias, Out* y, CONV_SIZ
     const Shape<int> as_one_group{n, 1, c, k, {shape.axes[0], shape.axes[1], shape.axes[2]}};
     const ImageOutput<Out, Sum, TRANSPOSED, CHANNELS_LAST> output{y, with_bias ? bias : nullptr, as_one_group, phase};
 #pragma unroll
-    for (int p = 0; p < OWN_PIXELS; ++p) {
-        const unsigned pixel = first_pixel + p * blockDim.y;
-        if constexpr (CHANNELS_LAST) {
-            output.store(pixel, own.first, sums[p]);
-        } else {
-#pragma unroll
-            for (int i = 0; i < N; ++i) output.template store<1>(own.first + i, pixel, {sums[p][i]});
-        }
-    }
+    for (int p = 0; p < OWN_PIXELS; ++p) output.store_channels(first_pixel + p * blockDim.y, own.first, sums[p]);
 }
 
 // A thread sums four channels of nine taps over its share of `span` pixels, and the block adds those sums up.
 // `partial` is [parts, channels, taps].
-template <typename T, bool CHANNELS_LAST>
+template <typename T, bool CHANNELS_LAST, bool IN_PACKS>
 __global__ void __launch_bounds__(256)
 correlate_channels(const T* x, const T* dy, Wide<T>* partial, CONV_SIZES(int), bool transposed, int stripes, int span) {
     constexpr int N = 4, OWN_TAPS = 9;
@@ -98,8 +65,8 @@ correlate_channels(const T* x, const T* dy, Wide<T>* partial, CONV_SIZES(int), b
     const int taps = shape.taps(), tap_sets = (taps + OWN_TAPS - 1) / OWN_TAPS;
     const int first_tap = blockIdx.x % tap_sets * OWN_TAPS, stripe = blockIdx.x / tap_sets % stripes, part = blockIdx.x / tap_sets / stripes;
     const int first = (stripe * blockDim.x + threadIdx.x) * N;
-    const OwnChannels<T, N, CHANNELS_LAST> inputs{transposed ? dy : x, first, c, shape.in_pixels()};
-    const OwnChannels<T, N, CHANNELS_LAST> outputs{transposed ? x : dy, first, c, shape.out_pixels()};
+    const OwnChannels<T, N, CHANNELS_LAST, IN_PACKS> inputs{transposed ? dy : x, first, c, shape.in_pixels()};
+    const OwnChannels<T, N, CHANNELS_LAST, IN_PACKS> outputs{transposed ? x : dy, first, c, shape.out_pixels()};
     const auto patches = patches_of_one_channel(shape, Phase<false>(shape, 0));
 
     Spot spots[OWN_TAPS];
@@ -109,12 +76,11 @@ correlate_channels(const T* x, const T* dy, Wide<T>* partial, CONV_SIZES(int), b
     Sum sums[OWN_TAPS][N] = {};
     const unsigned end = first < c ? part * span + min(span, n * shape.out_pixels() - part * span) : 0;
     for (unsigned index = part * span + threadIdx.y; index < end; index += blockDim.y) {
-        const unsigned image = patches.pixels.point(index).box;
-        const Spot pixel = patches.row(index);
-        const Pack<T, N> gradient = outputs.load(index + outputs.shift(image));
+        const Spot pixel = inputs.row(patches, index);
+        const Pack<T, N> gradient = outputs.load(true, index + outputs.shift(patches.pixels.point(index).box));
         Pack<T, N> values[OWN_TAPS];
 #pragma unroll
-        for (int t = 0; t < OWN_TAPS; ++t) values[t] = patches.has(pixel, spots[t]) ? inputs.load(pixel.offset + spots[t].offset + inputs.shift(image)) : Pack<T, N>{};
+        for (int t = 0; t < OWN_TAPS; ++t) values[t] = inputs.load(patches.has(pixel, spots[t]), pixel.offset + spots[t].offset);
 #pragma unroll
         for (int t = 0; t < OWN_TAPS; ++t)
 #pragma unroll
@@ -135,6 +101,7 @@ correlate_channels(const T* x, const T* dy, Wide<T>* partial, CONV_SIZES(int), b
 }
 
 template <typename Out> __global__ void sum_channel_parts(const Wide<Out>* partial, Out* dweight, int count, int parts) {
-    const Size id = thread_in_grid();
-    if (id < count) dweight[id] = Out(sum_of_parts(partial + id, count, parts));
+    const unsigned id = thread_in_grid();
+    const auto sum = add_parts<1>(partial, id, count, parts);
+    if (threadIdx.y == 0 && id < count) dweight[id] = Out(sum.at[0]);
 }

@@ -11,6 +11,13 @@ template <typename T> constexpr int RUN = 16 / sizeof(T);
 
 template <typename T> __device__ inline int runs_of(int channels) { return (channels + RUN<T> - 1) / RUN<T>; }
 
+// Returns N neighbours, or zeros. The choice is made on whole words, so that nothing has to wait for the load.
+template <int N, typename T> __device__ inline Pack<T, N> load_if(bool exists, const T* from) {
+    Moved<T, N> words{};
+    if (exists) words = *reinterpret_cast<const Moved<T, N>*>(from);
+    return hipdriver::bit_cast<Pack<T, N>>(words);
+}
+
 // Divides numbers below 2^31 by multiplying.
 struct Divisor {
     unsigned value, inverse;
@@ -110,7 +117,7 @@ struct Spot {
 
 // A matrix as it is stored.
 template <typename T> struct Stored {
-    static constexpr bool IS_READ_AGAIN = false;
+    static constexpr bool IS_PATCHES = false;
     const Pack<T>* data;
     int rows, runs, pitch;
 
@@ -121,7 +128,7 @@ template <typename T> struct Stored {
 
 // A row for each output pixel of a phase, in all images. It has the input channels under one tap after another.
 template <typename T, bool TRANSPOSED> struct Patches {
-    static constexpr bool IS_READ_AGAIN = true;
+    static constexpr bool IS_PATCHES = true;
     const Pack<T>* data;
     Shape<int> shape;
     Phase<TRANSPOSED> phase;
@@ -162,7 +169,7 @@ template <typename T, bool TRANSPOSED> struct Patches {
 
 // The weights of a transposed convolution: a row for each column of its patches, with the output channels along it.
 template <typename T> struct TransposedFilters {
-    static constexpr bool IS_READ_AGAIN = false;
+    static constexpr bool IS_PATCHES = false;
     const Pack<T>* data;
     Shape<int> shape;
     Phase<true> phase;

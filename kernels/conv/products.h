@@ -22,6 +22,11 @@ template <typename Out, typename Sum, bool TRANSPOSED, bool CHANNELS_LAST> struc
     Box pixels = phase.pixels();
     Divisor per_image = phase.pixel_count();
 
+    __device__ static ImageOutput of_group(Out* y, const Out* bias, const Shape<int>& shape, const Phase<TRANSPOSED>& phase, int group) {
+        return {y + group * shape.k * (CHANNELS_LAST ? 1 : shape.out_pixels()), bias ? bias + group * shape.k : nullptr, shape, phase};
+    }
+
+    // N neighbours in a row; those outside y are dropped.
     template <int N> __device__ __forceinline__ void store(unsigned row, unsigned col, const Sum (&values)[N]) const {
         const unsigned pixel = CHANNELS_LAST ? row : col, channel = CHANNELS_LAST ? col : row, count = shape.n * per_image.value;
         if (pixel >= count || channel >= shape.k) return;
@@ -43,6 +48,22 @@ template <typename Out, typename Sum, bool TRANSPOSED, bool CHANNELS_LAST> struc
             if (pixel + i < count) *address(pixel + i, channel) = pack.at[i];
     }
 
+    // With channels first: N channels of one pixel, for rows in which no N neighbours are sure to be one aligned run.
+    template <int N, typename Values> __device__ __forceinline__ void store_column(int first_channel, unsigned pixel, Values value_in_row) const {
+        if (pixel >= shape.n * per_image.value) return;
+        Out* to = address(pixel, first_channel);
+#pragma unroll
+        for (int i = 0; i < N; ++i)
+            if (first_channel + i < shape.k) to[i * shape.out_pixels()] = Out(value_in_row(i) + (bias ? Sum(bias[first_channel + i]) : Sum(0)));
+    }
+
+    template <int N> __device__ __forceinline__ void store_channels(unsigned pixel, int first_channel, const Sum (&values)[N]) const {
+        if constexpr (CHANNELS_LAST) store(pixel, first_channel, values);
+        else store_column<N>(first_channel, pixel, [&](int i) { return values[i]; });
+    }
+
+    __device__ bool has_runs(int length) const { return is_whole() && per_image.value % length == 0; }
+
     // Whether the phase has every pixel.
     __device__ bool is_whole() const { return !TRANSPOSED || per_image.value == shape.out_pixels(); }
 
@@ -54,6 +75,9 @@ template <typename Out, typename Sum, bool TRANSPOSED, bool CHANNELS_LAST> struc
         return y + (CHANNELS_LAST ? (image * shape.out_pixels() + pixel) * channels + channel : (image * channels + channel) * shape.out_pixels() + pixel);
     }
 };
+
+template <typename Destination> constexpr bool MAY_LACK_RUNS = false;
+template <typename Out, typename Sum, bool TRANSPOSED> constexpr bool MAY_LACK_RUNS<ImageOutput<Out, Sum, TRANSPOSED, false>> = true;
 
 // y = patches x filters, for each group and phase. All phases have as many tiles as the first, which is the largest.
 template <typename T, typename Out, bool TRANSPOSED, bool CHANNELS_LAST> struct ImageProduct {
@@ -78,7 +102,7 @@ template <typename T, typename Out, bool TRANSPOSED, bool CHANNELS_LAST> struct 
         const int group = place.z, runs = runs_of<T>(shape.c), depth = phase.tap_count() * runs * RUN<T>;
 
         const Images images{{x + group * runs, shape, phase}};
-        const Destination output{y + group * shape.k * (CHANNELS_LAST ? 1 : shape.out_pixels()), bias ? bias + group * shape.k : nullptr, shape, phase};
+        const Destination output = Destination::of_group(y, bias, shape, phase, group);
         if constexpr (CHANNELS_LAST) return {images, filters(group, phase), output, place, 0, depth};
         else return {filters(group, phase), images, output, place, 0, depth};
     }
@@ -115,13 +139,41 @@ template <typename T> struct WeightProduct {
     }
 };
 
-// The last launch of a weight gradient. The parts are added in a fixed order, so every run gives the same bits.
+// Adds up N neighbours of each part. The rows of a block of 256 threads share the parts out, and the first row gets the
+// sums. The order is fixed, so every run gives the same bits.
+template <int N, typename Sum> __device__ inline Pack<Sum, N> add_parts(const Sum* partial, unsigned first, unsigned count, int parts) {
+    __shared__ Pack<Sum, N> of_thread[256];
+    Pack<Sum, N> sums{};
+    const auto add = [&](const Pack<Sum, N> terms) {
+#pragma unroll
+        for (int i = 0; i < N; ++i) sums.at[i] += terms.at[i];
+    };
+    if (first < count) {
+#pragma unroll 4
+        for (int part = threadIdx.y; part < parts; part += blockDim.y) add(load_whole<N>(partial + Size(part) * count + first));
+    }
+    if (blockDim.y == 1) return sums;
+    of_thread[threadIdx.y * blockDim.x + threadIdx.x] = sums;
+    __syncthreads();
+    for (int row = 1; threadIdx.y == 0 && row < blockDim.y; ++row) add(of_thread[row * blockDim.x + threadIdx.x]);
+    return sums;
+}
+
+// The last launch of a weight gradient. A thread has up to four channels.
 template <typename Out, typename ELEMENT, bool CHANNELS_LAST>
 __global__ void sum_weight_parts(const Wide<Out>* partial, Out* dweight, CONV_SIZES(int), bool transposed, int parts) {
+    constexpr int N = RUN<ELEMENT> > 4 ? 4 : RUN<ELEMENT>;
     const Shape<int> shape = Shape<int> CONV_SHAPE.reversed_if(transposed);
     const unsigned padded = runs_of<ELEMENT>(shape.c) * RUN<ELEMENT>, taps = shape.taps(), count = groups * shape.k * taps * padded;
-    const unsigned id = thread_in_grid(), channel = id % padded;
-    if (id >= count || channel >= shape.c) return;
-    const Size to = Planes<CHANNELS_LAST>{shape.c, taps}.offset(id / padded / taps, channel, id / padded % taps);
-    dweight[to] = Out(sum_of_parts(partial + id, count, parts));
+    const unsigned first = thread_in_grid() * N, channel = first % padded;
+    const auto sums = add_parts<N>(partial, first, count, parts);
+    if (threadIdx.y > 0 || first >= count) return;
+    Pack<Out, N> pack;
+#pragma unroll
+    for (int i = 0; i < N; ++i) pack.at[i] = Out(sums.at[i]);
+    Out* to = dweight + Planes<CHANNELS_LAST>{shape.c, taps}.offset(first / padded / taps, channel, first / padded % taps);
+    if (CHANNELS_LAST || taps == 1) return store_pack(to, shape.c - int(channel), shape.c % N == 0, pack);
+#pragma unroll
+    for (int i = 0; i < N; ++i)
+        if (channel + i < shape.c) to[i * taps] = pack.at[i];
 }

@@ -33,7 +33,7 @@ template <typename T, typename Tile, typename Factor> struct Gatherer : Tile::Sh
             const Spot depth = factor.depth(next + j * Share::DEPTH_APART);
 #pragma unroll
             for (int i = 0; i < LINES; ++i)
-                this->packs[i + j] = factor.has(lines[i], depth) ? load_whole<RUN<T>>(factor.address(lines[i], depth)->at) : Pack<T>{};
+                this->packs[i + j] = load_if<RUN<T>>(factor.has(lines[i], depth), factor.address(lines[i], depth)->at);
         }
         next += Tile::DEPTH;
     }

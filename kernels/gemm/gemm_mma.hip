@@ -41,19 +41,7 @@ gemm_mma(const T* a, const T* b, const Out* c, Out* d, Size m, Size n, Size k,
         __syncthreads();  // This slice has arrived, and everyone is done with the stage that the next request takes.
         request(slice + STAGES - 1);
         const unsigned stage = __cvta_generic_to_shared(stages) + slice % STAGES * 2 * SLICE_BYTES;
-#pragma unroll
-        for (int depth = 0; depth < DEPTH; depth += 16) {
-            unsigned down[4][4], across[4][4];
-#pragma unroll
-            for (int i = 0; i < 4; ++i) {
-                Slice<A_ALONG_K>::fragment(down[i], stage, warp_row + 16 * i, depth);
-                Slice<B_ALONG_K>::fragment(across[i], stage + SLICE_BYTES, warp_col + 16 * i, depth);
-            }
-#pragma unroll
-            for (int i = 0; i < 4; ++i)
-#pragma unroll
-                for (int j = 0; j < 8; ++j) mma<T>(sums[i][j], down[i], across[j / 2][j % 2], across[j / 2][j % 2 + 2]);
-        }
+        multiply_slices<T, Slice<A_ALONG_K>, Slice<B_ALONG_K>>(sums, stage, warp_row, stage + SLICE_BYTES, warp_col);
     }
 
     const Output<Out, float> output{c + place.z * stride_c, d + place.z * stride_d, m, n, ldc, ldd, alpha, beta};

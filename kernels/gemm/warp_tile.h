@@ -52,3 +52,21 @@ template <typename T> __device__ inline void mma(float* sums, const unsigned (&a
     if constexpr (std::is_same_v<T, __half>) MMA("f16");
     else MMA("bf16");
 }
+
+// Adds to a warp's 64 x 64 sums the product of two slices, 64 deep, from these lines of theirs on.
+template <typename T, typename Left, typename Right>
+__device__ __forceinline__ void multiply_slices(float (&sums)[4][8][4], unsigned left, int first_row, unsigned right, int first_col) {
+#pragma unroll
+    for (int depth = 0; depth < 64; depth += 16) {
+        unsigned down[4][4], across[4][4];
+#pragma unroll
+        for (int i = 0; i < 4; ++i) {
+            Left::fragment(down[i], left, first_row + 16 * i, depth);
+            Right::fragment(across[i], right, first_col + 16 * i, depth);
+        }
+#pragma unroll
+        for (int i = 0; i < 4; ++i)
+#pragma unroll
+            for (int j = 0; j < 8; ++j) mma<T>(sums[i][j], down[i], across[j / 2][j % 2], across[j / 2][j % 2 + 2]);
+    }
+}

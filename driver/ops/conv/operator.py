@@ -89,10 +89,10 @@ class Conv(Operator, name="conv"):
         "conv -c 32 -k 32 --groups 32 --in-w 7:9 --kernel depthwise.hip",
     )
     self_test_fields = ({"n": 1, "in_h": 9, "in_w": 11, "pad_h": 1, "stride_w": 2},)
-    kernel = tuple(
-        f"conv{direction}_{method}.hip"
-        for direction in ("", "_data", "_weights")
-        for method in ("depthwise", "wgmma", "tiled", "plain")
+    kernel = (
+        *(f"conv_{method}.hip" for method in ("depthwise", "narrow", "wgmma", "mma", "tiled", "plain")),
+        *(f"conv_data_{method}.hip" for method in ("depthwise", "narrow", "wgmma", "mma", "tiled", "plain")),
+        *(f"conv_weights_{method}.hip" for method in ("depthwise", "wgmma", "mma", "tiled", "plain")),
     )
     essential_sizes = ("n",)
     kept_small: ClassVar = probes.KEPT_SMALL

@@ -12,7 +12,7 @@ from ...data.generators import Rng, pick
 from ..tiles import aligned, ragged
 
 SMALL = {"n": 2, "c": 3, "k": 5, "in_h": 7, "in_w": 6}
-KEPT_SMALL = {"n": 3, "in_h": 12, "in_w": 16}
+KEPT_SMALL = {"n": 4, "in_h": 12, "in_w": 16}
 
 
 class _Window(NamedTuple):
@@ -129,7 +129,7 @@ def random_changes(rng: Rng) -> tuple[Change, ...]:
     window = height.along("h") | width.along("w")
     del window["in_h"], window["in_w"]
     changes = [setting(**window), setting(with_bias=bool(rng.integers(2)))]
-    if rng.random() < 0.5:
+    if rng.random() < 0.15:
         changes.insert(0, change("enlarge image", in_h=int(rng.integers(40)), in_w=int(rng.integers(60))))
     if rng.random() < 0.15:
         changes.append(setting(**pick(rng, _WINDOWS).along("d")))
@@ -153,7 +153,7 @@ def scalars_for(change: Change, values: Mapping[str, Any]) -> Mapping[str, Any]:
             return pads if values["transposed"] else {}
         case "enlarge image":
             grown = {
-                name: values[name] + by for name, by in change.arguments.items() if values[name] == KEPT_SMALL[name]
+                name: values[name] + by for name, by in change.arguments.items() if values[name] <= KEPT_SMALL[name]
             }
             return grown if values["n"] <= KEPT_SMALL["n"] and values["c"] * values["k"] <= _FEW_FILTER_PLANES else {}
     return change.arguments
