@@ -12,10 +12,10 @@
 // define: WEIGHT_RUNS = (CHANNELS_LAST or TAPS == 1) and INNER % PER_RUN == 0 ? 0 : (transposed ? c : k) * TAPS * cdiv(INNER, PER_RUN)
 // define: PHASES = TRANSPOSED ? min(stride_d, in_d) * min(stride_h, in_h) * min(stride_w, in_w) : 1
 // define: PIXELS = TRANSPOSED ? n * cdiv(in_d, stride_d) * cdiv(in_h, stride_h) * cdiv(in_w, stride_w) : IN_PIXELS
-// define: ROWS = CHANNELS_LAST ? PIXELS : GROUP_C, COLUMNS = CHANNELS_LAST ? GROUP_C : PIXELS
-// define: HEIGHT = ROWS <= 64 ? 64 : 128, STRIPS = groups * PHASES * cdiv(ROWS, HEIGHT)
-// define: NARROW = min(192 * cdiv(STRIPS * cdiv(COLUMNS, 64), processors), 256 * cdiv(STRIPS * cdiv(COLUMNS, 128), processors) + 1)
-// define: WIDTH = 64 << min(NARROW, 384 * cdiv(STRIPS * cdiv(COLUMNS, 256), processors) + 2) % 4, TASKS = STRIPS * cdiv(COLUMNS, WIDTH)
+// define: DOWN = CHANNELS_LAST ? PIXELS : GROUP_C, ACROSS = CHANNELS_LAST ? GROUP_C : PIXELS
+// define: HEIGHT = DOWN <= 64 ? 64 : 128, STRIPS = groups * PHASES * cdiv(DOWN, HEIGHT)
+// define: NARROW = min(192 * cdiv(STRIPS * cdiv(ACROSS, 64), processors), 256 * cdiv(STRIPS * cdiv(ACROSS, 128), processors) + 1)
+// define: WIDTH = 64 << min(NARROW, 384 * cdiv(STRIPS * cdiv(ACROSS, 256), processors) + 2) % 4, TASKS = STRIPS * cdiv(ACROSS, WIDTH)
 // bind: x = dy, y = dx, bias = null, with_bias = 0, transposed = not transposed, c = k, k = c
 // bind: in_d = out_d, in_h = out_h, in_w = out_w, out_d = in_d, out_h = in_h, out_w = in_w
 // bind: x_runs = X_RUNS, weight_runs = WEIGHT_RUNS, most_pixels = PIXELS, tasks = TASKS

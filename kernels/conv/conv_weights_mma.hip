@@ -10,12 +10,12 @@
 // requires: max(c * IN_PIXELS, k * OUT_PIXELS, groups * TAPS * (GROUP_C + 16) * (GROUP_K + 16)) < 1 << 31
 // define: X_RUNS = CHANNELS_LAST and GROUP_C % PER_RUN == 0 ? 0 : IN_PIXELS * groups * cdiv(GROUP_C, PER_RUN)
 // define: DY_RUNS = CHANNELS_LAST and GROUP_K % PER_RUN == 0 ? 0 : OUT_PIXELS * groups * cdiv(GROUP_K, PER_RUN)
-// define: ROWS = transposed ? GROUP_C : GROUP_K, COLUMNS = TAPS * cdiv(transposed ? GROUP_K : GROUP_C, PER_RUN) * PER_RUN
+// define: DOWN = transposed ? GROUP_C : GROUP_K, ACROSS = TAPS * cdiv(transposed ? GROUP_K : GROUP_C, PER_RUN) * PER_RUN
 // define: PIXELS = transposed ? IN_PIXELS : OUT_PIXELS, ELEMENT = dtype
-// define: TILES = groups * cdiv(ROWS, 128) * cdiv(COLUMNS, 128)
+// define: TILES = groups * cdiv(DOWN, 128) * cdiv(ACROSS, 128)
 // define: SPAN = 64 * cdiv(PIXELS, 64 * max(2 * processors / TILES, 1)), SPLITS = cdiv(PIXELS, SPAN), ADDERS = SPLITS > 16 ? 8 : 1
 // bind: x_runs = X_RUNS, dy_runs = DY_RUNS, span = SPAN, parts = SPLITS, partial = workspace + 16 * (X_RUNS + DY_RUNS)
-// workspace: 16 * (X_RUNS + DY_RUNS) + SPLITS * groups * ROWS * COLUMNS * max(itemsize, 4)
+// workspace: 16 * (X_RUNS + DY_RUNS) + SPLITS * groups * DOWN * ACROSS * max(itemsize, 4)
 // launch: repack_both_images
 // grid: cdiv(X_RUNS + DY_RUNS, 256)
 // block: 256
@@ -24,6 +24,6 @@
 // block: 128
 // shared: 96 * 1024
 // launch: sum_weight_parts
-// grid: cdiv(groups * ROWS * COLUMNS, min(PER_RUN, 4) * 256 / ADDERS)
+// grid: cdiv(groups * DOWN * ACROSS, min(PER_RUN, 4) * 256 / ADDERS)
 // block: 256 / ADDERS, ADDERS
 #include "mma.h"

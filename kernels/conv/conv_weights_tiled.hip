@@ -9,14 +9,14 @@
 // requires: max(c * IN_PIXELS, k * OUT_PIXELS, groups * TAPS * (GROUP_C + 16) * (GROUP_K + 16)) < 1 << 31
 // define: X_RUNS = CHANNELS_LAST and GROUP_C % PER_RUN == 0 ? 0 : IN_PIXELS * groups * cdiv(GROUP_C, PER_RUN)
 // define: DY_RUNS = CHANNELS_LAST and GROUP_K % PER_RUN == 0 ? 0 : OUT_PIXELS * groups * cdiv(GROUP_K, PER_RUN)
-// define: ROWS = transposed ? GROUP_C : GROUP_K, COLUMNS = TAPS * cdiv(transposed ? GROUP_K : GROUP_C, PER_RUN) * PER_RUN
+// define: DOWN = transposed ? GROUP_C : GROUP_K, ACROSS = TAPS * cdiv(transposed ? GROUP_K : GROUP_C, PER_RUN) * PER_RUN
 // define: PIXELS = transposed ? IN_PIXELS : OUT_PIXELS, ELEMENT = dtype
 // define: HAS_MFMA = arch == gfx90a or arch == gfx942 or arch == gfx950
-// define: SIDE = itemsize <= 4 and min(ROWS, COLUMNS) > 64 or HAS_MFMA and itemsize == 2 ? 128 : 64
-// define: TILES = groups * cdiv(ROWS, SIDE) * cdiv(COLUMNS, SIDE)
+// define: SIDE = itemsize <= 4 and min(DOWN, ACROSS) > 64 or HAS_MFMA and itemsize == 2 ? 128 : 64
+// define: TILES = groups * cdiv(DOWN, SIDE) * cdiv(ACROSS, SIDE)
 // define: SPAN = 64 * cdiv(PIXELS, 64 * max(4 * processors / TILES, 1)), SPLITS = cdiv(PIXELS, SPAN), ADDERS = SPLITS > 16 ? 8 : 1
 // bind: x_runs = X_RUNS, dy_runs = DY_RUNS, span = SPAN, parts = SPLITS, partial = workspace + 16 * (X_RUNS + DY_RUNS)
-// workspace: 16 * (X_RUNS + DY_RUNS) + SPLITS * groups * ROWS * COLUMNS * max(itemsize, 4)
+// workspace: 16 * (X_RUNS + DY_RUNS) + SPLITS * groups * DOWN * ACROSS * max(itemsize, 4)
 // launch: repack_both_images
 // grid: cdiv(X_RUNS + DY_RUNS, 256)
 // block: 256
@@ -24,6 +24,6 @@
 // grid: TILES * SPLITS
 // block: 256
 // launch: sum_weight_parts
-// grid: cdiv(groups * ROWS * COLUMNS, min(PER_RUN, 4) * 256 / ADDERS)
+// grid: cdiv(groups * DOWN * ACROSS, min(PER_RUN, 4) * 256 / ADDERS)
 // block: 256 / ADDERS, ADDERS
 #include "tiled.h"

@@ -10,13 +10,13 @@
 // requires: max(c * IN_PIXELS, k * OUT_PIXELS, groups * TAPS * (GROUP_C + 16) * (GROUP_K + 16)) < 1 << 31
 // define: X_RUNS = CHANNELS_LAST and GROUP_C % PER_RUN == 0 ? 0 : IN_PIXELS * groups * cdiv(GROUP_C, PER_RUN)
 // define: DY_RUNS = CHANNELS_LAST and GROUP_K % PER_RUN == 0 ? 0 : OUT_PIXELS * groups * cdiv(GROUP_K, PER_RUN)
-// define: ROWS = transposed ? GROUP_C : GROUP_K, COLUMNS = TAPS * cdiv(transposed ? GROUP_K : GROUP_C, PER_RUN) * PER_RUN
+// define: DOWN = transposed ? GROUP_C : GROUP_K, ACROSS = TAPS * cdiv(transposed ? GROUP_K : GROUP_C, PER_RUN) * PER_RUN
 // define: PIXELS = transposed ? IN_PIXELS : OUT_PIXELS, ELEMENT = dtype
-// define: HEIGHT = ROWS <= 64 ? 64 : 128, WIDTH = COLUMNS <= 64 ? 64 : COLUMNS <= 128 ? 128 : COLUMNS % 192 == 0 ? 192 : 256
-// define: TILES = groups * cdiv(ROWS, HEIGHT) * cdiv(COLUMNS, WIDTH)
+// define: HEIGHT = DOWN <= 64 ? 64 : 128, WIDTH = ACROSS <= 64 ? 64 : ACROSS <= 128 ? 128 : ACROSS % 192 == 0 ? 192 : 256
+// define: TILES = groups * cdiv(DOWN, HEIGHT) * cdiv(ACROSS, WIDTH)
 // define: SPAN = 64 * max(cdiv(PIXELS, 64 * max(processors / TILES, 1)), 4), SPLITS = cdiv(PIXELS, SPAN), ADDERS = SPLITS > 16 ? 8 : 1
 // bind: x_runs = X_RUNS, dy_runs = DY_RUNS, span = SPAN, parts = SPLITS, tasks = TILES * SPLITS, partial = workspace + 16 * (X_RUNS + DY_RUNS)
-// workspace: 16 * (X_RUNS + DY_RUNS) + SPLITS * groups * ROWS * COLUMNS * max(itemsize, 4)
+// workspace: 16 * (X_RUNS + DY_RUNS) + SPLITS * groups * DOWN * ACROSS * max(itemsize, 4)
 // launch: repack_both_images
 // grid: cdiv(X_RUNS + DY_RUNS, 256)
 // block: 256
@@ -25,6 +25,6 @@
 // block: 128 + 2 * HEIGHT
 // shared: 226 * 1024
 // launch: sum_weight_parts
-// grid: cdiv(groups * ROWS * COLUMNS, min(PER_RUN, 4) * 256 / ADDERS)
+// grid: cdiv(groups * DOWN * ACROSS, min(PER_RUN, 4) * 256 / ADDERS)
 // block: 256 / ADDERS, ADDERS
 #include "wgmma.h"

@@ -13,10 +13,10 @@
 // define: WEIGHT_RUNS = (CHANNELS_LAST or TAPS == 1) and INNER % PER_RUN == 0 ? 0 : (transposed ? c : k) * TAPS * cdiv(INNER, PER_RUN)
 // define: PHASES = TRANSPOSED ? min(stride_d, out_d) * min(stride_h, out_h) * min(stride_w, out_w) : 1
 // define: PIXELS = TRANSPOSED ? n * cdiv(out_d, stride_d) * cdiv(out_h, stride_h) * cdiv(out_w, stride_w) : OUT_PIXELS
-// define: ROWS = CHANNELS_LAST ? PIXELS : GROUP_K, COLUMNS = CHANNELS_LAST ? GROUP_K : PIXELS
-// define: HEIGHT = ROWS <= 64 ? 64 : 128, STRIPS = groups * PHASES * cdiv(ROWS, HEIGHT)
-// define: NARROW = min(192 * cdiv(STRIPS * cdiv(COLUMNS, 64), processors), 256 * cdiv(STRIPS * cdiv(COLUMNS, 128), processors) + 1)
-// define: WIDTH = 64 << min(NARROW, 384 * cdiv(STRIPS * cdiv(COLUMNS, 256), processors) + 2) % 4, TASKS = STRIPS * cdiv(COLUMNS, WIDTH)
+// define: DOWN = CHANNELS_LAST ? PIXELS : GROUP_K, ACROSS = CHANNELS_LAST ? GROUP_K : PIXELS
+// define: HEIGHT = DOWN <= 64 ? 64 : 128, STRIPS = groups * PHASES * cdiv(DOWN, HEIGHT)
+// define: NARROW = min(192 * cdiv(STRIPS * cdiv(ACROSS, 64), processors), 256 * cdiv(STRIPS * cdiv(ACROSS, 128), processors) + 1)
+// define: WIDTH = 64 << min(NARROW, 384 * cdiv(STRIPS * cdiv(ACROSS, 256), processors) + 2) % 4, TASKS = STRIPS * cdiv(ACROSS, WIDTH)
 // bind: x_runs = X_RUNS, weight_runs = WEIGHT_RUNS, most_pixels = PIXELS, tasks = TASKS
 // workspace: 16 * (X_RUNS + WEIGHT_RUNS)
 // launch: repack_images_and_filters
