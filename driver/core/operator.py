@@ -74,7 +74,10 @@ class Operator(FieldValues):
     """An expression for the arithmetic that any kernel must do, from which TFLOP/s are worked out."""
 
     kernel: ClassVar[str | Path | Sequence[str | Path]] = ()
-    """One kernel file or several, the best first, relative to the file that defines the operator."""
+    """One kernel file or several, the best first, relative to the file that defines the operator.
+
+    A built-in form may list those that are for it, so that the others need not be read.
+    """
     in_place: ClassVar[bool] = False
     """The kernel overwrites the first input with the output."""
     host: ClassVar[Callable[..., Any] | None] = None

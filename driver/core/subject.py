@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any
 
-from ..refs.dtypes import DType
 from .expression import Expression
 from .interface import Declaration
 from .operator import Operator
@@ -80,8 +79,8 @@ class Subject(ABC):
         """Returns the field values of each form of problem that it takes, the most usual first."""
         return [{}]
 
-    def may_take(self, dtype: DType) -> bool:
-        """Returns False if a quick look shows that it takes no problem of this type here."""
+    def may_take(self, problem: Operator) -> bool:
+        """Returns False if a quick look shows that it does not take the problem here."""
         return True
 
     def objections(self, problem: Operator) -> Sequence[Refusal]:

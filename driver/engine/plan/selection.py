@@ -91,7 +91,7 @@ class Selection:
                 return
             # The last is always read, so that there is a refusal to show if none applies.
             is_worth_reading = self.explain or candidate is self.solutions[-1]
-            if not (is_worth_reading or any(subject.may_take(problem.dtype) for subject in candidate)):
+            if not (is_worth_reading or any(subject.may_take(problem) for subject in candidate)):
                 continue
             case = self._case(candidate, lambda subject: problem, options)
             if candidate not in self.named:

@@ -4,6 +4,7 @@ from collections import ChainMap
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from ...core.errors import InputError
@@ -53,15 +54,21 @@ class KernelSubject(Subject):
         # Two variants have the same form if they differ only in the type of a tensor that it lacks.
         return list({tuple(form.items()): form for form in forms}.values())
 
-    def may_take(self, dtype: DType) -> bool:
+    def may_take(self, problem: Operator) -> bool:
         """Only our own files are screened, since a plugin's may have mistakes that only a full reading names."""
-        if dtype not in self._screened:
-            is_ours = self.file.path.is_relative_to(KERNELS)
-            self._screened[dtype] = not is_ours or may_take(self.file, self.target, self.operator, dtype)
-        return self._screened[dtype]
+        key = (type(problem), problem.dtype)
+        if key not in self._screened:
+            self._screened[key] = not self.file.path.is_relative_to(KERNELS) or self._screen(problem)
+        return self._screened[key]
+
+    def _screen(self, problem: Operator) -> bool:
+        listed = problem.kernel
+        if isinstance(listed, tuple) and self.file.path.name not in (Path(each).name for each in listed):
+            return False
+        return may_take(self.file, self.target, self.operator, problem.dtype)
 
     @cached_property
-    def _screened(self) -> dict[DType, bool]:
+    def _screened(self) -> dict[tuple[type[Operator], DType], bool]:
         """The answers of `may_take`, which a sweep asks for every problem."""
         return {}
 
