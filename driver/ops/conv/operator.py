@@ -35,6 +35,10 @@ _OUTPUTS = (
 _X = ("n", "c", "in_d", "in_h", "in_w")
 _Y = ("n", "k", "out_d", "out_h", "out_w")
 _WEIGHT = ("transposed ? c : k", "(transposed ? k : c) / groups", "fil_d", "fil_h", "fil_w")
+_METHODS = ("depthwise", "narrow", "wgmma", "mma", "tiled", "plain")
+_FORWARD_KERNELS = tuple(f"conv_{method}.hip" for method in _METHODS)
+_DATA_KERNELS = tuple(f"conv_data_{method}.hip" for method in _METHODS)
+_WEIGHTS_KERNELS = tuple(f"conv_weights_{method}.hip" for method in _METHODS if method != "narrow")
 
 
 class Conv(Operator, name="conv"):
@@ -89,11 +93,7 @@ class Conv(Operator, name="conv"):
         "conv -c 32 -k 32 --groups 32 --in-w 7:9 --kernel depthwise.hip",
     )
     self_test_fields = ({"n": 1, "in_h": 9, "in_w": 11, "pad_h": 1, "stride_w": 2},)
-    kernel = (
-        *(f"conv_{method}.hip" for method in ("depthwise", "narrow", "wgmma", "mma", "tiled", "plain")),
-        *(f"conv_data_{method}.hip" for method in ("depthwise", "narrow", "wgmma", "mma", "tiled", "plain")),
-        *(f"conv_weights_{method}.hip" for method in ("depthwise", "wgmma", "mma", "tiled", "plain")),
-    )
+    kernel = (*_FORWARD_KERNELS, *_DATA_KERNELS, *_WEIGHTS_KERNELS)
     essential_sizes = ("n",)
     kept_small: ClassVar = probes.KEPT_SMALL
     batch_size = "n"
@@ -274,6 +274,7 @@ class Conv(Operator, name="conv"):
 class ConvForward(Conv, direction="forward"):
     inputs: ClassVar = {"x": _X, "weight": _WEIGHT, "bias": ("k",)}
     outputs: ClassVar = {"y": _Y}
+    kernel = _FORWARD_KERNELS
 
     def operands(self) -> tuple[type[Product], str, str]:
         return DataGradient if self.transposed else Forward, "x", "weight"
@@ -282,6 +283,7 @@ class ConvForward(Conv, direction="forward"):
 class ConvBackwardData(Conv, direction="backward-data"):
     inputs: ClassVar = {"dy": _Y, "weight": _WEIGHT}
     outputs: ClassVar = {"dx": _X}
+    kernel = _DATA_KERNELS
 
     def operands(self) -> tuple[type[Product], str, str]:
         return Forward if self.transposed else DataGradient, "dy", "weight"
@@ -290,6 +292,7 @@ class ConvBackwardData(Conv, direction="backward-data"):
 class ConvBackwardWeights(Conv, direction="backward-weights"):
     inputs: ClassVar = {"x": _X, "dy": _Y}
     outputs: ClassVar = {"dweight": _WEIGHT}
+    kernel = _WEIGHTS_KERNELS
 
     def operands(self) -> tuple[type[Product], str, str]:
         return (WeightGradient, "dy", "x") if self.transposed else (WeightGradient, "x", "dy")
