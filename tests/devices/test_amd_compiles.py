@@ -39,6 +39,12 @@ def every_instance(files, target):
     return [case for subject in subjects for case in cases_of(subject, {}) if case.plan]
 
 
+def some_instances(files, target):
+    """Returns every case of a file that has up to ten, and every fifth of any other."""
+    by_file = [every_instance([file], target) for file in files]
+    return [case for cases in by_file for case in (cases if len(cases) <= 10 else cases[::5])]
+
+
 def one_instance_each(files, target):
     """Returns a case for each file that applies: in bf16 if it has that, since our headers do most for that type."""
     chosen = []
@@ -74,10 +80,11 @@ def rocm_7_header():
     return "\n".join([*lines, path.read_text()])
 
 
-def test_every_kernel_compiles_and_takes_the_arguments_that_we_pass(runner):
+@pytest.mark.parametrize("instances", [some_instances, pytest.param(every_instance, marks=pytest.mark.slow)])
+def test_every_kernel_compiles_and_takes_the_arguments_that_we_pass(runner, instances):
     target = compilable_target(runner, gpu_target("gfx942"))
     files = built_in_kernels() + user_kernels(SUBSET, *(CORPUS / row["file"] for row in RIGHT))
-    names = compile_all(runner, target, every_instance(files, target))
+    names = compile_all(runner, target, instances(files, target))
     assert "gemm_mfma" in names
     assert len(names) > 30
 
