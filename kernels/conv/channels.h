@@ -5,7 +5,7 @@
 
 // The patches of one channel. Their offsets count pixels.
 template <bool TRANSPOSED> __device__ inline Patches<float, TRANSPOSED> patches_of_one_channel(const Shape<int>& shape, const Phase<TRANSPOSED>& phase) {
-    return {nullptr, {shape.n, 1, 1, 1, {shape.axes[0], shape.axes[1], shape.axes[2]}}, phase};
+    return {nullptr, {shape.n, 1, 1, 1, shape.axes}, phase};
 }
 
 // A thread's N channels of some images, from `first` on. The last channel stands in for any that lie past it.

@@ -47,7 +47,7 @@ convolve_channels(const T* x, const T* weight, const Out* bias, Out* y, CONV_SIZ
             for (int i = 0; i < N; ++i) sums[p][i] += Sum(values[p].at[i]) * filter.at[i];
     }
 
-    const Shape<int> as_one_group{n, 1, c, k, {shape.axes[0], shape.axes[1], shape.axes[2]}};
+    const Shape<int> as_one_group{n, 1, c, k, shape.axes};
     const ImageOutput<Out, Sum, TRANSPOSED, CHANNELS_LAST> output{y, with_bias ? bias : nullptr, as_one_group, phase};
 #pragma unroll
     for (int p = 0; p < OWN_PIXELS; ++p) output.store_channels(first_pixel + p * blockDim.y, own.first, sums[p]);
@@ -69,9 +69,10 @@ correlate_channels(const T* x, const T* dy, Wide<T>* partial, CONV_SIZES(int), b
     const OwnChannels<T, N, CHANNELS_LAST, IN_PACKS> outputs{transposed ? x : dy, first, c, shape.out_pixels()};
     const auto patches = patches_of_one_channel(shape, Phase<false>(shape, 0));
 
-    Spot spots[OWN_TAPS];
-#pragma unroll
-    for (int t = 0; t < OWN_TAPS; ++t) spots[t] = patches.column(first_tap + t);
+    __shared__ Spot spots[OWN_TAPS];
+    const int thread = threadIdx.y * blockDim.x + threadIdx.x;
+    if (thread < OWN_TAPS) spots[thread] = patches.column(first_tap + thread);
+    __syncthreads();
 
     Sum sums[OWN_TAPS][N] = {};
     const unsigned end = first < c ? part * span + min(span, n * shape.out_pixels() - part * span) : 0;
@@ -88,7 +89,7 @@ correlate_channels(const T* x, const T* dy, Wide<T>* partial, CONV_SIZES(int), b
     }
 
 #pragma unroll
-    for (int item = 0; item < OWN_TAPS * N; ++item) of_thread[item][threadIdx.y * blockDim.x + threadIdx.x] = sums[item / N][item % N];
+    for (int item = 0; item < OWN_TAPS * N; ++item) of_thread[item][thread] = sums[item / N][item % N];
     __syncthreads();
     for (int item = threadIdx.y; item < OWN_TAPS * N; item += blockDim.y) {
         const int tap = first_tap + item / N, channel = first + item % N;

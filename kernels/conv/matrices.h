@@ -72,10 +72,10 @@ struct Walk {
 // The outputs that use the same taps along every axis. A plain convolution has one phase, and a transposed one has
 // a phase for each remainder, so that no tap is multiplied in vain.
 template <bool TRANSPOSED> struct Phase {
-    Walk walks[3];
+    ByAxis<Walk> walks;
 
     __device__ static int along(const Axis<int>& axis) { return TRANSPOSED ? min(axis.stride, axis.outputs) : 1; }
-    __device__ static int count(const Shape<int>& shape) { return along(shape.axes[0]) * along(shape.axes[1]) * along(shape.axes[2]); }
+    __device__ static int count(const Shape<int>& shape) { return along(shape.axes.d) * along(shape.axes.h) * along(shape.axes.w); }
 
     __device__ Phase(const Shape<int>& shape, int number) {
 #pragma unroll
@@ -86,10 +86,10 @@ template <bool TRANSPOSED> struct Phase {
         }
     }
 
-    __device__ int pixel_count() const { return walks[0].count * walks[1].count * walks[2].count; }
-    __device__ int tap_count() const { return walks[0].taps * walks[1].taps * walks[2].taps; }
-    __device__ Box pixels() const { return {walks[0].count, walks[1].count, walks[2].count}; }
-    __device__ Box taps() const { return {walks[0].taps, walks[1].taps, walks[2].taps}; }
+    __device__ int pixel_count() const { return walks.d.count * walks.h.count * walks.w.count; }
+    __device__ int tap_count() const { return walks.d.taps * walks.h.taps * walks.w.taps; }
+    __device__ Box pixels() const { return {walks.d.count, walks.h.count, walks.w.count}; }
+    __device__ Box taps() const { return {walks.d.taps, walks.h.taps, walks.w.taps}; }
 
     // Returns the number of a point of pixels() among all the output pixels of an image.
     __device__ unsigned pixel_in_image(const Shape<int>& shape, const Box::Point& point) const {

@@ -21,16 +21,25 @@ using namespace kit;
       {in_h, out_h, fil_h, pad_h, stride_h, dilation_h},                                                       \
       {in_w, out_w, fil_w, pad_w, stride_w, dilation_w}}}
 
+// Something for each axis. It is no array, because g++ 12 with -ftrivial-auto-var-init, as the sanitizer has it, clears
+// the wrong bytes of a struct that has padding after a long array of structs.
+template <typename T> struct ByAxis {
+    T d, h, w;
+
+    __device__ __forceinline__ T& operator[](int axis) { return axis == 0 ? d : axis == 1 ? h : w; }
+    __device__ __forceinline__ const T& operator[](int axis) const { return axis == 0 ? d : axis == 1 ? h : w; }
+};
+
 template <typename Int> struct Axis { Int inputs, outputs, taps, pad, stride, dilation; };
 
 // c and k are those of one group.
 template <typename Int> struct Shape {
     Int n, groups, c, k;
-    Axis<Int> axes[3];
+    ByAxis<Axis<Int>> axes;
 
-    __device__ Int in_pixels() const { return axes[0].inputs * axes[1].inputs * axes[2].inputs; }
-    __device__ Int out_pixels() const { return axes[0].outputs * axes[1].outputs * axes[2].outputs; }
-    __device__ Int taps() const { return axes[0].taps * axes[1].taps * axes[2].taps; }
+    __device__ Int in_pixels() const { return axes.d.inputs * axes.h.inputs * axes.w.inputs; }
+    __device__ Int out_pixels() const { return axes.d.outputs * axes.h.outputs * axes.w.outputs; }
+    __device__ Int taps() const { return axes.d.taps * axes.h.taps * axes.w.taps; }
 
     // A transposed convolution has the weight gradient of the plain one that goes from its outputs to its inputs.
     __device__ Shape reversed_if(bool transposed) const {

@@ -76,7 +76,7 @@ def simplifications(values: Values) -> list[dict[str, Any]]:
     simpler += [{"groups": 1, "c": values["c"] // values["groups"], "k": values["k"] // values["groups"]}]
     for kind in ("out_pad", "dilation", "stride", "fil", "pad"):
         simpler += [{f"{kind}_{axis}": _NEUTRAL[kind]} for axis in AXES]
-    return [*simpler, {"in_d": 1}, {"in_d": 2}]
+    return simpler + [{"in_d": depth} for depth in (4, 2, 1) if depth < values["in_d"]]
 
 
 def text(values: Values) -> str:
