@@ -49,16 +49,16 @@ template <typename T, int SIDE, typename Product> __device__ __forceinline__ voi
     tile.store(task.output, task.place);
 }
 
-template <typename T, typename Out, bool TRANSPOSED, bool CHANNELS_LAST, int SIDE, int RESIDENT = 2>
-__global__ void __launch_bounds__(256, RESIDENT)
+template <typename T, typename Out, bool TRANSPOSED, bool CHANNELS_LAST, int SIDE>
+__global__ void __launch_bounds__(256, 2)
 convolve_tiles(const T* x, const T* weight, const Out* bias, Out* y, const char* workspace, CONV_SIZES(int), bool with_bias,
                int x_runs, int weight_runs, int most_pixels) {
     run_tile<T, SIDE>(ImageProduct<T, Out, TRANSPOSED, CHANNELS_LAST>{
         runs_in(x, workspace, 0, x_runs), runs_in(weight, workspace, x_runs, weight_runs), with_bias ? bias : nullptr, y, CONV_SHAPE, most_pixels});
 }
 
-template <typename T, int SIDE, int RESIDENT = 2>
-__global__ void __launch_bounds__(256, RESIDENT)
+template <typename T, int SIDE>
+__global__ void __launch_bounds__(256, 2)
 correlate_tiles(const T* x, const T* dy, const char* workspace, Wide<T>* partial, CONV_SIZES(int), bool transposed, int x_runs, int dy_runs, int span) {
     run_tile<T, SIDE>(WeightProduct<T>(runs_in(x, workspace, 0, x_runs), runs_in(dy, workspace, x_runs, dy_runs), partial, CONV_SHAPE, transposed, span));
 }
