@@ -153,7 +153,7 @@ def test_advice_names_the_missing_line_and_never_hides_a_slip(cli, write, monkey
 
 def read(line, *, is_logged=False):
     commands = from_words(line.split(), is_logged=is_logged)
-    return [each if isinstance(each, Ignored) else Conv(**each.given) for each in commands]
+    return [each if isinstance(each, Ignored) else each.problem for each in commands]
 
 
 @pytest.mark.parametrize(
