@@ -5,7 +5,7 @@ An operator need not declare its axes, so what they stand for is found by changi
 
 from collections.abc import Collection, Iterator, Mapping
 
-from . import scalars
+from . import layout, scalars
 from .buffer import Buffer, Role
 from .operator import Operator
 
@@ -39,7 +39,7 @@ def shown_axes(problem: Operator, known: Collection[str]) -> Mapping[str, tuple[
         if size == 1 < grown
     }
     return {
-        buffer.name: tuple(axis for axis in _in_memory_order(buffer) if (buffer.name, axis) not in left_off)
+        buffer.name: tuple(axis for axis in _in_memory_order(spread, buffer) if (buffer.name, axis) not in left_off)
         for buffer in spread.buffers()
     }
 
@@ -56,5 +56,7 @@ def _pairs(problem: Operator, other: Operator | None) -> Iterator[tuple[Buffer, 
     return ((buffer, others[buffer.name]) for buffer in problem.buffers() if buffer.name in others)
 
 
-def _in_memory_order(buffer: Buffer) -> list[int]:
-    return sorted(range(len(buffer.shape)), key=lambda axis: -buffer.strides[axis])
+def _in_memory_order(problem: Operator, buffer: Buffer) -> list[int]:
+    """A declared layout also places an axis that is always 1, such as the channels of a depthwise filter."""
+    declared = layout.order_in_memory(problem, buffer.name)
+    return list(declared) or sorted(range(len(buffer.shape)), key=lambda axis: -buffer.strides[axis])

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from hipdriver.core.kernel_file import KernelFile
+from hipdriver.core.tensor_axes import shown_axes
 from hipdriver.engine.plan.targets import DeviceChoice
 from hipdriver.engine.search import retries
 from hipdriver.engine.search.battery import Battery
@@ -206,3 +207,16 @@ def test_the_logger_prints_a_transposed_k_for_one_group():
 def test_a_line_that_cannot_be_run_is_refused_with_the_reason(line, reason):
     (refused,) = read(line)
     assert reason in str(refused)
+
+
+def test_a_subject_that_takes_tensors_sees_the_usual_shapes():
+    problem = Conv(layout="nhwc", n=1, c=6, k=6, groups=6, in_h=3, in_w=7, fil_h=3, fil_w=5)
+    for known, depth in ((["groups"], ()), (["groups", "in_d", "fil_d"], (1,))):
+        axes = shown_axes(problem, known)
+        shapes = {each.name: tuple(each.shape[axis] for axis in axes[each.name]) for each in problem.buffers()}
+        assert shapes == {
+            "x": (1, *depth, 3, 7, 6),
+            "weight": (6, *depth, 3, 5, 1),
+            "bias": (6,),
+            "y": (1, *depth, 1, 3, 6),
+        }
