@@ -32,10 +32,7 @@ class Case:
 
     @classmethod
     def of(cls, problem: Operator, subject: Subject, options: Options, *, step: int = 0, calls: int = 1) -> "Case":
-        binding = subject.plan(problem)
-        if problem.dtype.is_fp8 and subject.target.facts.has_short_fp8_sums and not isinstance(binding, Refusal):
-            binding = replace(binding, contract=replace(binding.contract, has_short_fp8_sums=True))
-        return cls(problem, subject, options, binding, step, calls)
+        return cls(problem, subject, options, subject.plan(problem), step, calls)
 
     def with_options(self, **changes: Any) -> "Case":
         """Returns another case, of the same problem and subject."""

@@ -127,6 +127,11 @@ class Runnable(ABC):
         return {}
 
     @property
+    def may_multiply_fp8(self) -> bool:
+        """False if its compiled code is known to have none of NVIDIA's matrix instructions for fp8."""
+        return True
+
+    @property
     def is_fresh(self) -> bool:
         """Whether it can hold no state from an earlier run."""
         return True

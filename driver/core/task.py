@@ -68,6 +68,8 @@ class Outcome:
     reference_seconds: float = 0.0
     values: Sequence[complex] | None = None
     """A step's flat result, where it is to be shown."""
+    has_short_fp8_sums: bool = False
+    """As in the contract that the subject was held to."""
     is_rounding: bool = False
     """The answer of a task that asks whether the subject's errors behave like rounding errors."""
     target: Target | None = None

@@ -20,7 +20,7 @@ class Contract:
     left_out: frozenset[str] = frozenset()
     """The optional tensors that the kernel does not take."""
     has_short_fp8_sums: bool = False
-    """The target's matrix units keep fewer bits than f32 has while they sum products of fp8."""
+    """The subject may multiply fp8 on matrix units whose sums have fewer bits than f32. The worker finds that out."""
 
 
 @dataclass(frozen=True)

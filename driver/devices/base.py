@@ -1,5 +1,6 @@
 """What every back end offers."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -18,6 +19,16 @@ class Module:
 
     parameters: tuple[tuple[str, ...], ...]
     """For each entry, the type of each parameter, in the letters of arguments.py."""
+
+    @property
+    def may_multiply_fp8(self) -> bool:
+        """False if it is known to have none of NVIDIA's matrix instructions for fp8."""
+        return True
+
+
+def multiplies_fp8(ptx: str) -> bool:
+    """Returns whether PTX has an mma or a wgmma of fp8."""
+    return bool(re.search(r"mma[\w.:]*\.e(4m3|5m2)\b", ptx))
 
 
 @dataclass(frozen=True)

@@ -206,8 +206,8 @@ def _declarations(result: Result) -> list[str]:
     if plan := result.case.plan:
         if plan.contract.assume:
             lines.append(f"assumes {', '.join(sorted(plan.contract.assume))}")
-        if plan.contract.compute:
-            lines.append(f"computes in {plan.contract.compute}")
+        if plan.contract.compute or plan.contract.has_short_fp8_sums:
+            lines.append(f"computes in {plan.contract.compute or result.case.problem.compute_type(plan.contract)}")
     return lines
 
 

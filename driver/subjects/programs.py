@@ -63,6 +63,10 @@ class ProgramRunnable(Runnable):
         """Returns the same plan, running another build of its program."""
 
     @property
+    def may_multiply_fp8(self) -> bool:
+        return self._loaded.module.may_multiply_fp8
+
+    @property
     def is_fresh(self) -> bool:
         return not self._loaded.has_run
 

@@ -9,13 +9,14 @@
 // requires: b_dtype == e4m3 or b_dtype == e5m2
 // requires: trans_a == 0 and trans_b == 1 and k > 0 and alpha != 0
 // requires: lda % 16 == 0 and ldb % 16 == 0 and stride_a % 16 == 0 and stride_b % 16 == 0
-// define: A_IS_E4M3 = dtype == e4m3, B_IS_E4M3 = b_dtype == e4m3, Bias = bias_dtype, ACTIVATION = activation
+// define: A_IS_E4M3 = dtype == e4m3, B_IS_E4M3 = b_dtype == e4m3, Bias = bias_dtype
 // define: BLOCKWISE = scaling_a > 2 or scaling_b > 2
 // define: HEIGHT = m <= 64 or batch * cdiv(m, 64) * cdiv(n, 128) <= processors ? 64 : 128, STRIPS = batch * cdiv(m, HEIGHT)
 // define: NARROW = min(88 * cdiv(STRIPS * cdiv(n, 64), processors), 132 * cdiv(STRIPS * cdiv(n, 128), processors))
 // define: WIDTH = 240 * cdiv(STRIPS * cdiv(n, 256), processors) < NARROW ? 256 : NARROW < 88 * cdiv(STRIPS * cdiv(n, 64), processors) ? 128 : 64
 // define: PAIRED = HEIGHT == 128 and WIDTH > 64 and k >= 1024 and m > 0 and (cdiv(m, 128) % 2 == 0 or m > 2048), CLUSTER = PAIRED ? 2 : 1
 // define: IN_BULK = beta == 0 and out_itemsize == 2 and n % 8 == 0 and ldd % 8 == 0 and stride_d % 8 == 0
+// define: ACTIVATION = IN_BULK ? activation : 0
 // tensor-map: map_a = a, 128, min(m, 64)
 // tensor-map: map_b = b, 128, 64
 // tensor-map: map_d = d, 64, IN_BULK ? 16 : 0
@@ -29,7 +30,7 @@ __global__ void __launch_bounds__(128 + 2 * HEIGHT, 1) __cluster_dims__(PAIRED ?
 gemm_fp8_wgmma(const __grid_constant__ TensorMap map_a, const __grid_constant__ TensorMap map_b, const __grid_constant__ TensorMap map_d,
                const Out* c, Out* d, int m, int n, int k, int batch, Size ldc, Size ldd, Size stride_c, Size stride_d, float alpha, float beta,
                const float* scale_a, const float* scale_b, const float* scale_d, const Bias* bias,
-               int scaling_a, int scaling_b, bool has_scale_d, bool has_bias) {
+               int scaling_a, int scaling_b, bool has_scale_d, bool has_bias, int activation) {
     using Tile = WarpgroupTile<uint8_t, true, true, HEIGHT, WIDTH, PAIRED>;
     constexpr int PART = WIDTH < 128 ? WIDTH : 128, COUNT = PART / 2;
     const Scales scales_a{scale_a, scaling_a, m, k, true}, scales_b{scale_b, scaling_b, n, k, true};
@@ -71,7 +72,7 @@ gemm_fp8_wgmma(const __grid_constant__ TensorMap map_a, const __grid_constant__ 
     };
     const auto finish = [&](typename Tile::Sums& sums, TilePlace place, int) __attribute__((always_inline)) {
         const Output<Out, float> plain{c + place.z * stride_c, d + place.z * stride_d, m, n, ldc, ldd, alpha, beta};
-        finish_tile<Tile, IN_BULK>(sums, place, FusedOutput<Out, Bias>{plain, scales_a, scales_b, bias, scale_d, ACTIVATION}, map_d);
+        finish_tile<Tile, IN_BULK>(sums, place, FusedOutput<Out, Bias>{plain, scales_a, scales_b, bias, scale_d, IN_BULK ? ACTIVATION : activation}, map_d);
     };
     Tile::run(map_a, map_b, m, n, k, batch, 1, cdiv(k, Tile::DEPTH), multiply, finish);
 }

@@ -4,10 +4,8 @@ import json
 import shlex
 
 import pytest
-from hipdriver.core.case import Case
 from hipdriver.core.kernel_file import KernelFile
-from hipdriver.core.options import Options
-from hipdriver.core.target import cpu_target, gpu_target
+from hipdriver.core.target import cpu_target
 from hipdriver.engine.search.battery import Battery
 from hipdriver.engine.search.form_check import smallest_problem
 from hipdriver.ops.gemm import Gemm
@@ -136,11 +134,13 @@ def test_the_battery_varies_every_switch():
     assert {each.bias_type for each in problems} == {BF16, F32}
 
 
-@pytest.mark.parametrize(("arch", "compute"), [("sm_90", "fp8-promoted"), ("sm_100", "f32"), ("gfx950", "f32")])
-def test_short_sums_are_allowed_only_where_the_units_have_them(arch, compute):
-    problem = Gemm(dtype=E4M3)
-    case = Case.of(problem, open_subject(solution_file(Gemm, "gemm_fused_plain"), Gemm, gpu_target(arch)), Options())
-    assert problem.compute_type(case.plan.contract).name == compute
+def test_short_sums_are_allowed_only_to_kernels_that_use_the_units(cli, device):
+    target = "--device cpu --arch sm_90" if device == "cpu" else "--device gpu"
+    problem = "gemm --dtype e4m3 -m 70 -n 24 -k 144 --trans-b T --scale-a block --bias -t 0 --format jsonl"
+    records = cli(problem, target, "--solution gemm_fp8_wgmma --solution gemm_fused_plain").records
+    if device == "gpu" and records[0]["verdict"] == "unsupported":
+        pytest.skip("it is for Hopper")
+    assert [(each["verdict"], each["compute"]) for each in records] == [("pass", "fp8-promoted"), ("pass", "f32")]
 
 
 @pytest.mark.parametrize(

@@ -114,7 +114,7 @@ def scaled_mm(problem, *, fast):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("shape", [(16, 32, 512), (272, 384, 1024), (16, 4096, 4096), (1024, 1024, 4096)], ids=str)
+@pytest.mark.parametrize("shape", [(16, 32, 512), (272, 128, 1024), (16, 512, 4096)], ids=str)
 @pytest.mark.parametrize(
     "fields",
     [

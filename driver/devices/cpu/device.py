@@ -62,6 +62,10 @@ class Library(Module):
     translated: "Translated | None" = None
     """Given if it was made from PTX."""
 
+    @property
+    def may_multiply_fp8(self) -> bool:
+        return self.translated is not None and self.translated.multiplies_fp8
+
     def shared_arrays(self, launch: Launch) -> list[SharedArray]:
         return [*self.static_shared[launch.entry], SharedArray(None, self.dynamic_offset, launch.shared)]
 

@@ -16,6 +16,7 @@ from ...core.errors import CompileError, NoMemoryError, UnavailableError
 from ...core.observation import Cause, Finding, KernelFailure, Verdict
 from ...core.plan import Dim3, Program
 from ...core.target import Target, Version
+from ..base import multiplies_fp8
 from ..cache import own_headers
 from ..diagnostics import compile_error
 from ..tensor_maps import TENSOR_MAP_BYTES, TiledTensor
@@ -152,7 +153,9 @@ class CudaRuntime(Runtime):
             if status.value:
                 raise compile_error(program, self.compiler(), log or status.name)
             symbols = [_call(nvrtc.nvrtcGetLoweredName, unit, entry).decode() for entry in entries]
-            return Compiled(_fetch(unit, "PTX" if as_ptx else "CUBIN"), symbols, log)
+            ptx = _fetch(unit, "PTX")
+            binary = ptx if as_ptx else _fetch(unit, "CUBIN")
+            return Compiled(binary, symbols, log, multiplies_fp8(ptx.decode(errors="replace")))
         finally:
             nvrtc.nvrtcDestroyProgram(unit)
 

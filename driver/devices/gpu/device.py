@@ -40,6 +40,10 @@ class Functions(Module):
     """For each entry, the most threads in a block and the bytes of static shared memory."""
     unload: ExitStack
 
+    @property
+    def may_multiply_fp8(self) -> bool:
+        return self.compiled.may_multiply_fp8
+
 
 @dataclass(frozen=True)
 class _Launcher:

@@ -13,6 +13,7 @@ from ...core.errors import UnavailableError
 from ...core.plan import Dim3, Program
 from ...core.target import Target, Version
 from ..arguments import translation_unit
+from ..base import multiplies_fp8
 from ..cache import cached
 from ..tensor_maps import TiledTensor
 
@@ -34,6 +35,7 @@ class Compiled:
     symbols: list[str]
     """One for each entry."""
     log: str = ""
+    may_multiply_fp8: bool = True
 
 
 @dataclass(frozen=True)
@@ -143,12 +145,15 @@ class Runtime(ABC):
 def build(runtime: Runtime, program: Program, target: Target) -> Compiled:
     """Returns the compiled program, from the cache if it is there."""
     if program.binary or program.is_ptx:
-        return Compiled(program.binary or program.source.encode() + b"\0", list(program.entries))
+        binary = program.binary or program.source.encode() + b"\0"
+        return Compiled(binary, list(program.entries), "", bool(program.binary) or multiplies_fp8(program.source))
     source = translation_unit(program, target)
 
     def compile_and_join() -> bytes:
         compiled = runtime.compile(source, program, target)
-        return json.dumps([compiled.symbols, compiled.log]).encode() + b"\n" + compiled.binary
+        return (
+            json.dumps([compiled.symbols, compiled.log, compiled.may_multiply_fp8]).encode() + b"\n" + compiled.binary
+        )
 
     joined, _ = cached((__version__, runtime.compiler(), target.compiler_arch, source), compile_and_join)
     head, _, binary = joined.partition(b"\n")

@@ -50,7 +50,9 @@ class Bench:
         self.runnable = load(task)
         if task.options.fresh:
             self.runnable.reset()
-        self.contract = replace(task.plan.contract, strict=task.options.strict)
+        has_units = task.problem.dtype.is_fp8 and task.target.facts.has_short_fp8_sums
+        is_on_units = has_units and self.runnable.may_multiply_fp8
+        self.contract = replace(task.plan.contract, strict=task.options.strict, has_short_fp8_sums=is_on_units)
         self.threads = task.options.threads or all_threads()
         self.reference_seconds = 0.0
         """Spent so far on making data and judging."""

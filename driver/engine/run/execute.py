@@ -81,6 +81,7 @@ class _Run:
             work=self._bench.work,
             reference_seconds=self._bench.reference_seconds,
             values=self._values,
+            has_short_fp8_sums=self._bench.contract.has_short_fp8_sums,
         )
 
     def _verify_all(self) -> None:

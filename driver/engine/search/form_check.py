@@ -355,7 +355,9 @@ class FormCheck:
         for name, row in worst.items():
             worst[name] = replace(row, unjudged=sum(each.unjudged for each in rows if each.data == name))
         accuracy = tuple(worst[name] for name in first.base.data_sets if name in worst)
-        result = verdict.decide(Case.of(first.base, first.subject, self._options), Outcome(accuracy=accuracy))
+        is_on_units = any(each.case.plan and each.case.plan.contract.has_short_fp8_sums for each in self._passed)
+        outcome = Outcome(accuracy=accuracy, has_short_fp8_sums=is_on_units)
+        result = verdict.decide(Case.of(first.base, first.subject, self._options), outcome)
         return replace(
             result,
             check=self._summary(),

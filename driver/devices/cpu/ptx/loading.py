@@ -15,6 +15,7 @@ from ....core.plan import Launch, Program
 from ....core.target import Target
 from ... import elf
 from ...arguments import read_parameters, translation_unit
+from ...base import multiplies_fp8
 from ...cache import cached
 from ..host_compiler import host_compiler
 from ..reports import Site
@@ -39,6 +40,7 @@ class Translated:
     """Each entry's, such as maxntid."""
     code_offset: int
     """Of the program's words within the library."""
+    multiplies_fp8: bool
 
     def site(self, pc: int) -> Site:
         return self.translation.sites.get((pc - self.code_offset) // linker.WORD_BYTES, Site(""))
@@ -83,7 +85,9 @@ def translated(program: Program, target: Target) -> Translated:
     if not program.is_ptx:
         parameters = read_parameters(_descriptions(module), program)
     directives = [entry.directives for entry in entries]
-    return Translated(path, parameters, translation, directives, elf.address_of(binary, linker.CODE))
+    return Translated(
+        path, parameters, translation, directives, elf.address_of(binary, linker.CODE), multiplies_fp8(text)
+    )
 
 
 def _compile(program: Program, target: Target) -> str:
