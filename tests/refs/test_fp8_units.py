@@ -114,7 +114,9 @@ def scaled_mm(problem, *, fast):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("shape", [(16, 32, 512), (272, 128, 1024), (16, 512, 4096)], ids=str)
+@pytest.mark.parametrize(
+    "shape", [(16, 32, 512), (16, 128, 4096), pytest.param((1040, 512, 1024), marks=pytest.mark.slow)], ids=str
+)
 @pytest.mark.parametrize(
     "fields",
     [
