@@ -42,7 +42,9 @@ def test_nvrtc_takes_what_the_emulator_does(cli, write):
 
 def test_hoppers_own_kernels_compile(cli):
     names = [name for name in all_solutions() if "wgmma" in name] + ["gemm_mma", "getitem_vector_atomic"]
-    for dtype, chosen in (("bf16", names), ("f64", ["gemm_dmma", "gemm_dmma_split_k"])):
+    names.remove("gemm_fp8_wgmma")
+    others = {"f64": ["gemm_dmma", "gemm_dmma_split_k"], "e5m2": ["gemm_fp8_wgmma", "gemm_fp8_mma"]}
+    for dtype, chosen in {"bf16": names, **others}.items():
         outcome = cli(
             f"inspect --arch sm_90 --dtype {dtype} --format jsonl", *(f"--solution {name}" for name in chosen)
         )

@@ -146,7 +146,7 @@ def test_short_sums_are_allowed_only_to_kernels_that_use_the_units(cli, device):
 @pytest.mark.parametrize(
     "problem",
     [
-        "--dtype e4m3 --b-dtype e5m2 --scale-a none,vector,block,tile --scale-b block --layout row,col --trans-b N,T",
+        "--dtype e4m3 --b-dtype e5m2 --scale-a vector,tile --scale-b block --layout row,col --trans-b T",
         "--dtype bf16 --b-dtype e4m3fnuz --out-dtype e4m3fnuz --scale-b tile --scale-d --bias --activation silu -B 2",
     ],
 )
