@@ -7,7 +7,7 @@
 // requires: n * spatial < 1 << 30 and n * c < 1 << 30
 // define: CHANNELS_LAST = layout == nhwc or spatial == 1, INNER = CHANNELS_LAST ? c : spatial, N = min(max(INNER & -INNER, 1), 16 / itemsize)
 // define: PIXELS = n * spatial, PACKS = (CHANNELS_LAST ? c : PIXELS) / N
-// define: ACROSS = CHANNELS_LAST ? min(1 << clog2(PACKS), 32) : min(1 << clog2(cdiv(PACKS, 8)), 256), DOWN = 256 / ACROSS
+// define: ACROSS = CHANNELS_LAST ? min(1 << clog2(PACKS), 128 / (N * itemsize)) : min(1 << clog2(cdiv(PACKS, 8)), 256), DOWN = 256 / ACROSS
 // define: STRIPS = cdiv(PACKS, ACROSS)
 // bind: slices = CHANNELS_LAST ? max(min(PIXELS / (8 * DOWN), 3 * processors / max(STRIPS, 1)), 1) : cdiv(PACKS, 16 * 256)
 // grid: CHANNELS_LAST ? STRIPS * slices : cdiv(c * slices, DOWN)

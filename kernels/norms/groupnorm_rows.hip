@@ -1,8 +1,10 @@
 // In NCHW a group is contiguous. If a block's registers hold it, it is read once, as a row of rows.h.
+// Compilers keep bf16 unpacked, so a thread holds fewer of its packs.
 
 // op: groupnorm
 // types: f32 f64 f16 bf16
-// define: N = min(spatial & -spatial, 16 / itemsize), PACKS = c / groups * spatial / N, SHARE = N * itemsize <= 4 ? 8 : 4
+// define: N = min(spatial & -spatial, 16 / itemsize), PACKS = c / groups * spatial / N
+// define: SHARE = N * itemsize <= 4 or (PACKS > 1024 and dtype != bf16) ? 8 : 4
 // requires: PACKS <= SHARE * 1024
 // define: WANTED = max(cdiv(PACKS, SHARE), min(PACKS, 8))
 // define: THREADS = WANTED <= wave ? 1 << clog2(WANTED) : min(cdiv(WANTED, wave) * wave, 1024), ROWS = max(128 / THREADS, 1)

@@ -6,7 +6,7 @@
 // define: N = min(cols & -cols, 16 / itemsize), PACKS = cols / N, SHARE = N * itemsize <= 4 ? 4 : 2
 // define: WANTED = max(cdiv(PACKS, SHARE), min(PACKS, 8))
 // define: THREADS = WANTED <= wave ? 1 << clog2(WANTED) : min(cdiv(WANTED, wave) * wave, 512), ROWS = max(128 / THREADS, 1)
-// define: ACROSS = min(1 << clog2(PACKS), 32), DOWN = 256 / ACROSS, STRIPS = cdiv(PACKS, ACROSS)
+// define: ACROSS = min(1 << clog2(PACKS), 128 / (N * itemsize)), DOWN = 256 / ACROSS, STRIPS = cdiv(PACKS, ACROSS)
 // bind: slices = max(min(rows / (8 * DOWN), 3 * processors / STRIPS), 1)
 // workspace: cols * slices * 2 * max(itemsize, 4)
 // launch: input_gradient

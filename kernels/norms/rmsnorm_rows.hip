@@ -3,7 +3,7 @@
 // op: rmsnorm
 // types: f32 f64 f16 bf16
 // requires: cols < 1 << 30
-// define: N = min(cols & -cols, 16 / itemsize), PACKS = cols / N, SHARE = N * itemsize <= 4 ? 8 : 4
+// define: N = min(cols & -cols, 16 / itemsize), PACKS = cols / N, SHARE = max(32 / (N * itemsize), 4)
 // define: WANTED = max(cdiv(PACKS, SHARE), min(PACKS, 8))
 // define: THREADS = WANTED <= wave ? 1 << clog2(WANTED) : min(cdiv(WANTED, wave) * wave, 1024), ROWS = max(128 / THREADS, 1)
 // grid: cdiv(rows, ROWS)

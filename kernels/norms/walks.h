@@ -57,7 +57,7 @@ private:
     bool is_live;
 };
 
-// NHWC. A block takes a strip of channels, and its rows take pixels in turn. A pack is PACK channels, and PACK divides `c`.
+// NHWC. A block takes a strip of at most WALK_THREADS channels, and its rows take pixels in turn. A pack is PACK channels, and PACK divides `c`.
 template <int PACK> struct PixelWalk {
     static constexpr int N = PACK, CHANNELS = PACK;
     unsigned set, channel, count;
