@@ -81,7 +81,7 @@ def test_a_forgotten_header_line_is_suggested(cli, write, path, line):
     [
         ("--heads 6 --kv-heads 4", "needs heads % kv_heads == 0, but heads = 6, kv_heads = 4"),
         ("--kv-heads 0", "needs kv_heads > 0"),
-        ("--head-dim 0", "attention"),
+        ("--head-dim 0", "needs head_dim > 0"),
         ("--scale 1j", "scale must be real and finite"),
         ("--layout nchw", "not one of bshd, bhsd"),
     ],

@@ -24,6 +24,10 @@ _MOST_JUDGED_FLOPS = 2**40
 _ALWAYS_CAUSAL = Declaration("requires: causal == 1", "attention without the causal mask", must_fail=("random",))
 
 
+def _usual_scale(problem: "Attention") -> float:
+    return 1 / math.sqrt(max(problem.head_dim, 1))  # A constraint refuses 0, with a clearer message.
+
+
 class Attention(Operator, name="attention"):
     """o = softmax(scale q k^T) v, with grouped heads and an optional causal mask."""
 
@@ -33,7 +37,7 @@ class Attention(Operator, name="attention"):
     seq_q: int = size(70, "Queries in a sequence.")
     seq_k: int = size(150, "Keys in a sequence.")
     head_dim: int = size(64, "Channels of a head.")
-    scale: float = number(lambda self: self.head_dim**-0.5, "Of the scores. [default: 1/sqrt(head_dim)]")
+    scale: float = number(_usual_scale, "Of the scores. [default: 1/sqrt(head_dim)]")
     causal: bool = switch(False, "Query i sees the keys up to i + seq_k - seq_q.")
     layout: str = layouts(
         {"bshd": {"q k v o": (0, 2, 1, 3)}, "bhsd": {}}, "The order of batch, sequence, heads and head_dim in memory."
@@ -59,6 +63,7 @@ class Attention(Operator, name="attention"):
         "attention --heads 32 --kv-heads 8 --seq-q 1 --seq-k 4096 --dtype bf16 --layout bhsd",
         "attention --seq-k 126:130 --causal 0,1 --kernel mine.hip",
     )
+    self_test_fields = ({"batch": 1, "heads": 2, "kv_heads": 1, "seq_q": 40, "causal": True},)
     synonyms: ClassVar = {
         "q": "query queries",
         "k": "key keys kcache",
