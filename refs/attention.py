@@ -13,7 +13,7 @@ import numpy as np
 
 from .accuracy import Expected
 from .blocks import Block, split
-from .dtypes import F32, TF32, Array, DType, widen
+from .dtypes import F32, F64, TF32, Array, DType, widen
 
 _BLOCK_SCORES = 2**19
 _FEWEST_ROWS = 16
@@ -26,6 +26,7 @@ _SHORTEST_TILE = 16
 """Of keys, in a kernel whose rescaling drifts."""
 _TF32_CUT = 2.0**-9
 """The relative error of a product whose factors are both cut off to 10 fraction bits."""
+_SMALLEST_EXPONENT = math.log(F64.tiny)
 _LARGEST_EXPONENT = 50
 """A weight that may be e^50 times the largest leaves nothing to judge, so no bound needs to be wider."""
 
@@ -116,16 +117,17 @@ def _attend(q: Array, k: Array, v: Array, seen: Array, arithmetic: Arithmetic) -
     np.put_along_axis(radii, top_key, 0, axis=-1)
 
     scores -= top
-    weights = np.exp(scores)
+    weights = _exp(scores)
     total = np.where(is_empty, 1, weights.sum(axis=-1, keepdims=True))
     scores += radii
-    errors = np.exp(np.minimum(scores, _LARGEST_EXPONENT, out=scores), out=scores)
+    errors = _exp(np.minimum(scores, _LARGEST_EXPONENT, out=scores))
     errors -= weights
 
     # Weights under u / keys^2 disturb a sum by less than u in all, however they are added.
     live = np.count_nonzero(weights >= u / k.shape[-2] ** 2, axis=-1, keepdims=True)
     summing = (6 * live + 32) * u
-    errors += weights * (summing + arithmetic.product_error + _weight_roundoff(q, seen, arithmetic.dtype))
+    relative = summing + arithmetic.product_error + _weight_roundoff(q, seen, arithmetic.dtype)
+    errors += np.multiply(weights, relative, out=radii)
     errors += np.minimum(weights, _smallest_weight(total, arithmetic), out=radii)
     total_error = errors.sum(axis=-1, keepdims=True) / total
 
@@ -142,20 +144,24 @@ def _scores(q: Array, k: Array, arithmetic: Arithmetic) -> tuple[Array, Array, A
     """Returns q k^T, how far each score may be off, and how far all the scores of a row may further move together."""
     terms = np.count_nonzero(q, axis=-1, keepdims=True)
     term_errors = np.abs(q) * ((2 * terms + _SCORE_ROUNDINGS) * arithmetic.u + arithmetic.product_error)
-    q_errors = np.abs(q) * arithmetic.dtype.roundoff + arithmetic.dtype.smallest_subnormal / 2
-    middle_key = widen(k[..., k.shape[-2] // 2, None, :])
+    q_errors, centre = np.zeros_like(q), np.zeros((1, k.shape[-1]))
+    if arithmetic.may_round_scaled_q:  # All keys meet the same rounded q, so what they share moves their scores alike.
+        q_errors = np.abs(q) * arithmetic.dtype.roundoff + arithmetic.dtype.smallest_subnormal / 2
+        centre = widen(k[..., k.shape[-2] // 2, None, :])
 
     scores = np.empty((*q.shape[:-1], k.shape[-2]))
     radii = np.empty_like(scores)
     for part in _key_slices(k):
         keys = widen(k[..., part, :])
         np.matmul(q, keys.swapaxes(-1, -2), out=scores[..., part])
-        np.matmul(term_errors, np.abs(keys).swapaxes(-1, -2), out=radii[..., part])
-        if arithmetic.may_round_scaled_q:  # All keys meet the same rounded q, so what they share moves them alike.
-            radii[..., part] += q_errors @ np.abs(keys - middle_key).swapaxes(-1, -2)
-    if arithmetic.may_round_scaled_q:
-        return scores, radii, q_errors @ np.abs(middle_key).swapaxes(-1, -2)
-    return scores, radii, np.zeros(())
+        np.matmul(term_errors + q_errors, np.abs(keys - centre).swapaxes(-1, -2), out=radii[..., part])
+    radii += (term_errors * np.abs(centre)).sum(axis=-1, keepdims=True)  # |k| <= |k - centre| + |centre|
+    return scores, radii, (q_errors * np.abs(centre)).sum(axis=-1, keepdims=True)
+
+
+def _exp(exponents: Array) -> Array:
+    """Returns exp, sparing NumPy the exponents that underflow: those take it many times as long."""
+    return np.exp(exponents, out=np.zeros_like(exponents), where=~(exponents < _SMALLEST_EXPONENT))
 
 
 def _weight_roundoff(q: Array, seen: Array, dtype: DType) -> Array:

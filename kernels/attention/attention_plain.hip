@@ -5,7 +5,7 @@
 // op: attention
 // types: f16 bf16 f32 f64
 // layout: bshd bhsd
-// grid: batch * heads * seq_q, cdiv(head_dim, 128)
+// grid: batch * heads * seq_q * cdiv(head_dim, 128)
 // block: 128
 // align: 1
 #include "heads.h"
@@ -18,9 +18,9 @@ __global__ void attention_plain(const T* q, const T* k, const T* v, T* o, float*
     using Real = Wide<T>;
     __shared__ Real scores[THREADS];
     const Axes queries{heads, seq_q, head_dim, layout}, keys{kv_heads, seq_k, head_dim, layout};
-    const Size query = blockIdx.x % seq_q, head = blockIdx.x / seq_q % heads, z = blockIdx.x / seq_q / heads;
-    const Size row = queries.offset(z, head, query), kv_head = head / (heads / kv_heads);
-    const Size seen = keys_seen(query, seq_q, seq_k, causal), channel = Size(blockIdx.y) * THREADS + threadIdx.x;
+    const Size pieces = cdiv(head_dim, THREADS), row = blockIdx.x / pieces, channel = blockIdx.x % pieces * THREADS + threadIdx.x;
+    const Size query = row % seq_q, head = row / seq_q % heads, z = row / seq_q / heads, kv_head = head / (heads / kv_heads);
+    const Size start = queries.offset(z, head, query), seen = keys_seen(query, seq_q, seq_k, causal);
 
     // The largest score so far, the sum of exp(score - top), and that of the values with those weights.
     Real top = std::numeric_limits<Real>::lowest(), total = 0, sum = 0;
@@ -29,7 +29,7 @@ __global__ void attention_plain(const T* q, const T* k, const T* v, T* o, float*
         if (threadIdx.x < count) {
             const T* key = k + keys.offset(z, kv_head, first + threadIdx.x);
             Real product = 0;
-            for (Size i = 0; i < head_dim; ++i) product += Real(q[row + i]) * Real(key[i]);
+            for (Size i = 0; i < head_dim; ++i) product += Real(q[start + i]) * Real(key[i]);
             scores[threadIdx.x] = scale * product;
         }
         __syncthreads();
@@ -47,6 +47,6 @@ __global__ void attention_plain(const T* q, const T* k, const T* v, T* o, float*
         }
         __syncthreads();
     }
-    if (channel < head_dim) o[row + channel] = T(seen ? sum / total : 0);
-    if (channel == 0) lse[blockIdx.x] = top + log(total);
+    if (channel < head_dim) o[start + channel] = T(seen ? sum / total : 0);
+    if (channel == 0) lse[row] = top + log(total);
 }

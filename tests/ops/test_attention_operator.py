@@ -28,6 +28,18 @@ def test_corners_on_every_solution(cli, problem, device):
     assert device == "gpu" or ran == set(SOLUTIONS) - FOR_NVIDIA
 
 
+@pytest.mark.parametrize(
+    ("name", "problem"),
+    [
+        ("attention_wgmma", "--heads 3 --seq-q 260 --seq-k 270"),  # Each of four blocks takes several strips.
+        ("attention_mma_split", "--heads 6 --seq-q 3 --seq-k 520"),
+    ],
+)
+def test_nvidias_kernels_under_the_sanitizer(cli, name, problem):
+    flags = "--batch 1 --kv-heads 1 --causal --data sparse --device cpu --arch sm_90 --sanitize --format jsonl"
+    assert cli("attention --solution", name, problem, flags).verdicts == ["pass"]
+
+
 @pytest.mark.gpu
 @pytest.mark.parametrize("causal", [0, 1])
 def test_more_strips_than_processors(cli, causal):
@@ -39,7 +51,9 @@ def test_more_strips_than_processors(cli, causal):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", SOLUTIONS)
 def test_every_solution_passes_the_strict_check(cli, name, device):
-    target = "--arch gfx942" if name == "attention_mfma" else f"--device {device}"
+    target = f"--device {device}"
+    if name == "attention_mfma" or (name in FOR_NVIDIA and device == "cpu"):
+        target = f"--device cpu --arch {'sm_90' if name in FOR_NVIDIA else 'gfx942'}"
     outcome = cli("check --strict --format jsonl --solution", name, target)
     if name in FOR_NVIDIA and set(outcome.verdicts) == {"unsupported"}:
         pytest.skip("it is for another architecture")
@@ -48,7 +62,11 @@ def test_every_solution_passes_the_strict_check(cli, name, device):
 
 @pytest.mark.parametrize(
     ("name", "verdict"),
-    [("flash_attn", "pass"), ("flash_attn_bug_gqa_modulo", "wrong"), ("flash_attn_bug_missing_barrier", "race")],
+    [
+        ("flash_attn", "pass"),
+        pytest.param("flash_attn_bug_gqa_modulo", "wrong", marks=pytest.mark.slow),  # The corpus has the same slips.
+        pytest.param("flash_attn_bug_missing_barrier", "race", marks=pytest.mark.slow),
+    ],
 )
 def test_an_inference_kernel_needs_no_plugin(cli, name, verdict, device):
     outcome = cli("check --dtype bf16 --format jsonl", TESTS / "inference" / f"{name}.hip", CAUSAL, "--device", device)
