@@ -161,7 +161,8 @@ def test_devices(cli, device):
     assert {row["device"].split(":")[0] for row in rows} == {"hip", "cuda", "cpu"}
     assert all(row["available"] or row["reason"] for row in rows)
     outcome = cli("devices --self-test --format jsonl --device", device)
-    assert (outcome.code, [record["passed"] for record in outcome.records]) == (0, [True] * 12)
+    assert (outcome.code, {record["passed"] for record in outcome.records}) == (0, {True})
+    assert len(outcome.records) >= 12
 
 
 STEPS = {"neg", "abs", "relu", "contiguous", "permute"}

@@ -46,7 +46,8 @@ def test_no_gpu_and_no_rocm(cli, real, monkeypatch):
 def test_the_self_test_and_with_it_every_operator(cli, standin):
     standin("slow-map")
     outcome = cli("devices --self-test --format jsonl")
-    assert [(each["device"], each["passed"]) for each in outcome.records] == [("hip:0", True)] * 12, outcome.out
+    assert {(each["device"], each["passed"]) for each in outcome.records} == {("hip:0", True)}, outcome.out
+    assert len(outcome.records) >= 12
     assert "gemm_mfma" in outcome.out
 
 

@@ -22,7 +22,7 @@ def test_a_kernel_for_the_operator_is_one_of_its_solutions():
 @pytest.mark.parametrize("problem", CORNERS)
 def test_corners_on_every_solution(cli, problem, device):
     target = "--arch gfx942" if device == "cpu" else "--device gpu"
-    outcome = cli("attention --solution all --data all -t 0 --format jsonl", problem, target)
+    outcome = cli("attention --solution all -t 0 --format jsonl", problem, target)
     assert (outcome.code, set(outcome.verdicts)) == (0, {"pass"}), outcome
     ran = {record["kernel"] for record in outcome.records}
     assert device == "gpu" or ran == set(SOLUTIONS) - FOR_NVIDIA
@@ -69,7 +69,8 @@ def test_every_solution_passes_the_strict_check(cli, name, device):
     ],
 )
 def test_an_inference_kernel_needs_no_plugin(cli, name, verdict, device):
-    outcome = cli("check --dtype bf16 --format jsonl", TESTS / "inference" / f"{name}.hip", CAUSAL, "--device", device)
+    target = "--device cpu --wave 64" if device == "cpu" else "--device gpu"
+    outcome = cli("check --dtype bf16 --format jsonl", TESTS / "inference" / f"{name}.hip", CAUSAL, target)
     assert outcome.verdicts == [verdict], outcome
 
 

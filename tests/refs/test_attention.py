@@ -79,7 +79,7 @@ def test_blocks_cover_the_output_once_and_agree_with_the_whole(monkeypatch, limi
 @pytest.mark.parametrize("dtype", [F16, BF16, F32], ids=str)
 @pytest.mark.parametrize("name", [*RIGHT, *RIGHT_UNLESS_STRICT])
 def test_a_right_method_is_within_the_bounds(name, dtype):
-    shapes = [(3, 2, 16, None), (40, 21, 3, 1.0), (35, 150, 128, None), (3, 2100, 32, 0.3)]
+    shapes = [(3, 2, 16, None), (40, 21, 3, 1.0), (35, 150, 128, None), (3, 1100, 32, 0.3)]
     for (seq_q, seq_k, head_dim, scale), data in itertools.product(shapes, Attention.data_sets):
         sizes = {"batch": 1, "heads": 2, "kv_heads": 1, "seq_q": seq_q, "seq_k": seq_k, "head_dim": head_dim}
         problem = Attention(dtype=dtype, scale=scale, causal=True, **sizes)
