@@ -127,7 +127,7 @@ struct Share {
 };
 
 template <typename Out, typename Bias, bool A_IS_E4M3, bool B_IS_E4M3>
-__global__ void __launch_bounds__(THREADS)
+__global__ void __launch_bounds__(THREADS, 1)
 gemm_fp8(const uint8_t* a, const uint8_t* b, const Out* c, Out* d, int m, int n, int k,
          Size lda, Size ldb, Size ldc, Size ldd, Size stride_a, Size stride_b, Size stride_c, Size stride_d,
          int trans_a, int trans_b, float alpha, float beta,

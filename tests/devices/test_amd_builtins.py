@@ -201,6 +201,15 @@ def test_vectors_of_bf16(bench):
     passes(bench(program(body, before=types), COPY, arch="gfx950"))
 
 
+def test_a_vector_whose_size_depends_on_a_template_keeps_it(bench):
+    types = """template <int N> struct Vectors {
+        using Before = __attribute__((__vector_size__(N * sizeof(float)))) float;
+        using After = float __attribute__((vector_size(4 * N), aligned(4)));
+    };"""
+    body = "assert(sizeof(Vectors<4>::Before) == 16 && sizeof(Vectors<4>::After) == 16);"
+    passes(bench(program(body, before=types), COPY))
+
+
 def test_clang_takes_over_unless_cxx_has_chosen():
     need(shutil.which("clang++") and shutil.which("g++"), "g++ or clang++")
     command = ("transpose --rows 4 --cols 3 -t 0 --device cpu --kernel", KERNELS / "ext_vector_members.hip")

@@ -29,16 +29,16 @@ def adapt(source: str, *, is_clang: bool, missing_types: Collection[str]) -> str
             return match[0]
         size = " ".join(match["length"].split())
         if match["kind"] == "ext_vector_type":
-            size += f" * sizeof({element})"
+            size = f"({size} * sizeof({element}))"
 
         if element == "__bf16" and element in replaced:  # Its stand-in is a class, which no vector can hold.
             text = f"using {name} = hipdriver::ClassVector<{element}, {size}>;"
-        elif is_clang or match["kind"] == "vector_size":
+        elif is_clang or (match["kind"], match["keyword"]) == ("vector_size", "typedef"):
             return match[0]
-        elif match["keyword"] == "using":
-            text = f"using {name} __attribute__((vector_size({size}))) = {element};"
+        elif match["keyword"] == "using":  # In a template, g++ silently drops an attribute that stands after the `=`.
+            text = f"using {name} __attribute__((vector_size{size})) = {element};"
         else:
-            text = f"typedef {element} {name} __attribute__((vector_size({size})));"
+            text = f"typedef {element} {name} __attribute__((vector_size{size}));"
         return text + "\n" * match[0].count("\n")
 
     source = _VECTOR_TYPE.sub(vector, source)
