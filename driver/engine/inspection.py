@@ -26,6 +26,8 @@ class Inspected:
     entry: str
     resources: Resources
     dynamic_shared: int
+    is_for_case: bool
+    """False for an instance that no case launches, as a launcher has for other types and sizes."""
 
 
 def require_arch(runner: Runner, target: Target) -> Target:
@@ -51,17 +53,27 @@ def inspect(runner: Runner, cases: Sequence[Case], *, assembly: bool) -> Iterato
             for place, entry in enumerate(program.entries):
                 compiles[source, entry] = (future, place)
 
+    accounted_for = {(case.subject, entry) for case in cases for entry in _launched(case)}
     for case in cases:
         assert case.plan and case.plan.program
         source = replace(case.plan.program, entries=())
         for position, entry in enumerate(case.plan.own_entries()):
+            is_for_case = entry in _launched(case)
+            if not is_for_case and (case.subject, entry) in accounted_for:
+                continue
+            accounted_for.add((case.subject, entry))
             future, place = compiles[source, entry]
             try:
                 resources = future.result()[place]
             except WorkerLost as lost:
                 raise compiler_crash(case.subject, lost) from None
             shared = max((launch.shared for launch in case.plan.launches if launch.entry == position), default=0)
-            yield Inspected(case, entry, resources, shared)
+            yield Inspected(case, entry, resources, shared, is_for_case)
+
+
+def _launched(case: Case) -> set[str]:
+    assert case.plan and case.plan.program
+    return {case.plan.program.entries[launch.entry] for launch in case.plan.launches}
 
 
 def _entries_by_source(cases: Sequence[Case]) -> dict[Program, list[str]]:

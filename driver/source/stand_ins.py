@@ -36,6 +36,11 @@ _PYTORCH_MACROS = {
     "C10_DEVICE": "__device__",
     "C10_RESTRICT": "__restrict__",
     "CUDA_KERNEL_ASSERT": "assert",
+    "WARP_SHFL": "__shfl",
+    "WARP_SHFL_XOR": "__shfl_xor",
+    "WARP_SHFL_UP": "__shfl_up",
+    "WARP_SHFL_DOWN": "__shfl_down",
+    "gpuAtomicAdd": "atomicAdd",
 }
 
 

@@ -145,3 +145,18 @@ def test_reloading_resets_global_variables(standin, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(TESTS), prepend=os.pathsep)
     with Runner() as runner:
         assert runner.call(count_around_a_reload, "hip") == [11, 12, 11]
+
+
+def test_a_launcher_is_replayed_and_told_the_runtimes_occupancy(cli, standin, write):
+    launcher = """
+        __global__ void move(const float* x, float* y, int rows, int cols) {
+            for (int at = blockIdx.x; at < rows * cols; at += 3) y[at % cols * rows + at / cols] = x[at];
+        }
+        void transpose(const float* x, float* y, int rows, int cols, hipStream_t stream) {
+            int blocks;
+            hipOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, move, 1, 0);
+            hipMemsetAsync(y, 0, sizeof(float) * rows * cols, stream);
+            hipLaunchKernelGGL(move, blocks == 3 ? 3 : 1, 1, 0, stream, x, y, rows, cols);
+        }"""
+    standin("")
+    assert cli("transpose --rows 3 --cols 5 -t 0 --device hip --kernel", write("k.hip", launcher)).code == 0

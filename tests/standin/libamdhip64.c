@@ -26,7 +26,7 @@ static int dispatch(const char* name, const uint64_t* arguments) {
 CALL(hipInit) CALL(hipGetDeviceCount) CALL(hipGetDevicePropertiesR0600) CALL(hipSetDevice) CALL(hipDeviceGetAttribute)
 CALL(hipRuntimeGetVersion) CALL(hipDriverGetVersion)
 CALL(hipModuleLoadData) CALL(hipModuleUnload) CALL(hipModuleGetFunction) CALL(hipFuncGetAttribute) CALL(hipModuleLaunchKernel)
-CALL(hipStreamQuery)
+CALL(hipModuleOccupancyMaxActiveBlocksPerMultiprocessor) CALL(hipStreamQuery)
 CALL(hipMalloc) CALL(hipFree) CALL(hipHostMalloc) CALL(hipMemcpyHtoD) CALL(hipMemcpyDtoH) CALL(hipMemcpyDtoDAsync)
 CALL(hipMemGetAllocationGranularity) CALL(hipMemAddressReserve) CALL(hipMemAddressFree) CALL(hipMemCreate)
 CALL(hipMemRelease) CALL(hipMemMap) CALL(hipMemUnmap) CALL(hipMemSetAccess)

@@ -189,6 +189,10 @@ class Runtime:
         key = (".max_flat_workgroup_size", ".group_segment_fixed_size")[int32(attribute)]
         put(output, "i", self.known(function, "function").facts[key])
 
+    def hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(self, output, function, threads, shared):
+        assert 0 < int32(threads) <= self.known(function, "function").facts[".max_flat_workgroup_size"]
+        put(output, "i", 3)
+
     def hipModuleLaunchKernel(self, handle, gx, gy, gz, bx, by, bz, shared, stream, parameters, extra):
         if "no-launch" in MODES:
             return LAUNCH_FAILURE

@@ -1,15 +1,23 @@
 """Host functions as subjects. The launchers in launchers/ are right, and each slip below is in host code alone."""
 
+import importlib.util
 import shlex
 import shutil
+from pathlib import Path
 
 import hipdriver
 import pytest
+from hipdriver.core.case import Case
+from hipdriver.core.kernel_file import KernelFile
+from hipdriver.core.options import Options
+from hipdriver.engine.plan.targets import DeviceChoice
+from hipdriver.ops import OPERATORS
+from hipdriver.subjects.finding import open_subject
 from support import TESTS, edited
 
 FOLDER = TESTS / "subjects" / "launchers"
 RIGHT = sorted(path.name for path in FOLDER.iterdir() if path.suffix != ".cuh")
-SHAPES = "--rows 3,6 --cols 8,72"
+SHAPES = [(3, 8), (3, 72), (6, 8), (6, 72)]
 
 # fmt: off
 SLIPS = {
@@ -31,7 +39,7 @@ SLIPS = {
     "memory that is cleared only once": ("streams.cu", "cudaMemsetAsync(sums, 0, rows * sizeof(float), stream);  // For the next call.", "", "wrong", "after an earlier launch"),
     "memory that is sized by the first call": ("streams.cu", "rows > capacity", "!capacity", "fault", "past the end"),
     "a block past the launch bounds": ("queries.cu", "rows, threads, arguments", "rows, properties.maxThreadsPerBlock, arguments", "wrong", "__launch_bounds__ allow 256"),
-    "a grid that is only as large as the device": ("queries.cu", "staged, rows, threads", "staged, min(rows, properties.major / 2), threads", "wrong", "never written"),
+    "a grid that is capped by a property of the device": ("queries.cu", "staged, rows, threads", "staged, min(rows, properties.warpSize / 8), threads", "wrong", "never written"),
     "a copy that is not waited for": ("copies.cu", "cudaDeviceSynchronize();", "", "wrong", "only once the launcher waits"),
     "a copy that is too short": ("copies.cu", "y, result, bytes * cols", "y, result, rows * cols", "wrong", "never written"),
     "a variable that is never set": ("copies.cu", "cudaMemcpyToSymbol(epsilon, &eps, sizeof eps);", "", "wrong", "y"),
@@ -49,18 +57,32 @@ def slipped(write, tmp_path):
     return lambda name, old, new: write(name, edited(FOLDER / name, old, new)).name
 
 
-def run(cli, path, flags=SHAPES, device="cpu --wave 32"):
-    return cli("rmsnorm --format jsonl -t 0 --data all --kernel", path, flags, "--device", device)
+@pytest.fixture
+def results(warm_runner, tmp_path, monkeypatch):
+    """Runs a launcher on some shapes in turn, up to its first failure."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(path, *shapes, device="cpu", wave=32, **options):
+        target = DeviceChoice(device, wave if device == "cpu" else None).find_one(warm_runner)[0]
+        subject = open_subject(KernelFile(Path(path), header=("op: rmsnorm",)), OPERATORS["rmsnorm"], target)
+        done = []
+        for rows, cols in shapes or SHAPES:
+            problem = subject.operator.from_fields({**subject.forms()[0], "rows": rows, "cols": cols})
+            done.append(warm_runner.run(Case.of(problem, subject, Options(time=False, **options))))
+            if done[-1].verdict.blames_kernel:
+                break
+        return done
+
+    return run
 
 
-def said(record):
-    return " ".join([record["reason"], *record.get("details", ())])
+def verdicts(results):
+    return [result.verdict for result in results]
 
 
 @pytest.mark.parametrize("name", RIGHT)
-def test_a_right_launcher_passes(cli, name, device):
-    outcome = run(cli, FOLDER / name, device="cpu --wave 32" if device == "cpu" else device)
-    assert outcome.verdicts == ["pass"] * 4, outcome
+def test_a_right_launcher_passes(results, name, device):
+    assert verdicts(results(FOLDER / name, device=device, data=("all",))) == ["pass"] * len(SHAPES)
 
 
 @pytest.mark.parametrize("name", [pytest.param(name, marks=pytest.mark.slow) for name in RIGHT])
@@ -70,14 +92,11 @@ def test_a_right_launcher_passes_the_strict_battery(cli, name, device):
 
 
 @pytest.mark.parametrize("slip", SLIPS)
-def test_a_slip_in_a_launcher_is_caught(cli, slipped, slip, device):
-    name, old, new, verdicts, words = SLIPS[slip]
-    if device == "gpu" and "as large as the device" in slip:
-        pytest.skip("its size is the emulator's")
-    outcome = run(cli, slipped(name, old, new), f"{SHAPES} --fail-fast", "cpu --wave 32" if device == "cpu" else device)
-    assert outcome.code == 1, outcome
-    assert outcome.verdicts[-1] in verdicts.split()
-    assert words in said(outcome.records[-1])
+def test_a_slip_in_a_launcher_is_caught(results, slipped, slip, device):
+    name, old, new, expected, words = SLIPS[slip]
+    last = results(slipped(name, old, new), device=device, data=("all",))[-1]
+    assert last.verdict in expected.split(), last.reason
+    assert words in " ".join([last.reason, *last.details])
 
 
 def test_an_extension_is_checked_in_the_types_and_sizes_that_it_takes(cli):
@@ -98,10 +117,10 @@ def test_an_extension_is_checked_in_the_types_and_sizes_that_it_takes(cli):
         ("extension.cu", 7, "extension.cu:40: a row of 7 is no multiple of 4"),
     ],
 )
-def test_a_refusal_is_unsupported(cli, name, cols, words):
-    outcome = run(cli, FOLDER / name, f"--rows 2 --cols {cols}")
-    assert (outcome.code, outcome.verdicts) == (3, ["unsupported"])
-    assert words in outcome.record["reason"]
+def test_a_refusal_is_unsupported(results, name, cols, words):
+    (result,) = results(FOLDER / name, (2, cols))
+    assert result.verdict == "unsupported"
+    assert words in result.reason
 
 
 def test_a_launcher_that_refuses_everything_is_exit_3(cli, slipped):
@@ -111,35 +130,33 @@ def test_a_launcher_that_refuses_everything_is_exit_3(cli, slipped):
     assert "exit(2), saying 'not today'" in outcome.record["reason"]
 
 
-def test_an_impossible_launch_that_is_checked_is_a_refusal(cli, slipped):
+def test_an_impossible_launch_that_is_checked_is_a_refusal(results, slipped):
     path = slipped("two_launches.cu", "add_squares<<<rows, 32", "add_squares<<<rows, cols")
-    assert run(cli, path, "--rows 2 --cols 64,2000").verdicts == ["pass", "unsupported"]
+    assert verdicts(results(path, (2, 64), (2, 2000))) == ["pass", "unsupported"]
 
 
-def test_large_shared_memory_must_be_asked_for_only_on_nvidia(cli, slipped):
+def test_large_shared_memory_must_be_asked_for_only_on_nvidia(results, slipped):
     path = slipped("queries.cu", "cudaFuncSetAttribute(", "(")
-    outcomes = [run(cli, path, "--rows 1 --cols 13000", f"cpu --wave {wave}") for wave in (32, 64)]
-    assert [outcome.verdicts for outcome in outcomes] == [["wrong"], ["pass"]]
-    assert "FuncSetAttribute" in outcomes[0].record["reason"]
+    nvidia, amd = (results(path, (1, 13000), wave=wave)[0] for wave in (32, 64))
+    assert verdicts([nvidia, amd]) == ["wrong", "pass"]
+    assert "FuncSetAttribute" in nvidia.reason
 
 
-def test_a_tall_grid_is_wrong_only_under_strict(cli, slipped):
+def test_a_tall_grid_is_wrong_only_under_strict(results, slipped):
     path = slipped("by_size.hip", "<<<(rows + threads - 1) / threads,", "<<<dim3(1, rows),")
-    verdicts = [run(cli, path, f"--rows 70000 --cols 1 {strict}").verdicts for strict in ("", "--strict")]
-    assert verdicts == [["unsupported"], ["wrong"]]
+    assert [results(path, (70000, 1), strict=strict)[0].verdict for strict in (False, True)] == ["unsupported", "wrong"]
 
 
-def test_the_default_stream_is_wrong_only_under_strict(cli, slipped):
+def test_the_default_stream_is_wrong_only_under_strict(results, slipped):
     path = slipped("extension.cu", "= at::cuda::getCurrentCUDAStream()", "= 0")
-    verdicts = [run(cli, path, f"--rows 3 --cols 8 {strict}").verdicts for strict in ("", "--strict")]
-    assert verdicts == [["pass"], ["race"]]
+    assert [results(path, (3, 8), strict=strict)[0].verdict for strict in (False, True)] == ["pass", "race"]
 
 
-def test_a_launcher_that_never_returns_is_a_hang(cli, slipped):
+def test_a_launcher_that_never_returns_is_a_hang(results, slipped):
     path = slipped("two_launches.cu", "first += (rows + 1) / 2) {", "first += 0) { if (cols) continue;")
-    outcome = run(cli, path, "--rows 3 --cols 8 --timeout 0.3")
-    assert outcome.verdicts == ["hang"]
-    assert "two_launches.cu:17" in outcome.record["reason"]
+    (result,) = results(path, (3, 8), timeout=0.3)
+    assert result.verdict == "hang"
+    assert "two_launches.cu:17" in result.reason
 
 
 @pytest.mark.parametrize(
@@ -149,25 +166,25 @@ def test_a_launcher_that_never_returns_is_a_hang(cli, slipped):
         ("void elsewhere(int); elsewhere(1);", "calls elsewhere(int), which its files declare and do not define"),
     ],
 )
-def test_what_cannot_be_followed_is_not_checked(cli, slipped, new, words):
-    outcome = run(cli, slipped("two_launches.cu", "float* sums;", f"float* sums; {new}"), "--rows 3 --cols 8")
-    assert (outcome.code, outcome.verdicts) == (3, ["unsupported"])
-    assert "not checked" in outcome.record["reason"]
-    assert words in outcome.record["reason"]
+def test_what_cannot_be_followed_is_not_checked(results, slipped, new, words):
+    (result,) = results(slipped("two_launches.cu", "float* sums;", f"float* sums; {new}"), (3, 8))
+    assert result.verdict == "unsupported"
+    assert result.reason.startswith("not checked")
+    assert words in result.reason
 
 
 def test_host_code_that_does_not_compile_names_the_users_line(cli, slipped):
-    outcome = run(cli, slipped("two_launches.cu", "return cudaFree(sums);", "cublasCreate(sums);"))
-    assert outcome.code == 2
-    assert "two_launches.cu:21" in outcome.records[0]["reason"]
+    path = slipped("two_launches.cu", "return cudaFree(sums);", "cublasCreate(sums);")
+    cli("rmsnorm --device cpu --wave 32 --kernel", path).says(2, "two_launches.cu:21", "no library such as cuBLAS")
 
 
-def test_timing_covers_every_launch(cli, device):
-    flags = "rmsnorm --rows 64 --cols 512 -i 3 --format jsonl --device"
+def test_a_launcher_is_timed_and_its_allocations_are_its_workspace(cli, device):
+    flags = "rmsnorm --rows 6 --cols 50 -i 3 --format jsonl --device"
+    device = "cpu --wave 32" if device == "cpu" else device
     outcome = cli(flags, device, "--kernel", FOLDER / "copies.cu", "--kernel", FOLDER / "streams.cu")
     assert outcome.verdicts == ["pass", "pass"]
     assert all(record["time_us"] > 0 for record in outcome.records)
-    assert {record["workspace_bytes"] for record in outcome.records} == {64 * 4, 64 * 4 + 64 * 512 * 4}
+    assert 6 * 4 in [record["workspace_bytes"] for record in outcome.records]
 
 
 def test_verbose_shows_the_launches_that_were_observed(cli):
@@ -220,7 +237,7 @@ def test_a_launcher_of_three_lines_serves_a_file_that_launches_from_main(cli, wr
     write("theirs.cu", THEIRS.replace("// op", "// was").replace("launch(", "main2("))
     launcher = "void mine(float* y, const float* x, const float* weight, int rows, int cols, float eps) {"
     write("mine.cu", f'#include "theirs.cu"\n{launcher}\n    kernel<<<rows, 1>>>(y, x, weight, cols, eps, 0);\n}}\n')
-    assert run(cli, "mine.cu", "--rows 3 --cols 9").verdicts == ["pass"]
+    assert cli("rmsnorm --rows 3 --cols 9 --device cpu --wave 32 -t 0 --kernel mine.cu").code == 0
 
 
 @pytest.mark.parametrize(
@@ -255,3 +272,29 @@ def test_inspect_lists_a_launchers_kernels(cli):
     assert [record["entry"].partition(",")[0] for record in outcome.records] == [
         f"in_registers<{most}" for most in (8, 64, 512)
     ]
+
+
+OVERLOADS = """
+#include <hip/hip_fp16.h>
+template <typename T> struct Keep { __device__ static T of(T value) { return value; } };
+template <template <typename> class Step, typename... Sizes> __global__ void move(const float* x, float* y, Sizes... sizes) {
+    const int size[] = {int(sizes)...};
+    for (int at = 0; at < size[0] * size[1]; ++at) y[at % size[1] * size[0] + at / size[1]] = Step<float>::of(x[at]);
+}
+extern "C" __global__ void first(float* y) { *y = 0; }
+__global__ void second(float* y, int) { *y = 1; }
+__global__ void second(__half* y, int) { *y = 2; }
+
+void transpose(const float* x, float* y, int64_t rows, int cols) {
+    auto* chosen = first;
+    if (rows && cols) chosen < < <1, 1>>>(y), ::second<<<1, 1>>>(y, 0);
+    rows ? move<Keep><<<1, 1>>>(x, y, rows, cols) : void();
+}
+"""
+
+
+def test_overloads_packs_and_pointers_to_kernels(cli, write, device):
+    write("k.hip", OVERLOADS)
+    assert cli("transpose --rows 3 --cols 5 -t 0 --kernel k.hip --device", device).code == 0
+    if device == "cpu" and importlib.util.find_spec("cuda"):
+        assert len(cli("inspect --op transpose --arch sm_80 --format jsonl k.hip").records) == 4

@@ -1,6 +1,10 @@
 // What only one vendor has, for the other and for the emulator. Templates yield to a kernel file's own versions.
 #pragma once
 
+// Each launch here waits for the one before it to end, so there is nothing more to wait for, or to announce.
+template <int = 0> HIPDRIVER_INLINE void cudaGridDependencySynchronize() {}
+template <int = 0> HIPDRIVER_INLINE void cudaTriggerProgrammaticLaunchCompletion() {}
+
 #if defined(HIPDRIVER_CPU) || !defined(__HIP_PLATFORM_AMD__)
 
 // HIP's vector types have arithmetic, element by element. CUDA's have none.
