@@ -88,8 +88,8 @@ def _record(inspected: Inspected) -> dict[str, Any]:
         "op": case.problem.op,
         "kernel": case.subject.name,
         "entry": inspected.entry,
-        "dtype": case.problem.dtype.name,
-        "out_dtype": case.problem.output_type.name,
+        "dtype": case.problem.dtype.name if inspected.is_for_case else None,
+        "out_dtype": case.problem.output_type.name if inspected.is_for_case else None,
         "arch": case.target.arch,
         **asdict(inspected.resources),
         "dynamic_shared_bytes": inspected.dynamic_shared,
@@ -104,7 +104,7 @@ def _table(found: list[Inspected]) -> list[str]:
     rows = [
         [
             each.case.subject.name,
-            each.case.problem.form_text().split()[1],
+            each.case.problem.form_text().split()[1] if each.is_for_case else "",
             each.resources.registers,
             each.resources.spills,
             each.resources.shared_bytes + each.dynamic_shared,

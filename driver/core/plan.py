@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol, TypeAlias
 
@@ -174,6 +174,10 @@ class Plan(ABC):
     def own_entries(self) -> Sequence[str]:
         """Returns the program's entries, without any that we have added."""
         return self.program.entries if self.program else ()
+
+    def entries_for_problem(self) -> Collection[str]:
+        """Returns those of its own entries that were chosen for this problem. A launcher's program has others too."""
+        return self.own_entries()
 
     def buffers(self, problem: Operator) -> tuple[Buffer, ...]:
         """Returns the problem's buffers but for those that are left out, and the workspace if a launch takes one."""

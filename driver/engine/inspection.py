@@ -27,7 +27,7 @@ class Inspected:
     resources: Resources
     dynamic_shared: int
     is_for_case: bool
-    """False for an instance that no case launches, as a launcher has for other types and sizes."""
+    """False for an instance that a launcher has only for other types or sizes than those of any case."""
 
 
 def require_arch(runner: Runner, target: Target) -> Target:
@@ -53,12 +53,12 @@ def inspect(runner: Runner, cases: Sequence[Case], *, assembly: bool) -> Iterato
             for place, entry in enumerate(program.entries):
                 compiles[source, entry] = (future, place)
 
-    accounted_for = {(case.subject, entry) for case in cases for entry in _launched(case)}
+    accounted_for = {(case.subject, entry) for case in cases if case.plan for entry in case.plan.entries_for_problem()}
     for case in cases:
         assert case.plan and case.plan.program
         source = replace(case.plan.program, entries=())
         for position, entry in enumerate(case.plan.own_entries()):
-            is_for_case = entry in _launched(case)
+            is_for_case = entry in case.plan.entries_for_problem()
             if not is_for_case and (case.subject, entry) in accounted_for:
                 continue
             accounted_for.add((case.subject, entry))
@@ -69,11 +69,6 @@ def inspect(runner: Runner, cases: Sequence[Case], *, assembly: bool) -> Iterato
                 raise compiler_crash(case.subject, lost) from None
             shared = max((launch.shared for launch in case.plan.launches if launch.entry == position), default=0)
             yield Inspected(case, entry, resources, shared, is_for_case)
-
-
-def _launched(case: Case) -> set[str]:
-    assert case.plan and case.plan.program
-    return {case.plan.program.entries[launch.entry] for launch in case.plan.launches}
 
 
 def _entries_by_source(cases: Sequence[Case]) -> dict[Program, list[str]]:

@@ -190,10 +190,15 @@ def _device_overloads(overloads: Sequence[Declaration]) -> Sequence[Declaration]
 
 
 def _references(unit: Unit, declaration: Declaration) -> set[str]:
-    """Returns the names in a declaration, with those in the branches inside it that are not taken."""
+    """Returns the names in a declaration, with those in its pragmas and in its branches that are not taken."""
     start = bisect.bisect(unit.skipped, declaration.tokens[0].first, key=lambda token: token.first)
     end = bisect.bisect(unit.skipped, declaration.tokens[-1].last, key=lambda token: token.first)
-    return {*declaration.references, *(token.text for token in unit.skipped[start:end])}
+    in_pragmas = (word for piece, words in unit.pragma_words.items() if declaration.covers(piece) for word in words)
+    return {
+        *declaration.references,
+        *(token.text for token in unit.skipped[start:end]),
+        *unit.through_macros(in_pragmas),
+    }
 
 
 def _skipped_code(unit: Unit, declarations: Sequence[Declaration]) -> _SkippedCode:

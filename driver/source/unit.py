@@ -39,6 +39,8 @@ class Unit:
     """Each macro that the files define in a branch that is taken or undecided, with the words of its definitions."""
     undecided_macros: set[str] = field(default_factory=set)
     """The macros that have a definition in a branch that is skipped, but that the compiler may take after all."""
+    pragma_words: dict[int, set[str]] = field(default_factory=dict)
+    """The words of each `#pragma unroll`, by its piece. One may be all that names a constant."""
     origins: list[_Origin] = field(default_factory=list)
 
     def through_macros(self, words: Iterable[str]) -> set[str]:
@@ -136,6 +138,8 @@ def _add_directive(unit: Unit, step: Step, directive: Directive) -> None:
     # A pragma belongs to the code around it and is cut with it, unless it became the macro that guards its file.
     if directive.word not in ("", "pragma") or step.replacement:
         unit.directives.add(position)
+    if directive.word == "pragma" and directive.name == "unroll":
+        unit.pragma_words[position] = {token.text for token in directive.operands[1:]}
     if step.condition:
         unit.conditions[position] = step.condition
     if directive.word == "define" and (step.is_taken or step.is_undecided):

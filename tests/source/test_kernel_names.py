@@ -34,6 +34,12 @@ def test_right_kernels_as_people_write_them(cli, name, device):
     assert outcome.code == 0, outcome
 
 
+def test_a_constant_that_only_a_pragma_names_is_kept(write):
+    body = f"#pragma unroll STEPS\nfor (int step = 0; step < 4; ++step) {COPY}"
+    path = write("k.hip", f"{HEADER}constexpr int STEPS = 4;\n{SIGNATURE} {{\n{body}\n}}")
+    assert spawn("inspect --arch gfx942", path, env={"ROCM_PATH": rocm()}).code == 0
+
+
 # Vendors' names
 
 

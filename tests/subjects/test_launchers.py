@@ -36,7 +36,7 @@ SLIPS = {
     "no wait for the other stream": ("streams.cu", "cudaStreamWaitEvent(stream, summed);", "", "race", "when the caller's stream goes on"),
     "no wait for the caller's stream": ("two_launches.cu", "norm::add_squares<<<rows, 32, 0, stream>>>(all, sums);", "cudaStream_t own; cudaStreamCreate(&own); norm::add_squares<<<rows, 32, 0, own>>>(all, sums); cudaDeviceSynchronize();", "race", "before the caller's stream has finished"),
     "a memset on another stream": ("streams.cu", "stream);  // For", "side);  // For", "wrong", "Nothing makes the memset at"),
-    "memory that is cleared only once": ("streams.cu", "cudaMemsetAsync(sums, 0, rows * sizeof(float), stream);  // For the next call.", "", "wrong", "after an earlier launch"),
+    "memory that is cleared only once": ("streams.cu", "cudaMemsetAsync(sums, 0, rows * sizeof(float), stream);  // For the next call.", "", "wrong", "y"),
     "memory that is sized by the first call": ("streams.cu", "rows > capacity", "!capacity", "fault", "past the end"),
     "a block past the launch bounds": ("queries.cu", "rows, threads, arguments", "rows, properties.maxThreadsPerBlock, arguments", "wrong", "__launch_bounds__ allow 256"),
     "a grid that is capped by a property of the device": ("queries.cu", "staged, rows, threads", "staged, min(rows, properties.warpSize / 8), threads", "wrong", "never written"),

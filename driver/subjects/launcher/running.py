@@ -1,6 +1,6 @@
 """Calling a launcher in the worker, and replaying its work."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -47,6 +47,9 @@ class LauncherPlan(Plan):
 
     def own_entries(self) -> Sequence[str]:
         return self.program.entries[: len(self.code.functions)]
+
+    def entries_for_problem(self) -> Collection[str]:
+        return {self.program.entries[launch.entry] for launch in self.launches}
 
 
 @dataclass(frozen=True, kw_only=True)
