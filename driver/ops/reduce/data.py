@@ -9,7 +9,7 @@ from ...data.generators import Rng, integers, uniform
 from ...refs.accuracy import exact_limit
 from ...refs.dtypes import Array, DType
 
-TOTAL_NAMES = ("integers", "wide", "sparse", "positive", "large", "random")
+TOTAL_NAMES = ("integers", "wide", "sparse", "zeros", "positive", "large", "random")
 EXTREME_NAMES = ("peak", *extremes.NAMES)
 NAMES = tuple(dict.fromkeys((*TOTAL_NAMES, *EXTREME_NAMES, *extremes.STRICT_NAMES)))
 
@@ -35,6 +35,9 @@ def for_total(data: str, algorithm: str, rng: Rng, shape: tuple[int, int], dtype
     values = uniform(rng, shape, dtype)
     if data == "sparse":
         return values * _few_places(rng, shape, _SPARSE_TERMS)
+    if data == "zeros":  # A running scale or mean may divide by what it has seen so far.
+        values[:, : shape[1] // 2] = 0
+        values[1::2] = 0
     if data == "positive":  # Sums grow large, so that a narrow accumulator rounds badly.
         return (np.abs(values) + 1) / 2
     return np.abs(values) * _LARGE if data == "large" else values
@@ -72,6 +75,8 @@ def _factors(data: str, rng: Rng, shape: tuple[int, int], dtype: DType) -> Array
         return signs * np.where(_few_places(rng, shape, _SPARSE_TERMS), 2 + integers(rng, shape, dtype, 1), 1)
     values = uniform(rng, shape, dtype)
     magnitudes = np.exp2(values * min(1, _PRODUCT_OCTAVES / shape[1]))
+    if data == "zeros":
+        magnitudes[1::2, shape[1] // 2] = 0
     return magnitudes * integers(rng, shape, dtype, 1) if data == "random" else magnitudes
 
 
