@@ -134,7 +134,8 @@ def _attend(q: Array, k: Array, v: Array, seen: Array, arithmetic: Arithmetic) -
     o, o_error = (each / total for each in _weighted_sums(weights, errors, v))
     o_bound = (o_error + np.abs(o) * total_error) * (1 + total_error) + (live + 4) * arithmetic.compute.tiny
     lse = np.where(is_empty, np.nan, top + np.log(total))
-    lse_bound = top_radius + common_radius + total_error + 8 * u * (1 + np.abs(top) + np.log(total))
+    logarithm_error = 8 * max(u, F32.roundoff) * (1 + np.abs(top) + np.log(total))  # lse is f32 for every type.
+    lse_bound = top_radius + common_radius + total_error + logarithm_error
 
     is_lost = summing >= 1  # So long a sum in so narrow a type may come to anything, or overflow.
     return Outputs(_unless(is_lost, o, np.where(is_empty, 0, o_bound)), _unless(is_lost, lse, lse_bound))
