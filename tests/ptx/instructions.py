@@ -8,6 +8,7 @@ SIGNED, UNSIGNED, BITS = ([f"{letter}{size}" for size in (16, 32, 64)] for lette
 INTEGERS = SIGNED + UNSIGNED
 HALVES = ["f16", "f16x2", "bf16", "bf16x2"]
 ROUNDINGS = ["rn", "rz", "rm", "rp"]
+SPREADS = ["whole", "real", "wide", "tiny", "odd"]
 ORDERED = ["eq", "ne", "lt", "le", "gt", "ge"]
 
 
@@ -33,7 +34,7 @@ def integers():
     yield from same("not", [*BITS, "pred"], 1)
     yield from same("cnot brev", ["b32", "b64"], 1)
     for opcode, kind in product(("div", "rem"), INTEGERS):
-        yield Trial(f"{opcode}.{kind} ={kind}, <{kind}, <divisor{kind[1:]}")
+        yield Trial(f"{opcode}.{kind} ={kind}, <{kind}, <{kind}")
     for narrow, wide in (("s16", "s32"), ("u16", "u32"), ("s32", "s64"), ("u32", "u64")):
         yield Trial(f"mul.wide.{narrow} ={wide}, <{narrow}, <{narrow}")
         yield Trial(f"mad.wide.{narrow} ={wide}, <{narrow}, <{narrow}, <{wide}")
@@ -109,6 +110,7 @@ def floats():
     yield from same("fma.rn.ftz fma.rn.sat", ["f32", "f16"], 3)
     yield from same("min max copysign", ["f32", "f64"], 2)
     yield from same("min.NaN max.NaN max.xorsign.abs div.rn.ftz", ["f32"], 2)
+    yield from same("min.NaN.xorsign.abs", ["f16x2", "bf16"], 2)
     yield from same("abs neg", ["f32", "f64", *HALVES], 1)
     yield from same("abs.ftz neg.ftz", ["f32"], 1)
 
@@ -220,26 +222,29 @@ def memory():
 
 
 def mma():
-    def form(shape, types, a, b, c, operands, rest=""):
-        left, right, sums = operands
-        result = {"whole_f16": "f16x2", "s32": "s32"}.get(sums, sums.removeprefix("whole_"))
-        text = f"mma.sync.aligned.{shape}.row.col.{types}{rest} {{{c}={result}}}, {{{a}<{left}}}, {{{b}<{right}}}"
-        return Trial(f"{text}, {{{c}<{sums}}}", threads=32)
+    def form(shape, types, counts, spread, modifiers=""):
+        result, *kinds = types.split(".")
+        inputs = [f"{spread}_{kind}" for kind in kinds] if spread else ["random", "random", "s32"]
+        if spread == "tiny" and result == "f32":
+            inputs[2] = "zero"
+        operands = [f"{{{count}<{kind}}}" for count, kind in zip(counts, inputs, strict=True)]
+        results = f"{{{counts[2]}={'f16x2' if result == 'f16' else result}}}"
+        return Trial(
+            f"mma.sync.aligned.{shape}.row.col{modifiers}.{types} {results}, {', '.join(operands)}", threads=32
+        )
 
-    for k, kind in product((8, 16), ("f16", "bf16")):
-        yield form(f"m16n8k{k}", f"f32.{kind}.{kind}.f32", k // 4, k // 8, 4, [f"whole_{kind}"] * 2 + ["whole_f32"])
-    for k in (8, 16):
-        yield form(f"m16n8k{k}", "f16.f16.f16.f16", k // 4, k // 8, 2, ["whole_f16"] * 3)
-    for k in (4, 8):
-        yield form(f"m16n8k{k}", "f32.tf32.tf32.f32", k // 2, k // 4, 4, ["noisy_tf32", "noisy_tf32", "whole_f32"])
+    for spread in SPREADS:
+        for k, kind in product((8, 16), ("f16", "bf16")):
+            yield form(f"m16n8k{k}", f"f32.{kind}.{kind}.f32", (k // 4, k // 8, 4), spread)
+        yield from (form(f"m16n8k{k}", "f16.f16.f16.f16", (k // 4, k // 8, 2), spread) for k in (8, 16))
+        yield from (form(f"m16n8k{k}", "f32.tf32.tf32.f32", (k // 2, k // 4, 4), spread) for k in (4, 8))
+        yield from (form("m16n8k32", f"f32.{kinds}.f32", (4, 2, 4), spread) for kinds in ("e4m3.e4m3", "e5m2.e4m3"))
     for m, k in ((8, 4), (16, 4), (16, 8), (16, 16)):
-        yield form(f"m{m}n8k{k}", "f64.f64.f64.f64", m * k // 32, k // 4, m // 4, ["whole_f64"] * 3)
-    for left, right in product(("e4m3", "e5m2"), repeat=2):
-        yield form("m16n8k32", f"f32.{left}.{right}.f32", 4, 2, 4, [f"whole_{left}", f"whole_{right}", "whole_f32"])
+        yield form(f"m{m}n8k{k}", "f64.f64.f64.f64", (m * k // 32, k // 4, m // 4), "real")
     for (m, k), bits, signs in product(((8, 16), (16, 16), (16, 32)), (8, 4), ("ss", "us")):
         types = f"s32.{signs[0]}{bits}.{signs[1]}{bits}.s32"
-        yield form(f"m{m}n8k{k * 8 // bits}", types, m * k // 128, k // 16, m // 4, ["random", "random", "s32"])
-    yield form("m16n8k32", "satfinite.s32.s8.u8.s32", 4, 2, 4, ["random", "random", "s32"])
+        yield form(f"m{m}n8k{k * 8 // bits}", types, (m * k // 128, k // 16, m // 4), "")
+    yield form("m16n8k32", "s32.s8.u8.s32", (4, 2, 4), "", ".satfinite")
 
 
 def wmma():
@@ -265,7 +270,7 @@ def wmma():
             yield Trial(text, threads=32, fill=f"index{bits}")
         a, b, c = ("{" + ", ".join(f"%{name}{at}" for at in range(counts[name])) + "}" for name in "abc")
         types = f"{sums}.{sums}" if kind == "f16" else f"{sums}.{kind}.{kind}.{sums}"
-        start = {"f16": "whole_f16", "s32": "count"}.get(sums, f"whole_{sums}")
+        start = {"s32": "count"}.get(sums, f"real_{sums}")
         yield Trial(
             f".reg .{register} %a<8>, %b<8>, %c<8>; wmma.load.a.{form}.{kind} {a}, [%tile], 32;"
             f"wmma.load.b.{form}.{kind} {b}, [%tile+8192], 48;"
@@ -274,21 +279,22 @@ def wmma():
             "mad.lo.u32 %near, %thread, 32, %tile;"
             "ld.shared.v4.b32 {4=b32}, [%near]; ld.shared.v4.b32 {4=b32}, [%near+16]",
             threads=32,
-            fill={"s8": "random", "tf32": "noisy_tf32"}.get(kind, f"whole_{kind}"),
+            fill="random" if kind == "s8" else f"real_{kind}",
         )
 
 
 def wgmma():
-    def form(n, types, swizzle, rest, *, k=16, start=0, a_in_registers=False):
+    def form(n, types, swizzle, rest, *, k=16, start=0, a_in_registers=False, spread="whole"):
         sums, kind, _ = types.split(".")
         count = n // 4 if sums == "f16" else n // 2
         registers = "{" + ", ".join(f"%c{at}" for at in range(count)) + "}"
-        fill = {"s8": "random", "tf32": "noisy_tf32"}.get(kind, f"whole_{kind}")
+        fill = "random" if kind == "s8" else f"{spread}_{kind}"
+        first = "count" if sums == "s32" else "zero" if spread == "tiny" else f"{spread}_{sums}"
         descriptor = swizzle << 62 | 1024 // 16 << 32 | 2048 // 16 << 16 | start // 16
         return Trial(
             f".reg .b32 %c<{count}>; .reg .b64 %left, %right; shr.u32 %near, %tile, 4; cvt.u64.u32 %far, %near;"
             f"add.u64 %left, %far, {descriptor}; add.u64 %right, %left, 512;"
-            + "".join(f"mov.b32 %c{at}, <{'count' if sums == 's32' else 'whole_' + sums};" for at in range(count))
+            + "".join(f"mov.b32 %c{at}, <{first};" for at in range(count))
             + "fence.proxy.async; bar.sync 0; wgmma.fence.sync.aligned;"
             f"wgmma.mma_async.sync.aligned.m64n{n}k{k}.{types} {registers}, "
             f"{f'{{4<{fill}}}' if a_in_registers else '%left'}, %right, {rest};"
@@ -309,6 +315,14 @@ def wgmma():
     yield form(8, "f32.e4m3.e4m3", 2, "1, 1, 1", k=32)
     yield form(8, "f32.e5m2.e5m2", 1, "1, 1, 1", k=32, a_in_registers=True)
     yield form(8, "s32.s8.u8", 3, "1", k=32)
+    yield form(8, "f32.f16.f16", 1, "1, 1, 1, 0, 0", start=384)
+    for spread in SPREADS[1:]:
+        yield form(8, "f32.bf16.bf16", 1, "1, 1, 1, 0, 0", spread=spread)
+        yield form(8, "f32.e4m3.e4m3", 1, "1, 1, 1", k=32, spread=spread)
+    yield form(8, "f32.e5m2.e5m2", 1, "1, 1, 1", k=32, spread="wide")
+    yield form(8, "f16.e4m3.e4m3", 1, "1, 1, 1", k=32, spread="real")
+    yield form(8, "f16.f16.f16", 1, "1, 1, 1, 0, 0", spread="real")
+    yield form(8, "f32.tf32.tf32", 1, "1, 1, 1", k=8, spread="real")
 
 
 def bulk():
@@ -323,6 +337,9 @@ def bulk():
     for corner in ("{8, 3}", "{72, 10}", "{-16, -5}"):
         copy = f"@%first cp.async.bulk.tensor.2d.{load}, [%map, {corner}], [%near];"
         yield Trial(f"{begin} {expect} {copy} {wait} {tile}", **how)
+    copy = f"@%first cp.async.bulk.tensor.2d.{load}, [%map, {{8, 3}}], [%near];"
+    yield Trial(f"{begin} {expect} {copy.replace('%tile', '%tile+384')} {wait} {tile}", **how)
+    yield Trial(f"{begin} {expect.replace('2048', '1024')} {copy} {wait} {tile}", **how, box=32)
     finish = "cp.async.bulk.commit_group; cp.async.bulk.wait_group 0; fence.proxy.async; bar.sync 0;"
     back = "mad.wide.u32 %far, %thread, 32, %memory; ld.v4.b32 {4=b32}, [%far]; ld.v4.b32 {4=b32}, [%far+16]"
     for store in (

@@ -5,11 +5,11 @@ value is the answer. `{4<f32}` is a vector of four. The text may also use:
 
     %thread          the thread's number
     %memory, %tile   the addresses of 32 KiB of global and of shared memory, both filled with values of one kind
-    %map             a tensor map of %memory as 19 rows of 104 16-bit elements, in boxes of 16 x 64
+    %map             a tensor map of %memory as 19 rows of 104 16-bit elements, in boxes of 16 rows by `box`
     barrier          8 bytes of shared memory
     %near, %far, %first   spare registers of 32 and 64 bits, and a predicate
 
-To record a GPU's answers, on Hopper:  python tests/ptx/oracle.py tests/ptx/h100.npz
+To record a GPU's answers, on Hopper:  python tests/ptx/oracle.py tests/ptx/hopper.npz
 """
 
 import hashlib
@@ -40,13 +40,14 @@ class Trial:
     text: str
     threads: int = MOST_THREADS
     fill: str = "random"
+    box: int = 64
     relative: float = 0
     absolute: float = 0
     """With either of these the instruction is approximate, and its answer may differ by so much."""
 
     @property
     def key(self):
-        return hashlib.sha256(repr((self.text, self.threads, self.fill)).encode()).hexdigest()[:10]
+        return hashlib.sha256(repr((self.text, self.threads, self.fill, self.box)).encode()).hexdigest()[:10]
 
     @property
     def expanded(self):
@@ -73,7 +74,7 @@ def _bits(values, dtype):
 def register_bits(kind):
     if kind in ("pred", "rare"):
         return 1
-    if kind == "bytes" or re.fullmatch(r"([subf]|bf|divisor)16", kind):
+    if kind == "bytes" or re.fullmatch(r"([subf]|bf)16", kind):
         return 16
     return 64 if kind.endswith("64") else 32
 
@@ -96,18 +97,28 @@ def _edges(kind):
     size = register_bits(kind)
     top = 2 ** (size - 1)
     values = [0, 1, 2, 7, -1, -2, -7, top, top - 1, top + 1, 127, 128, 255, 2 ** (size // 2), 0x5A5A5A5A5A5A5A5A, -129]
-    if kind.startswith("divisor"):  # Division by zero, and the quotient that overflows, are not specified.
-        values = [{0: 3, -1: 10}.get(value, value) for value in values]
-    else:
-        values += [2**24 + 1, 2**24 + 3, 2**53 + 1, 2**60 + 2**36 + 1, 2**60 + 2**52 + 1, 2049, 65519, 65520, 257]
+    values += [2**24 + 1, 2**24 + 3, 2**53 + 1, 2**60 + 2**36 + 1, 2**60 + 2**52 + 1, 2049, 65519, 65520, 257]
     return np.array([value % 2**size for value in values], np.uint64)
 
 
-def _whole(kind, noise):
-    """Returns registers full of small whole numbers, whose sums of products are exact in any order."""
+def _factors(spread, kind, noise):
+    """Returns registers full of numbers for a matrix product.
+
+    Sums of products of `whole` ones are exact. `real` ones span a few binades, and `wide` ones most of their type's.
+    `tiny` ones make subnormal numbers, and `odd` ones have a few infinities and NaNs among them.
+    """
     dtype = np.dtype((FLOATS | _NARROW)[kind])
     each = max(4 // dtype.itemsize, 1)
-    numbers = noise.view(np.uint8).reshape(-1, 8)[:, :each] % 7 - 3.0
+    random = _noise(noise[:4].tolist(), each * len(noise)).reshape(-1, each)
+    fraction, small = (random >> 11) / 2**52 - 1, random % 2**11
+    info = ml_dtypes.finfo(dtype)
+    numbers = {
+        "whole": small % 7 - 3.0,
+        "real": fraction * 2.0 ** (small % 5 - 2.0),
+        "wide": fraction * 2.0 ** (small % min(info.maxexp, 30) - min(info.maxexp, 30) / 2) * (small > 400),
+        "tiny": fraction * 2.0 ** (small % 6) * (float(info.smallest_normal) if info.maxexp < 20 else 2.0**-70) / 8,
+        "odd": np.select([small < 10, small < 20, small < 26], [np.inf, -np.inf, np.nan], small % 3 - 1.0),
+    }[spread]
     return numbers.astype(dtype).view(f"u{each * dtype.itemsize}").ravel().astype(np.uint64)
 
 
@@ -115,11 +126,10 @@ def _whole(kind, noise):
 def values(kind, position, count=MOST_THREADS, *, is_alone=False):
     """Returns the bits of one input. The first two inputs of a trial cross their edges, and the others draw theirs."""
     noise = _noise((kind, position), count)
-    if kind.startswith("whole_"):
-        return _whole(kind.removeprefix("whole_"), noise)
-    if kind == "noisy_tf32":  # The instructions ignore the low 13 bits.
-        whole = _whole("f32", noise)
-        return whole | (noise >> 40) % 2**13 * (whole != 0)
+    if "_" in kind:
+        return _factors(*kind.replace("tf32", "f32").split("_"), noise)
+    if kind == "zero":
+        return noise * 0
     if kind.endswith("x2"):
         return values(kind[:-2], position, is_alone=is_alone) | values(kind[:-2], position + 2) << 16
     if kind == "bytes":
@@ -210,7 +220,7 @@ def answers(device, loaded, entry, trial):
         extents.append(Extent(buffer, device.allocate(data.nbytes)))
         device.write(extents[-1].address, data)
     matrix = Extent(Buffer.packed("memory", dtypes.F16, Role.SCRATCH, (19, 104), ("row", "col")), extents[2].address)
-    arguments = [*(struct.pack("Q", extent.address) for extent in extents), device.tensor_map(matrix, (64, 16))]
+    arguments = [*(struct.pack("Q", extent.address) for extent in extents), device.tensor_map(matrix, (trial.box, 16))]
     launch = Launch(entry, (1, 1, 1), (trial.threads, 1, 1), 0, ())
     device.run(Job(loaded, [(launch, arguments)], extents, 10, timeout_is_explicit=True))
     device.read(extents[1].address, outputs)

@@ -37,15 +37,21 @@ def lines_named(text, source):
     ("file", "problem"),
     [
         ("cp_async.cu", "transpose --rows 3 --cols 5"),
-        ("libcudacxx_async_copy.cu", "transpose --rows 3 --cols 5"),
-        ("libcudacxx_pipeline.cu", "transpose --rows 3 --cols 32"),
-        ("cub_block_reduce.cu", "softmax --outer 3 --length 200"),
+        pytest.param("libcudacxx_async_copy.cu", "transpose --rows 3 --cols 5", marks=pytest.mark.slow),
+        pytest.param("libcudacxx_pipeline.cu", "transpose --rows 3 --cols 32", marks=pytest.mark.slow),
+        pytest.param("cub_block_reduce.cu", "softmax --outer 3 --length 200", marks=pytest.mark.slow),
         ("wmma_tile.cu", "gemm -m 32 -n 48 -k 64"),
     ],
 )
 def test_nvidia_code_takes_the_route_by_itself(cli, file, problem):
     record = cli(problem, "--kernel", KERNELS / file, "--device cpu --sanitize --jobs 1 --format jsonl").record
     assert (record["verdict"], record["arch"]) == ("pass", "sm_90")
+
+
+@pytest.mark.slow
+def test_the_portable_subset_gives_its_worked_values(cli):
+    outcome = cli("transpose --rows 3 --cols 50 -t 0 --arch sm_89 --jobs 1 --kernel", TESTS / "subset.hip")
+    assert outcome.code == 0, outcome
 
 
 def test_a_tile_of_mma_passes(bench):
@@ -78,6 +84,7 @@ def test_a_slip_in_it_is_reported_with_the_users_lines(bench, old, new, verdict,
     assert len(lines_named(text, source)) >= len(lines)
 
 
+@pytest.mark.slow
 def test_a_race_within_a_library_names_the_line_that_called_it(bench):
     source = edited(KERNELS / "cub_block_reduce.cu", "Fold(room).Sum(v);", "Fold(room).Sum(Fold(room).Sum(v));")
     result = bench(source, Softmax(outer=1, length=64), arch="sm_80", sanitize=True)
@@ -85,6 +92,7 @@ def test_a_race_within_a_library_names_the_line_that_called_it(bench):
     assert all("Fold(room)" in line for line in lines_named(text_of(result), source)[:2]), text_of(result)
 
 
+@pytest.mark.slow
 def test_hipcub_goes_through_cub_and_the_report_says_so(bench):
     source = edited(KERNELS / "cub_block_reduce.cu", "cub/cub.cuh", "hipcub/hipcub.hpp").replace("cub::", "hipcub::")
     result = bench(source.replace("Larger());", "hipcub::Max());"), Softmax(outer=2, length=70), arch="sm_80")
@@ -92,6 +100,7 @@ def test_hipcub_goes_through_cub_and_the_report_says_so(bench):
     assert "CUB stood in" in result.not_checked[0]
 
 
+@pytest.mark.slow
 def test_assertions_and_printf_work(cli, write):
     lines = 'printf("%s %5.2f %lld%%\\n", "seen", 1.5f, 1ll << 40); assert(rows > 3); y[blockIdx.x * rows'
     file = write("k.cu", edited(KERNELS / "cp_async.cu", "y[blockIdx.x * rows", lines))
@@ -108,7 +117,9 @@ def test_assertions_and_printf_work(cli, write):
     "problem",
     [
         "-m 70 -n 136 -k 200 --dtype f16",
-        "-m 264 -n 520 -k 72 --dtype bf16 --out-dtype f32 --trans-a 1 --trans-b 1 --beta 2",
+        pytest.param(
+            "-m 264 -n 520 -k 72 --dtype bf16 --out-dtype f32 --trans-a 1 --trans-b 1 --beta 2", marks=pytest.mark.slow
+        ),
     ],
 )
 def test_gemm_wgmma_passes_the_sanitizer(cli, problem):
@@ -120,7 +131,9 @@ def test_gemm_wgmma_passes_the_sanitizer(cli, problem):
     ("old", "new", "phrase", "line"),
     [
         ("stages.await_full();", "", "mbarrier", "hopper::multiply"),
-        ("hopper::await_products<1>();", "", "no wgmma.wait_group", "hopper::multiply"),
+        pytest.param(
+            "hopper::await_products<1>();", "", "no wgmma.wait_group", "hopper::multiply", marks=pytest.mark.slow
+        ),
         ("hopper::await_products<0>();", "", "a wgmma.wait_group is missing", "sums["),
     ],
 )
@@ -139,6 +152,7 @@ def test_a_wait_that_is_taken_out_of_it_is_missed(cli, tmp_path, old, new, phras
 # Choosing the route
 
 
+@pytest.mark.slow
 def test_a_header_that_asks_for_an_architecture_gets_it(cli):
     flags = ["--header", "requires: arch == sm_86"]
     record = cli(
@@ -157,6 +171,7 @@ def test_a_body_under_cuda_arch_is_run(cli, write):
     assert (record["verdict"], record["arch"]) == ("pass", "sm_90")
 
 
+@pytest.mark.slow
 def test_a_mistake_beside_nvidia_code_gets_nvrtcs_message(cli, write):
     file = write("k.cu", edited(KERNELS / "wmma_tile.cu", "sums, 0.f", "sum, 0.f"))
     outcome = cli("check", file, "--device cpu")

@@ -44,12 +44,13 @@ READ = "ld.shared.b32 %v, [%other]; st.global.b32 [%far], %v;"
 STORE = "@%first cp.async.bulk.global.shared::cta.bulk_group [%data], [tile], 256; cp.async.bulk.commit_group;"
 COPY = "cp.async.ca.shared.global [%own], [%far+256], 4;"
 FILL = "add.u32 %w, %t, 64; st.shared.b32 [%own], %w;"
+PUBLISH = "fence.proxy.async; bar.sync 0;"
 PARTNERS = [64 + (thread ^ 32) for thread in range(64)]
 
 # Each has 64 threads, and 128 words of data that count from 0. These are what its first 64 words must become.
 RIGHT = {
     "bulk_load": (PARTNERS, BEGIN.format(1), EXPECT.format(256), LOAD, WAIT.format(0), READ),
-    "bulk_store": (range(64, 128), FILL, "bar.sync 0;", STORE, "cp.async.bulk.wait_group.read 0; bar.sync 0;", FILL),
+    "bulk_store": (range(64, 128), FILL, PUBLISH, STORE, "cp.async.bulk.wait_group.read 0; bar.sync 0;", FILL),
     "copy_that_arrives": (
         *(PARTNERS, BEGIN.format(64), COPY, "cp.async.mbarrier.arrive.noinc.shared.b64 [full];"),
         *(WAIT.format(0), READ),
@@ -58,6 +59,13 @@ RIGHT = {
     "handed_on": (
         [*range(96, 128), *range(32, 64)],
         *(FILL, "@%upper bar.arrive 2, 64; @%upper exit; bar.sync 2, 64;", READ),
+    ),
+    "flag_within_a_warp": (
+        [31] * 32 + [*range(32, 64)],
+        "@%upper exit; @%first st.shared.b32 [full], 0; bar.warp.sync -1; setp.eq.u32 %p, %t, 31; @%p bra RAISE;",
+        "SPIN: ld.acquire.cta.shared.b32 %v, [full]; setp.eq.u32 %p, %v, 0; @%p bra SPIN;",
+        "ld.shared.b32 %v, [tile]; st.global.b32 [%far], %v; ret;",
+        "RAISE: ld.relaxed.cta.shared.b32 %v, [full]; st.shared.b32 [tile], %t; st.release.cta.shared.b32 [full], 1;",
     ),
     "calls": (
         [120] * 64,
@@ -88,7 +96,8 @@ WRONG = {
     ),
     "never_initialised": ("fault", "never initialised", "*" + WAIT.format(0)),
     "no_barrier_after_init": ("race", "no barrier", "*@%first mbarrier.init.shared.b64 [full], 1;", WAIT.format(0)),
-    "overwritten_too_soon": ("race", "no cp.async.bulk.wait_group", FILL, "bar.sync 0;", "*" + STORE, "*" + FILL),
+    "overwritten_too_soon": ("race", "no cp.async.bulk.wait_group", FILL, PUBLISH, "*" + STORE, "*" + FILL),
+    "no_proxy_fence": ("race", "only after a fence.proxy.async", "*" + FILL, "bar.sync 0;", "*" + STORE),
     "not_committed": ("race", "no cp.async.wait_group", "*" + COPY, "cp.async.wait_group 0; bar.sync 0;", "*" + READ),
     "arrives_before_writing": (
         *("race", "no barrier", "@%upper bar.arrive 2, 64;", "*" + FILL),
@@ -104,7 +113,7 @@ WRONG = {
     "far_from_the_tile": ("fault", "before the start of the shared array", "*st.shared.b32 [%own+-100000], %t;"),
     "past_the_data": ("fault", "past the end of data", "*cp.async.ca.shared.global [%own], [%far+260], 4;"),
     "past_the_stack": ("fault", "local memory", ".local .b32 few[4];", "*st.local.b32 [few+4096], %t;"),
-    "endless": ("hang", "no thread finished", "*HERE: bra HERE;"),
+    "endless": ("hang", "an endless loop", "*HERE: bra HERE;"),
 }
 UNKNOWN = {
     "pmevent 1;": "pmevent",
@@ -136,7 +145,7 @@ def run(name, program=PROGRAM, *, sanitize=True):
     cpu.write(extent.address, data)
     launch = Launch(program.entries.index(name), (1, 1, 1), (64, 1, 1), 0, ())
     try:
-        cpu.run(Job(loaded, [(launch, [struct.pack("Q", extent.address)])], [extent], 0.5, timeout_is_explicit=True))
+        cpu.run(Job(loaded, [(launch, [struct.pack("Q", extent.address)])], [extent], 0.2))
         cpu.read(extent.address, data)
     finally:
         cpu.release()

@@ -161,7 +161,7 @@ class HostCompiler:
 
     def build_translation(self, source: str, label: str) -> tuple[bytes, Path]:
         """Returns the library, as bytes and as a file, for C++ that was translated from PTX."""
-        flags = [*self._common_flags(), "-w", "-g0", "-O2", "-fno-plt", "-ffp-contract=off"]
+        flags = [*self._common_flags(), "-w", "-g0", "-O2", "-fno-plt", "-ffp-contract=off", "-fno-trapping-math"]
 
         def compile_and_link() -> bytes:
             with _scratch_folder() as folder:

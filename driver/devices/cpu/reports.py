@@ -84,7 +84,7 @@ class LaunchExplainer:
             return Finding(Verdict.FAULT, f"the kernel damaged the emulator's own memory ({reply['text']})")
         if event in ("timeout", "endless", "deadlock"):
             return self._hang(reply)
-        if event == "race":
+        if event in ("race", "unfenced"):
             return self._race(reply)
         if event == "in_flight":
             return self._missing_wait(reply)
@@ -170,6 +170,8 @@ class LaunchExplainer:
             why = "an atomic of block scope does not hold between blocks"
         elif first["block"] != second["block"]:
             why = "nothing orders two blocks"
+        elif second["event"] == "unfenced":
+            why = f"{self._site(second['pc']).description} sees a thread's write only after a fence.proxy.async"
         elif first["is_before_barrier"]:
             why = "__builtin_amdgcn_s_barrier does not wait for writes to shared memory"
             details.append("Use __syncthreads(), or put a workgroup fence or an s_waitcnt before the barrier.")

@@ -27,6 +27,8 @@ _SECONDS_PER_ACCESS = 8e-10
 _SECONDS_PER_SWITCH = 3e-8
 _SECONDS_PER_INSTRUMENTED_ACCESS = 3e-8
 _SECONDS_PER_INSTRUMENTED_SWITCH = 8e-8
+_FLOPS_PER_ACCESS_IN_PTX = 32
+"""At best, which is on the tensor cores."""
 _GPU_SPEEDUP = 300
 """A cautious guess at how much faster than the emulator a GPU runs even a poor kernel."""
 
@@ -72,7 +74,8 @@ class CostModel:
 
         is_volatile = bool(case.plan.program and case.plan.program.uses_volatile)
         instrumented = case.options.sanitize or is_volatile or case.target.runs_ptx
-        least_work = Work(flops + 2 * elements, sum(launch.threads for launch in case.plan.launches))
+        arithmetic = flops // _FLOPS_PER_ACCESS_IN_PTX if case.target.runs_ptx else flops
+        least_work = Work(arithmetic + 2 * elements, sum(launch.threads for launch in case.plan.launches))
         least = emulated_seconds(least_work, instrumented=instrumented)
         on_device = max(
             least, self._learned_seconds(case.problem, partial(emulated_seconds, instrumented=instrumented))

@@ -175,7 +175,7 @@ class _Linker:
         offsets = {}
         end = _SHARED_ALIGNMENT // 2
         for variable in self._shared:
-            offsets[variable] = end + gap + -(end + gap) % _SHARED_ALIGNMENT
+            offsets[variable] = end + gap + -(end + gap) % max(variable.alignment, _SHARED_ALIGNMENT)
             end = offsets[variable] + variable.size
         return offsets, end + gap + -(end + gap) % _SHARED_ALIGNMENT
 

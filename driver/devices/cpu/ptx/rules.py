@@ -167,8 +167,9 @@ _MEMORY = (
     Rule("mapa.shared?.T:u32|u64", "T <- T u32", "in_own_block(a, b)"),
     Rule("membar.level:cta|gl|sys", "", "hipdriver_fence(reach(level))"),
     Rule("fence.order?.scope", "", "hipdriver_fence(reach(scope))"),
-    # One view of memory serves every proxy here, and there are no caches.
-    Rule("fence.proxy.kind:async|alias.space?"),
+    Rule("fence.proxy.async.space?", "", "if (space != GLOBAL) hipdriver_proxy_fence()"),
+    # These concern caches and views of memory that the emulator does not have.
+    Rule("fence.proxy.alias"),
     Rule("fence.proxy.tensormap::generic.order.scope", "[]=0 u32=0"),
     Rule("fence.mbarrier_init.release.cluster"),
     Rule("prefetch.space?.tensormap?", "[]"),
@@ -177,7 +178,7 @@ _MEMORY = (
 )
 
 _CONTROL = (
-    Rule("bra.uni?", "u32", "words = CODE + a; continue"),
+    Rule("bra.uni?", "u32", "trace(thread, a, a); words = CODE + a; continue"),
     Rule("brx.idx.uni?", "u32 {u32}", "words = CODE + b[least<u32>(a, sizeof b / 4 - 1)]; continue"),
     Rule("call.uni?", "{u64} u64 {u64}", "call(thread, a, b, c); if (thread.has_exited) goto done"),
     Rule(
@@ -205,8 +206,7 @@ _WARPS = (
 )
 
 _BARRIERS = (
-    Rule("barrier.cta?.sync.aligned?", "u32", "aligned ? hipdriver_barrier(0) : hipdriver_unaligned_barrier(0)"),
-    Rule("barrier.cta?.sync.aligned?", "u32 u32", "hipdriver_arrive_at(a, b, false); hipdriver_wait_at(a)"),
+    Rule("barrier.cta?.sync.aligned?", "u32 u32=0", "synchronise(a, b, aligned)"),
     Rule("barrier.cta?.arrive.aligned?", "u32 u32", "hipdriver_arrive_at(a, b, false)"),
     Rule("barrier.cta?.red.how:popc|and|or.aligned?.T:u32|pred", "T <- u32 pred", "barrier_vote(how, a, 0, b)"),
     Rule("barrier.cta?.red.how:popc|and|or.aligned?.T:u32|pred", "T <- u32 u32 pred", "barrier_vote(how, a, b, c)"),

@@ -53,6 +53,7 @@ public:
     void clear() {
         if (expected || phases.completed) phases.clear();
         expected = arrived = votes = 0;
+        memset(awaited, 0, sizeof awaited);
     }
 
     // With no number of threads, it waits for every warp that is still running.

@@ -63,6 +63,12 @@ void hipdriver_access(const void* place, unsigned size, bool writes, bool is_vol
     else observe(place, size, writes ? WRITE : READ, scheduler->last_pc);
 }
 
+void hipdriver_poll(const void* place, unsigned size) {
+    const uintptr_t pc = scheduler->last_pc;
+    scheduler->note_atomic(place);
+    observe_atomic(place, size, VOLATILE_READ, pc);
+}
+
 void hipdriver_compared(unsigned long long left, unsigned long long right) { trace_comparison(scheduler->last_pc, left, right); }
 
 void hipdriver_together(unsigned mask, bool is_aligned, void* own, void (*work)(void*, void* const*), void* context) {
@@ -128,6 +134,10 @@ void hipdriver_begin_copy(hipdriver::Route route, void* barrier, void* to, const
     const Piece piece{static_cast<char*>(to), static_cast<const char*>(from), scheduler->last_pc, 0, uint16_t(scheduler->current->rank), uint8_t(size), uint8_t(given)};
     if (route == hipdriver::SIGNALLED) mbarrier_at(barrier).add_copy(piece);
     else asynchrony->own(route).add(piece);
+}
+
+void hipdriver_proxy_fence() {
+    if (launch.mode == SANITIZE) sanitizer.proxy_fence_time = ++scheduler->clock;
 }
 
 void hipdriver_commit(hipdriver::Route route) { asynchrony->own(route).commit(); }

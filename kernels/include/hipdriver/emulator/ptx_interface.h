@@ -31,6 +31,8 @@ void hipdriver_finish_thread();
 // Ends the launch with one of the events that reports.py knows. `place` is null unless an access is to blame.
 [[noreturn]] void hipdriver_report(const char* event, const void* place, unsigned size, bool writes);
 void hipdriver_access(const void* place, unsigned size, bool writes, bool is_volatile);
+// A relaxed or an acquiring load. Unlike a volatile one, it does not keep the lanes of a warp in step.
+void hipdriver_poll(const void* place, unsigned size);
 void hipdriver_compared(unsigned long long left, unsigned long long right);
 
 // The lanes in `mask` meet, and one of them calls work(context, lanes), where `lanes` has each one's `own`. If
@@ -54,6 +56,7 @@ bool hipdriver_mbarrier_test(void* barrier, unsigned parity);
 
 // Begins to copy at most 16 bytes, of which those after the first `given` are zeros.
 void hipdriver_begin_copy(hipdriver::Route route, void* barrier, void* to, const void* from, unsigned size, unsigned given);
+void hipdriver_proxy_fence();
 void hipdriver_commit(hipdriver::Route route);
 void hipdriver_await(hipdriver::Route route, unsigned pending, bool only_reads);
 

@@ -26,6 +26,7 @@ struct Region {
 struct Flights {
     Access latest;
     uint16_t reads, writes;
+    uint32_t copied_by;  // The pc of the last that wrote.
 };
 
 class Sanitizer {
@@ -34,10 +35,11 @@ public:
     Contention contention;
     uintptr_t unset_read_pc;   // The first read of shared memory that its block had not written.
     uintptr_t absent_lane_pc;  // The first shuffle from a lane that took no part in it.
+    uint32_t proxy_fence_time;  // Of the latest fence.proxy.async, by any thread.
 
     void begin_launch() {
         shared_base = reinterpret_cast<uintptr_t>(scheduler->indices);
-        regions.count = 0, unset_read_pc = absent_lane_pc = 0, pending.size = 0, overhang.thread = 0;
+        regions.count = 0, unset_read_pc = absent_lane_pc = proxy_fence_time = 0, pending.size = 0, overhang.thread = 0;
         for (Range array : launch.shared) add({shared_base + array.start, array.size, nullptr, 0, true, true, nullptr, 3});
         first_global = regions.count;
         for (const Buffer& buffer : launch.buffers) {
@@ -89,10 +91,12 @@ public:
         else if (memcmp(data, reinterpret_cast<void*>(address), size)) refuse_conflicts(region, address, size, now);
         if (!region.is_shared) return;
         if (!flights) flights = allocate_zeroed<Flights>(launch.shared_span / 4 + 1);
+        if (kind == READ) require_proxy_fence(region, address, size, now);
         for (Flights& word : flights_over(address, size)) {
             if (!ordering.in_this_block(word.latest)) word = {};
             if (kind == WRITE && word.reads) report("in_flight", address, size, now, word.latest);
             word.latest = now;
+            if (kind == WRITE) word.copied_by = now.pc;
             ++(kind == WRITE ? word.writes : word.reads);
         }
     }
@@ -124,6 +128,15 @@ private:
     __attribute__((noinline)) void refuse_flights(uintptr_t address, size_t size, const Access& now) const {
         for (const Flights& word : flights_over(address, size))
             if ((word.writes || (word.reads && now.kind >= WRITE)) && ordering.in_this_block(word.latest)) report("in_flight", address, size, now, word.latest);
+    }
+
+    // Bulk copies and wgmma read shared memory by another path than threads write it, and see it only after a fence.
+    void require_proxy_fence(const Region& region, uintptr_t address, size_t size, const Access& now) const {
+        for (uintptr_t at = address; at < address + size; at += 1u << region.cell_shift) {
+            const Access& write = region.cells[(at - region.start) >> region.cell_shift].write;
+            if (write.time >= proxy_fence_time && ordering.in_this_block(write) && write.pc != flights[(at - shared_base) / 4].copied_by)
+                report("unfenced", address, size, now, write);
+        }
     }
 
     void refuse_conflicts(const Region& region, uintptr_t address, size_t size, const Access& now) const {

@@ -119,7 +119,7 @@ struct Transposes { bool a = false, b = false; };
 // `a` is a descriptor or four registers.
 template <typename Shape, typename Sum, typename Left, typename Right, int COUNT, int A_COUNT>
 __attribute__((noinline)) void multiply_async(const Thread& thread, Registers<COUNT> sums, const Vector<u64, A_COUNT>& a, u64 b, bool adds, Signs signs, Transposes transposes, bool saturates) {
-    constexpr int M = 16, N = Shape::N, K = Shape::K, EACH = M * N / 32;
+    constexpr int M = 16, N = Shape::N, K = Shape::K, EACH = M * N / 32, KEPT = IS_FP8<Left> ? KEPT_BITS_OF_FP8 : KEPT_BITS;
     static_assert(COUNT * HELD<Sum> == EACH, "the sums do not have the registers that the shape needs");
     struct Lane { Registers<COUNT> sums; Vector<u64, A_COUNT> a; } own{sums, a};
     together(WHOLE_WARP, true, own, [&](Lane* const* lanes) {
@@ -139,11 +139,11 @@ __attribute__((noinline)) void multiply_async(const Thread& thread, Registers<CO
                 total[place.line][place.along] = adds ? element<Sum>(lanes[lane]->sums, at) : 0;
             }
         }
-        add_products(total, left, right);
+        add_products<KEPT, Left, Right, Sum>(total, left, right);
         for (int lane = 0; lane < 32; ++lane) {
             for (int at = 0; at < EACH; ++at) {
                 const Place place = place_of<M, 2>(lane, at);
-                set_element<Sum>(lanes[lane]->sums, at, bits_of_sum<Sum>(total[place.line][place.along], saturates));
+                set_element<Sum>(lanes[lane]->sums, at, bits_of_sum<KEPT, Sum>(total[place.line][place.along], saturates));
             }
             for (int at = 0; at < COUNT; ++at) lanes[lane]->sums[at] |= u64(UNFINISHED + thread.product_groups) << 32;
         }
@@ -160,9 +160,7 @@ inline void commit_products(Thread& thread) {
 inline void await_products(Thread& thread, u32 pending) {
     if (thread.product_groups > pending) thread.finished_product_groups = most(thread.finished_product_groups, thread.product_groups - pending);
     hipdriver_await(PRODUCTS, pending, false);
-    const u32 barrier = hipdriver::WARPGROUP_BARRIERS + thread.rank / 128;
-    hipdriver_arrive_at(barrier, 128, false);
-    hipdriver_wait_at(barrier);
+    synchronise(hipdriver::WARPGROUP_BARRIERS + thread.rank / 128, 128, true);
 }
 
 }  // namespace ptx

@@ -1,8 +1,7 @@
 // Matrices that a warp holds in its registers: ldmatrix, stmatrix, mma and wmma.
-//
-// Products are summed in double and rounded once. Tensor cores keep fewer bits, and truncate.
 #pragma once
 
+#include "tensor_cores.h"
 #include "warps.h"
 
 namespace ptx {
@@ -21,11 +20,6 @@ template <typename T, typename Registers> __attribute__((always_inline)) inline 
 template <typename T, typename Registers> __attribute__((always_inline)) inline void set_element(Registers& registers, int index, u64 bits) {
     if (index % HELD<T> == 0) registers[index / HELD<T>] = 0;
     registers[index / HELD<T>] |= bits << index % HELD<T> * BITS<T>;
-}
-
-template <typename T> u64 bits_of_sum(double sum, bool saturates) {
-    if constexpr (IS_INTEGER<T>) return u32(saturates ? saturate<T>(s64(sum)) : s64(sum));
-    else return bits_of(rounded<T>(sum));
 }
 
 struct Place { int line, along; };
@@ -63,12 +57,6 @@ template <typename Shape> struct WmmaLayout {
     }
 };
 
-template <int M, int N, int K> __attribute__((always_inline)) inline void add_products(double (&sums)[M][N], const double (&a)[M][K], const double (&b)[K][N]) {
-    for (int row = 0; row < M; ++row)
-        for (int k = 0; k < K; ++k)
-            for (int column = 0; column < N; ++column) sums[row][column] += a[row][k] * b[k][column];
-}
-
 template <template <typename> class LayoutOf, typename Shape, typename Result, typename Left, typename Right, typename Addend, int COUNT, typename LeftRegisters,
           typename RightRegisters, typename AddendRegisters>
 __attribute__((noinline)) Vector<Holder<Result>, COUNT> multiply(const LeftRegisters& a, const RightRegisters& b, const AddendRegisters& c, bool saturates) {
@@ -96,12 +84,14 @@ __attribute__((noinline)) Vector<Holder<Result>, COUNT> multiply(const LeftRegis
                 sums[place.line][place.along] = element<Addend>(lanes[lane]->c, at);
             }
         }
-        add_products(sums, left, right);
+        if constexpr (IS_FP8<Left>) add_fp8_products<Result>(sums, left, right);
+        else if constexpr (IS<Left, tf32> && IS<Layout, WmmaLayout<Shape>>) add_in_two_steps<K / 2, tf32, f32>(sums, left, right);
+        else add_products<KEPT_BITS, Left, Right, Addend>(sums, left, right);
         for (int lane = 0; lane < 32; ++lane)
 #pragma GCC unroll 4
             for (int at = 0; at < M * N / 32; ++at) {
                 const Place place = Layout::sum(lane, at);
-                set_element<Result>(lanes[lane]->d, at, bits_of_sum<Result>(sums[place.line][place.along], saturates));
+                set_element<Result>(lanes[lane]->d, at, bits_of_sum<KEPT_BITS, Result>(sums[place.line][place.along], saturates));
             }
     });
     return own.d;

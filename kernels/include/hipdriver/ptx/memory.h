@@ -50,7 +50,8 @@ inline void release(Modifier order, Modifier scope) {
 template <typename T, int N, Modifier SPACE, Modifier ORDER> __attribute__((always_inline)) inline Vector<T, N> load(const Thread& thread, u64 address) {
     Vector<T, N> values;
     const char* place = locate<SPACE>(thread, address, sizeof values, false);
-    if (ORDER != NONE) hipdriver_access(place, sizeof values, false, true);
+    if (ORDER == VOLATILE) hipdriver_access(place, sizeof values, false, true);
+    else if (ORDER != NONE) hipdriver_poll(place, sizeof values);
     else if (SPACE != PARAM && SPACE != LOCAL) announce(thread, place, sizeof values, false);
     __builtin_memcpy(&values, place, sizeof values);
     return values;

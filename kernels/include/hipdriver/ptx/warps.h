@@ -58,11 +58,15 @@ inline Vector<b32, 2> elect(const Thread& thread, u32 mask) {
     return {leader, leader == thread.lane()};
 }
 
-// A barrier with a vote, for `threads` threads or, if that is 0, for the block.
+// Waits for so many threads or, if that is 0, for the block. Returns how many of them voted.
+inline u32 synchronise(u32 barrier, u32 threads, bool is_aligned, bool vote = false) {
+    if (barrier == 0 && threads == 0) return is_aligned ? hipdriver_barrier(vote) : hipdriver_unaligned_barrier(vote);
+    hipdriver_arrive_at(barrier, threads, vote);
+    return hipdriver_wait_at(barrier);
+}
+
 inline u32 barrier_vote(Modifier operation, u32 barrier, u32 threads, bool own) {
-    if (operation == AND) own = !own;
-    if (threads) hipdriver_arrive_at(barrier, threads, own);
-    const u32 votes = threads ? hipdriver_wait_at(barrier) : hipdriver_unaligned_barrier(own);
+    const u32 votes = synchronise(barrier, threads, false, operation == AND ? !own : own);
     return operation == POPC ? votes : (votes != 0) == (operation == OR);
 }
 
