@@ -34,7 +34,7 @@ SLIPS = {
     "memory that is freed too soon": ("two_launches.cu", "CHECK(cudaGetLastError());", "cudaFree(sums);", "fault", "was freed at"),
     "an error after the first launch": ("two_launches.cu", "CHECK(cudaGetLastError());", "CHECK(cudaErrorUnknown);", "fault", "after it has launched"),
     "no wait for the other stream": ("streams.cu", "cudaStreamWaitEvent(stream, summed);", "", "race", "when the caller's stream goes on"),
-    "no wait for the caller's stream": ("two_launches.cu", "norm::add_squares<<<rows, 32, 0, stream>>>(all, sums);", "cudaStream_t own; cudaStreamCreate(&own); norm::add_squares<<<rows, 32, 0, own>>>(all, sums); cudaDeviceSynchronize();", "race", "before the caller's stream has finished"),
+    "no wait for the caller's stream": ("two_launches.cu", "rms::add_squares<<<rows, 32, 0, stream>>>(all, sums);", "cudaStream_t own; cudaStreamCreate(&own); rms::add_squares<<<rows, 32, 0, own>>>(all, sums); cudaDeviceSynchronize();", "race", "before the caller's stream has finished"),
     "a memset on another stream": ("streams.cu", "stream);  // For", "side);  // For", "wrong", "Nothing makes the memset at"),
     "memory that is cleared only once": ("streams.cu", "cudaMemsetAsync(sums, 0, rows * sizeof(float), stream);  // For the next call.", "", "wrong", "y"),
     "memory that is sized by the first call": ("streams.cu", "rows > capacity", "!capacity", "fault", "past the end"),
@@ -191,7 +191,7 @@ def test_verbose_shows_the_launches_that_were_observed(cli):
     outcome = cli(
         "rmsnorm --rows 6 --cols 8 --device cpu --wave 32 -t 0 --verbose --kernel", FOLDER / "two_launches.cu"
     )
-    assert outcome.err.count("launch norm::scale of") == 2
+    assert outcome.err.count("launch rms::scale of") == 2
     assert "grid (3, 1, 1), block (32, 1, 1)" in outcome.err
     assert "two_launches.cu:12> + 12 bytes" in outcome.err
 

@@ -4,9 +4,9 @@
 
 __constant__ float epsilon;
 
-__global__ void scale_by(norm::Rows rows, const float* means) {
+__global__ void scale_by(rms::Rows rows, const float* means) {
     rows.eps = epsilon;
-    norm::scale_row(rows, blockIdx.x, means[blockIdx.x] * rows.length);
+    rms::scale_row(rows, blockIdx.x, means[blockIdx.x] * rows.length);
 }
 
 void rms_norm(float* y, const float* x, const float* weight, int rows, int cols, float eps) {
@@ -16,8 +16,8 @@ void rms_norm(float* y, const float* x, const float* weight, int rows, int cols,
     cudaMalloc(&result, bytes * cols);
     cudaMallocHost(&on_host, bytes);
     cudaMemset(sums, 0, bytes);
-    const norm::Rows all{x, result, rows, cols, 0, weight};
-    norm::add_squares<<<rows, 32>>>(all, sums);
+    const rms::Rows all{x, result, rows, cols, 0, weight};
+    rms::add_squares<<<rows, 32>>>(all, sums);
     cudaMemcpyAsync(on_host, sums, bytes, cudaMemcpyDeviceToHost);
     cudaDeviceSynchronize();
 

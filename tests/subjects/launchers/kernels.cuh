@@ -3,7 +3,7 @@
 
 #include <cuda_runtime.h>
 
-namespace norm {
+namespace rms {
 
 struct Rows {
     const float* x;
@@ -44,4 +44,4 @@ __global__ void __launch_bounds__(256) staged(Rows rows) {
     scale_row(rows, blockIdx.x, squares[0]);
 }
 
-}  // namespace norm
+}  // namespace rms

@@ -8,13 +8,13 @@ void rms_norm(float* y, const float* x, const float* weight, int rows, int cols,
     cudaDeviceGetAttribute(&most_shared, cudaDevAttrMaxSharedMemoryPerBlockOptin, device);
     const size_t shared = cols * sizeof(float);
     assert(shared <= most_shared);
-    cudaFuncSetAttribute(norm::staged, cudaFuncAttributeMaxDynamicSharedMemorySize, shared);
-    cudaOccupancyMaxPotentialBlockSize(&blocks, &threads, norm::staged, shared);
+    cudaFuncSetAttribute(rms::staged, cudaFuncAttributeMaxDynamicSharedMemorySize, shared);
+    cudaOccupancyMaxPotentialBlockSize(&blocks, &threads, rms::staged, shared);
     cudaDeviceProp properties;
     cudaGetDeviceProperties(&properties, device);
     assert(blocks >= properties.multiProcessorCount && threads % properties.warpSize == 0);
 
-    norm::Rows all{x, y, rows, cols, eps, weight};
+    rms::Rows all{x, y, rows, cols, eps, weight};
     void* arguments[] = {&all};
-    cudaLaunchKernel((const void*)norm::staged, rows, threads, arguments, shared, 0);
+    cudaLaunchKernel((const void*)rms::staged, rows, threads, arguments, shared, 0);
 }

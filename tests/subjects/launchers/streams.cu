@@ -17,13 +17,13 @@ void rms_norm(float* y, const float* x, const float* weight, int rows, int cols,
         cudaMemsetAsync(sums, 0, rows * sizeof(float), stream);
         capacity = rows;
     }
-    const norm::Rows all{x, y, rows, cols, eps, weight};
+    const rms::Rows all{x, y, rows, cols, eps, weight};
     cudaEventRecord(started, stream);
     cudaStreamWaitEvent(side, started);
-    norm::add_squares<<<rows, 32, 0, side>>>(all, sums);
+    rms::add_squares<<<rows, 32, 0, side>>>(all, sums);
     cudaEventRecord(summed, side);
     cudaStreamWaitEvent(stream, summed);
     const cudaLaunchConfig_t launch{dim3(rows), dim3(32), 0, stream};
-    cudaLaunchKernelEx(&launch, norm::scale, all, sums);
+    cudaLaunchKernelEx(&launch, rms::scale, all, sums);
     cudaMemsetAsync(sums, 0, rows * sizeof(float), stream);  // For the next call.
 }

@@ -11,12 +11,12 @@ cudaError_t rms_norm(float* y, const float* x, const float* weight, int rows, in
     float* sums;
     CHECK(cudaMalloc(&sums, rows * sizeof(float)));
     CHECK(cudaMemsetAsync(sums, 0, rows * sizeof(float), stream));
-    const norm::Rows all{x, y, rows, cols, eps, weight};
-    norm::add_squares<<<rows, 32, 0, stream>>>(all, sums);
+    const rms::Rows all{x, y, rows, cols, eps, weight};
+    rms::add_squares<<<rows, 32, 0, stream>>>(all, sums);
     CHECK(cudaGetLastError());
     for (int first = 0; first < rows; first += (rows + 1) / 2) {
-        const norm::Rows part{x + all.start(first), y + all.start(first), min(rows - first, (rows + 1) / 2), cols, eps, weight};
-        norm::scale<<<part.count, 32, 0, stream>>>(part, sums + first);
+        const rms::Rows part{x + all.start(first), y + all.start(first), min(rows - first, (rows + 1) / 2), cols, eps, weight};
+        rms::scale<<<part.count, 32, 0, stream>>>(part, sums + first);
     }
     return cudaFree(sums);
 }
