@@ -38,10 +38,9 @@ def refused(case: Case) -> Result:
 
 def decide(case: Case, outcome: Outcome) -> Result:
     """Returns the result of a case that was sent to a worker. A finding outranks any trouble that came with it."""
-    assert case.plan
-    if outcome.has_short_fp8_sums:
+    if case.plan and outcome.has_short_fp8_sums:
         case = replace(case, binding=replace(case.plan, contract=replace(case.plan.contract, has_short_fp8_sums=True)))
-        assert case.plan
+    assert case.plan
     result = _from_evidence(case, outcome)
     if case.plan.unemulated_code and (result.verdict.blames_kernel or result.error is CompileError):
         reason = f"not checked: a GPU would run {case.plan.unemulated_code}, and the emulator does not"
