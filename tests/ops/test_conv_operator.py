@@ -87,6 +87,7 @@ def test_a_kernel_whose_conditions_tie_sizes_together_still_meets_the_traps(targ
     assert any(each.pad_h >= each.in_h for each in problems)
 
 
+@pytest.mark.slow
 def test_a_kernel_for_whole_vectors_still_meets_groups_and_strides(target):
     header = "requires: c / groups % 8 == 0 and out_w % 4 == 0"
     problems = aimed_problems(target, CORPUS / "conv/conv_direct.hip", header)
@@ -98,7 +99,7 @@ def test_a_kernel_for_whole_vectors_still_meets_groups_and_strides(target):
     "flags",
     [
         "-c 12 -k 70 --groups 2 --dtype f16 --layout nchw",
-        "-c 40 -k 8 --dtype f32 --layout nhwc",
+        pytest.param("-c 40 -k 8 --dtype f32 --layout nhwc", marks=pytest.mark.slow),
         pytest.param("-c 6 -k 34 --groups 2 --dtype i8 --layout nchw,nhwc", marks=pytest.mark.slow),
     ],
 )
@@ -113,9 +114,24 @@ def test_depthwise_problems_get_the_depthwise_solutions(cli):
     assert all(record["kernel"].endswith("_depthwise") for record in outcome.records)
 
 
+def test_few_channels_get_the_narrow_solutions(cli):
+    for layout, direction, channels in (("nhwc", "forward", "-c 48 -k 6"), ("nchw", "backward-data", "-c 8 -k 10")):
+        outcome = cli("conv --device cpu --groups 2 --layout", layout, "--direction", direction, channels, HARD)
+        assert outcome.verdicts == ["pass"] * 2
+        assert all(record["kernel"].endswith("_narrow") for record in outcome.records)
+
+
 def test_the_tiles_run_on_amds_matrix_cores(cli):
     outcome = cli("conv --arch gfx942 -c 16 -k 9 --in-h 9 --in-w 8 --pad-h 1 --stride-w 2 --dtype f16 -t 0")
     assert outcome.code == 0, outcome
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("arch", ["sm_80", "sm_90"])
+def test_the_tensor_core_solutions_agree_on_a_hard_problem(cli, arch):
+    outcome = cli("conv --device cpu -c 24 -k 20 --groups 2 --dtype bf16 --layout nchw,nhwc --arch", arch, HARD)
+    assert outcome.verdicts == ["pass"] * 12
+    assert all(record["kernel"].endswith("mma") for record in outcome.records)
 
 
 def test_no_solution_is_compiled_again_for_each_size(target):
