@@ -32,6 +32,8 @@ class Reference:
     """Together they cover the output."""
     share: float = 1.0
     """Of the blocks, how many are judged."""
+    turn: int = 0
+    """Successive turns take other blocks, so that a few data sets reach them all."""
 
     @classmethod
     def of(cls, expected: Expected) -> "Reference":
@@ -40,8 +42,9 @@ class Reference:
 
     def judged_blocks(self) -> list[Block]:
         """Returns the first block, the last, and `share` of the others, spread evenly but with no period."""
-        last = len(self.blocks) - 1
-        return [block for at, block in enumerate(self.blocks) if at * _GOLDEN_RATIO % 1 < self.share or at == last]
+        ends, start = (0, len(self.blocks) - 1), self.turn * self.share % 1
+        numbered = enumerate(self.blocks)
+        return [block for at, block in numbered if at in ends or (at * _GOLDEN_RATIO + 1 - start) % 1 < self.share]
 
     def cached(self) -> "Reference":
         """Returns the same reference, but one that works each block out only once."""

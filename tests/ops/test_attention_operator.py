@@ -117,8 +117,8 @@ def test_only_the_keys_that_are_seen_count_as_work(seq_q, seq_k, causal):
 
 
 def test_only_a_very_large_problem_is_sampled():
-    shares = [Attention(batch=4, heads=32, seq_q=n, seq_k=n, head_dim=128).judged_share() for n in (2048, 4096, 16384)]
-    assert shares == [1, 1, 1 / 16]
+    shares = [Attention(batch=4, heads=32, seq_q=n, seq_k=n, head_dim=128).judged_share() for n in (512, 1024, 2048)]
+    assert shares == [1, 1, 1 / 4]
 
 
 def test_a_sum_that_its_type_cannot_hold_is_reported_as_not_judged(cli):

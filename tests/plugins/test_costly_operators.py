@@ -1,6 +1,7 @@
 """What an operator can say when all of its battery, or all of its reference, would take too long."""
 
 import pytest
+from hipdriver.core.trial import Reference
 
 PLUGIN = """
 import hipdriver
@@ -40,7 +41,15 @@ def test_a_sample_has_the_ends_and_says_that_it_is_one(cli, files, row, strict, 
     plugin, kernel = files
     outcome = cli(plugin, f"copy --device cpu -t 0 --header 'define: WRONG_ROW = {row}' --kernel", kernel, strict)
     assert outcome.code == code, outcome
-    assert ("about 10.00% of it is judged" in " ".join(outcome.out.split())) == (not strict)
+    assert ("judges about 10.00% of it" in " ".join(outcome.out.split())) == (not strict)
+
+
+@pytest.mark.parametrize("turns", [1, 2, 4, 16])
+def test_successive_data_sets_reach_every_block(turns):
+    blocks = [(slice(row, row + 1),) for row in range(1000)]
+    samples = [Reference(None, blocks, 1 / turns, turn).judged_blocks() for turn in range(turns)]
+    assert {rows.start for sample in samples for (rows,) in sample} == set(range(1000))
+    assert all(abs(len(sample) - 1000 / turns) < 6 for sample in samples)
 
 
 def test_a_size_that_is_kept_small_is_large_only_alone(cli, files):

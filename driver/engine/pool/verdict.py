@@ -65,7 +65,7 @@ def _unjudged_notes(case: Case, result: Result) -> list[str]:
         role = "output" if name in case.problem.output_axes else "input"
         notes.append(f"the optional {role} {name}: the kernel leaves it out")
     if result.accuracy and not case.options.strict and (share := case.problem.judged_share()) < 1:
-        notes.append(f"part of the output: to save time, about {share:.2%} of it is judged (--strict judges all)")
+        notes.append(f"part of the output: each data set judges about {share:.2%} of it (--strict judges all)")
     if rows := [row for row in result.accuracy if row.unjudged]:
         elements = count(sum(row.unjudged for row in rows), "element")
         names = ", ".join(row.data for row in rows)

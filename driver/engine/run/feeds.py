@@ -104,8 +104,9 @@ class DataSetFeed(Feed):
         trial = problem.make_trial(problem.make_inputs(data, rng, contract), contract, data)
         if contract.strict:
             return trial
-        share = problem.judged_share()
-        return replace(trial, outputs={name: replace(each, share=share) for name, each in trial.outputs.items()})
+        share, turn = problem.judged_share(), problem.data_sets.index(data)
+        outputs = {name: replace(each, share=share, turn=turn) for name, each in trial.outputs.items()}
+        return replace(trial, outputs=outputs)
 
     def place(self, attempt: Attempt, scratch_poison: int) -> dict[str, Placed]:
         trial = self.trial(attempt.data)

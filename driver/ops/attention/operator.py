@@ -19,8 +19,8 @@ from ...refs.dtypes import F32, TF32, Array
 from . import data as attention_data
 from . import probes
 
-_MOST_JUDGED_FLOPS = 2**40
-"""The reference takes about a minute of one core for so many, on each data set."""
+_MOST_JUDGED_FLOPS = 2**36
+"""The reference takes about ten seconds of one core for so many, on each data set."""
 _ALWAYS_CAUSAL = Declaration("requires: causal == 1", "attention without the causal mask", must_fail=("random",))
 
 
