@@ -8,6 +8,7 @@ from enum import Enum, auto
 from ..core import expression, forms
 from ..core.buffer import Role
 from ..core.errors import InputError
+from ..core.expression import Expression
 from ..core.kernel_file import KernelFile
 from ..core.operator import Operator
 from ..core.paths import INCLUDES
@@ -20,7 +21,7 @@ from .header import Line
 from .host_code import HostCode, host_code, host_reach, within
 from .kernel import Kernel, macro_text, naming_the_file, understood
 from .launchers import Launcher, choose_launcher
-from .names import Names
+from .names import Names, Verbatim
 from .outline import Setting, read_outline
 from .parameters import Binding, bind_parameter, bind_parameters, template_arguments
 from .signature import CPP_TYPES, TENSOR, UNTYPED, Parameter, read_signature, template_parameter_names
@@ -61,13 +62,10 @@ class LauncherSource:
         self._target = target
         self._names = Names(launcher.header, operator, target)
 
-        self._macros = dict(self._names.defines)
+        self._macros: dict[str, Expression | Verbatim] = {}
+        while further := self._further_macros():
+            self._macros |= further
         self._parsed, self._function = self._read(self._macro_texts())
-        in_templates = {name for each in self._parsed.declarations for name in template_parameter_names(each)}
-        used = (self._names.defines.keys() & self._parsed.identifiers) - in_templates
-        if used != self._macros.keys():
-            self._macros = {name: value for name, value in self._macros.items() if name in used}
-            self._parsed, self._function = self._read(self._macro_texts())
 
         with naming_the_file(file, operator):
             signature = read_signature(self._function, self._parsed.declarations)
@@ -154,17 +152,32 @@ class LauncherSource:
         kernels = [kernel.qualified_name for kernel in host.kernels]
         return Reading(self._file, kernels, self._target, dict(macros), for_launcher=True).code(also)
 
+    def _further_macros(self) -> dict[str, Expression | Verbatim]:
+        """Returns the defines that the files mention and that no template has as a parameter.
+
+        Each can bring in code that mentions another.
+        """
+        if not self._names.defines:
+            return {}
+        parsed = self._parse(self._macro_texts())
+        in_templates = {name for each in parsed.declarations for name in template_parameter_names(each)}
+        further = parsed.identifiers - in_templates - self._macros.keys()
+        return {name: value for name, value in self._names.defines.items() if name in further}
+
+    def _parse(self, macros: Macros) -> Parsed:
+        setting = Setting(self._target, (*self._file.include_dirs, INCLUDES), macros, for_host=True)
+        return parse(read_outline(self._file.path, setting))
+
     def _macro_texts(self) -> Macros:
         return tuple((name, macro_text(name, value, self._names)) for name, value in self._macros.items())
 
     def _read(self, macros: Macros) -> tuple[Parsed, Declaration]:
         """Returns the file as it is read for the host, and the launcher in it."""
         while True:
-            setting = Setting(self._target, (*self._file.include_dirs, INCLUDES), macros, for_host=True)
-            parsed = parse(read_outline(self._file.path, setting))
+            parsed = self._parse(macros)
             function = choose_launcher(parsed, self._launcher.name.partition("<")[0].strip(), self._file)
             if function is None:
-                raise AbsentError(f"{self._file.path} has no function {self._launcher.name} for {self._target}")
+                raise InputError(f"{self._file.path} has no function {self._launcher.name} for {self._target}")
             kept = list(host_reach(parsed.declarations, function))
             missing = stand_in_macros(parsed.outline, parsed.unit, parsed.declarations, kept, self._target)
             if not missing:
@@ -201,10 +214,6 @@ class LauncherSource:
             yield from sizes_shown_by(self._closest_problem(), tensors)
             for line in self._launcher.header.all("requires"):
                 yield from (name for item in line.items() for name in self._names.parse(line, item).names())
-
-
-class AbsentError(InputError):
-    """A condition of the preprocessor leaves the launcher out for this target."""
 
 
 def _as_bound(parameter: Parameter) -> Parameter:

@@ -60,3 +60,8 @@ def test_a_launchers_partial_wave_is_caught_although_its_kernels_header_is_right
     flags = "rmsnorm --dtype f16 --rows 3 --cols 40 --device cpu --wave 32 -t 0 --kernel"
     assert cli(flags, "k.hip").code == 0
     assert cli(flags, "k.hip:rms_norm", ["--header", NORM]).code == 1
+
+
+def test_an_inherited_define_of_a_template_parameter_is_no_macro(cli, without_grid):
+    flags = "attention --batch 1 --heads 2 --seq-q 3 --seq-k 5 --device cpu --wave 32 -t 0 --data random --kernel"
+    assert cli(flags, without_grid("flash_attn.hip"), ["--header", CAUSAL]).code == 0
