@@ -4,9 +4,16 @@ import re
 import shutil
 
 import pytest
+from hipdriver.core.case import Case
+from hipdriver.core.kernel_file import KernelFile
+from hipdriver.core.options import Options
+from hipdriver.core.target import cpu_target, gpu_target
+from hipdriver.engine.plan.routes import Routes
 from hipdriver.ops.gemm import Gemm
 from hipdriver.ops.softmax import Softmax
+from hipdriver.ops.transpose import Transpose
 from hipdriver.refs import dtypes
+from hipdriver.subjects.finding import open_subject
 from support import ROOT, TESTS, edited, need, spawn
 
 KERNELS = TESTS / "faults" / "nvidia"
@@ -152,13 +159,21 @@ def test_a_wait_that_is_taken_out_of_it_is_missed(cli, tmp_path, old, new, phras
 # Choosing the route
 
 
-@pytest.mark.slow
-def test_a_header_that_asks_for_an_architecture_gets_it(cli):
+def test_a_header_that_asks_for_an_architecture_is_told_the_flag(cli):
     flags = ["--header", "requires: arch == sm_86"]
     record = cli(
         "transpose --rows 2 --cols 2 --device cpu --format jsonl --kernel", KERNELS / "cp_async.cu", flags
     ).record
-    assert (record["verdict"], record["arch"]) == ("pass", "sm_86")
+    assert record["verdict"] == "unsupported"
+    assert "--arch sm_86 emulates that" in record["reason"]
+
+
+def test_for_a_gpu_such_a_kernel_is_sanitized_as_that_gpu_would_run_it(warm_runner):
+    file = KernelFile(KERNELS / "cp_async.cu", header=("requires: arch >= sm_80",))
+    problem = Transpose(rows=2, cols=2)
+    refused = Case.of(problem, open_subject(file, Transpose, cpu_target(32)), Options(time=False, sanitize=True))
+    case = Routes(warm_runner, gpu_target("sm_86")).through_ptx(refused, lambda subject: problem)
+    assert (case.target.arch, warm_runner.run(case).verdict) == ("sm_86", "pass")
 
 
 def test_a_body_under_cuda_arch_is_run(cli, write):

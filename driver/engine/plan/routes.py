@@ -12,8 +12,8 @@ from ...core.target import Target
 from ..pool.pool import Pool
 from ..run.execute import compile_only
 
-_ARCHITECTURES = ("sm_90", "sm_89", "sm_86", "sm_80", "sm_75")
-"""The first that a kernel's header allows is taken. Hopper has the instructions of all the others."""
+_USUAL_ARCH = "sm_90"
+"""Hopper has the instructions of all earlier GPUs, and the most shared memory."""
 _AMD_CODE = re.compile(r'amdgcn|rocwmma|rocprim|"\s*(s|v|ds|buffer|global|flat)_\w+')
 
 
@@ -25,7 +25,7 @@ class Routes:
     dry_run: bool = False
     """Nothing is compiled, and all is taken to compile."""
     _troubles: dict[Subject, DriverError | None] = field(default_factory=dict)
-    _subjects: dict[tuple[Subject, str], Subject] = field(default_factory=dict)
+    _subjects: dict[Subject, Subject] = field(default_factory=dict)
 
     def compiles(self, case: Case) -> bool:
         """Returns False if the compiler refused the subject's first case. Its work is cached for the real run."""
@@ -34,27 +34,24 @@ class Routes:
     def through_ptx(self, case: Case, problem_for: Callable[[Subject], Operator]) -> Case | None:
         """Returns the case to run in the place of one that is refused, does not compile, or has code left out.
 
-        Returns None if PTX is no help. A built-in solution takes that route only to be sanitized for a GPU.
+        Returns None if PTX is no help. A built-in solution, and a header that asks for an architecture, take that
+        route only to be sanitized for a GPU.
         """
-        if not may_take_ptx(case.subject) or (case.subject.is_solution and self.gpu is None):
+        if not may_take_ptx(case.subject) or (case.refusal and not _is_refused_for_arch(case)):
             return None
-        if case.refusal and not _is_refused_for_arch(case):
+        if self.gpu is None and (case.refusal or case.subject.is_solution):
             return None
-        for arch in [self.gpu.arch] if self.gpu else _ARCHITECTURES:
-            subject = self._standing_in(case.subject, arch)
-            other = Case.of(problem_for(subject), subject, case.options)
-            if not _is_refused_for_arch(other):
-                return other if self._is_more_telling(other, case) else None
-        return None
-
-    def _standing_in(self, subject: Subject, arch: str) -> Subject:
-        """Returns the subject on the emulator of an architecture. Its code is read once for each."""
-        target = replace(subject.target.emulating(arch), toolkit=self.gpu.toolkit if self.gpu else None)
-        return self._subjects.setdefault((subject, arch), replace(subject, target=target))
+        if case.subject not in self._subjects:  # Its code is read only once.
+            target = case.target.emulating(self.gpu.arch if self.gpu else _USUAL_ARCH)
+            target = replace(target, toolkit=self.gpu.toolkit if self.gpu else None)
+            self._subjects[case.subject] = replace(case.subject, target=target)
+        subject = self._subjects[case.subject]
+        other = Case.of(problem_for(subject), subject, case.options)
+        return other if self._is_more_telling(other, case) else None
 
     def _is_more_telling(self, on_ptx: Case, from_source: Case) -> bool:
         if on_ptx.refusal:
-            return from_source.refusal is not None
+            return False
         trouble = self._trouble(on_ptx)
         if not isinstance(trouble, CompileError):
             return trouble is None  # Any other trouble is that NVRTC is missing.

@@ -266,7 +266,7 @@ class FormCheck:
             if case.plan and not (unemulated and self._is_gpu):
                 batteries.append(Battery(case.subject, case.problem, self._options.seed))
                 continue
-            self._refused.insert(0 if case.target.runs_ptx else len(self._refused), case)
+            self._refused.append(case)
             if what:
                 why = case.refusal.text if case.refusal else f"the emulator does not run {unemulated}"
                 is_declared = case.refusal is not None and case.refusal.obstacle is Obstacle.DECLARED
