@@ -12,6 +12,7 @@ import numpy as np
 from .core.definition import define_variant
 from .core.errors import Exit, InputError, UnavailableError, did_you_mean
 from .core.fields import Field
+from .core.forms import whole_operator
 from .core.observation import Verdict
 from .core.operator import Operator
 from .core.options import Options
@@ -175,6 +176,10 @@ def _operator(op: str | type[Operator]) -> type[Operator]:
     if isinstance(op, type) and issubclass(op, Operator):
         if not op.op:
             raise InputError(f"{op.__name__} has no name. Give it one, as in class {op.__name__}(..., name='mine')")
+        if whole_operator(op) is not op:
+            raise InputError(
+                f"{op.__name__} is one form of {op.op}. Give the operator, and choose a form by its fields"
+            )
         if "op" not in vars(op):
             define_variant(op, Operator)
         return op

@@ -8,7 +8,10 @@ import numpy as np
 import pytest
 from hipdriver.core import registry
 from hipdriver.core.definition import define_variant
+from hipdriver.core.options import Options
 from hipdriver.core.trial import Contract
+from hipdriver.engine.plan.selection import Selection
+from hipdriver.engine.plan.targets import DeviceChoice
 from hipdriver.ops import OPERATORS
 from hipdriver.refs.dtypes import F16
 
@@ -281,3 +284,15 @@ def test_a_kernel_that_forgot_its_algorithm_is_told_so(run):
     record = run("--data random", *SUM).record
     assert record["verdict"] == "wrong"
     assert "With 'algorithm: sum' in its header" in " ".join(map(str, record.values()))
+
+
+def test_a_form_is_not_taken_for_its_operator(window):
+    with pytest.raises(hipdriver.Error, match="Max is one form of a_window"):
+        hipdriver.verify(type(window()))
+
+
+def test_the_best_solution_is_found_from_the_class_of_a_problem(warm_runner):
+    problem = OPERATORS["pool"](algorithm="avg")
+    (target,) = DeviceChoice("cpu", 64).find_one(warm_runner)
+    (case,), _ = Selection.best(type(problem), target).choose(problem.fields(), Options())
+    assert case.subject.name == "pool_unrolled"

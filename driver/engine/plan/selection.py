@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeAlias
 
 from ...core.case import Case
+from ...core.forms import whole_operator
 from ...core.operator import Operator
 from ...core.options import Options
 from ...core.subject import Subject
@@ -50,7 +51,8 @@ class Selection:
 
     @classmethod
     def best(cls, operator: type[Operator], target: Target) -> "Selection":
-        """Returns the selection of --solution best."""
+        """Returns the selection of --solution best. A problem's own class may be given, although that is one form."""
+        operator = whole_operator(operator)
         return cls(operator, [target], solutions=own_candidates(operator, [target]))
 
     def choose(self, given: Mapping[str, Any], options: Options) -> Chosen:
