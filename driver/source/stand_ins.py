@@ -1,4 +1,4 @@
-"""Stand-ins for a few names from headers that no back end has: `<initializer_list>` and PyTorch's.
+"""Stand-ins for a few names from headers that no back end has: `<initializer_list>`, streams and PyTorch's.
 
 A stand-in is supplied only if the kernel uses the name and the user's files do not declare it, so it never clashes with
 the user's own.
@@ -15,6 +15,8 @@ from .outline import Outline
 from .tokens import closing, text_at
 from .unit import Unit
 
+_STREAM_TYPES = {"cudaStream_t": "CUstream_st", "hipStream_t": "ihipStream_t"}
+"""A struct that a kernel takes may have a stream in it."""
 _PYTORCH_HEADER = re.compile(r"(torch|ATen|c10)/.+")
 PYTORCH_NAMESPACES = ("c10", "at", "torch")
 _PYTORCH_TYPES = {
@@ -72,6 +74,9 @@ def stand_in_text(
     lines = []
     if _needs_initializer_list(declarations, kept) and target.backend != "cuda":  # NVRTC has it built in.
         lines.append('#include "hipdriver/stand_ins/initializer_list.h"')
+    if streams := {name for declaration in kept for name in declaration.references} & _STREAM_TYPES.keys():
+        missing = sorted(streams - top_level_names(declarations))
+        lines += [f"typedef struct {_STREAM_TYPES[name]}* {name};" for name in missing]
     if lacks_pytorch(outline):
         for namespace, name in _pytorch_names(declarations, kept, _PYTORCH_TYPES):
             lines.append(f'#include "hipdriver/stand_ins/{_PYTORCH_TYPES[name]}"')

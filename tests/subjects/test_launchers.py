@@ -282,12 +282,14 @@ template <template <typename> class Step, typename... Sizes> __global__ void mov
     for (int at = 0; at < size[0] * size[1]; ++at) y[at % size[1] * size[0] + at / size[1]] = Step<float>::of(x[at]);
 }
 extern "C" __global__ void first(float* y) { *y = 0; }
-__global__ void second(float* y, int) { *y = 1; }
+struct Options { hipStream_t stream; cudaStream_t other; int unused; };
+__global__ void second(float* y, Options) { *y = 1; }
 __global__ void second(__half* y, int) { *y = 2; }
 
 void transpose(const float* x, float* y, int64_t rows, int cols) {
     auto* chosen = first;
-    if (rows && cols) chosen < < <1, 1>>>(y), ::second<<<1, 1>>>(y, 0);
+    if (rows && cols) chosen < < <1, 1>>>(y), ::second<<<1, 1, 0, hipStreamDefault>>>(y, Options{});
+    hipMemsetD32(y, 7, rows * cols);
     rows ? move<Keep><<<1, 1>>>(x, y, rows, cols) : void();
 }
 """

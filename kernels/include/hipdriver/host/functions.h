@@ -15,6 +15,7 @@ typedef CaptureStatus API(StreamCaptureStatus);
 
 constexpr Error API(Success) = SUCCESS, API(ErrorInvalidValue) = INVALID_VALUE, API(ErrorMemoryAllocation) = OUT_OF_MEMORY,
                 API(ErrorOutOfMemory) = OUT_OF_MEMORY, API(ErrorInvalidConfiguration) = INVALID_CONFIGURATION,
+                API(ErrorInvalidDevice) = INVALID_DEVICE, API(ErrorLaunchFailure) = LAUNCH_FAILURE,
                 API(ErrorNotReady) = NOT_READY, API(ErrorNotSupported) = NOT_SUPPORTED, API(ErrorUnknown) = UNKNOWN;
 constexpr Direction API(MemcpyHostToHost) = HOST_TO_HOST, API(MemcpyHostToDevice) = HOST_TO_DEVICE, API(MemcpyDeviceToHost) = DEVICE_TO_HOST,
                     API(MemcpyDeviceToDevice) = DEVICE_TO_DEVICE, API(MemcpyDefault) = BY_ADDRESS;
@@ -22,7 +23,7 @@ constexpr FunctionAttribute API(FuncAttributeMaxDynamicSharedMemorySize) = MAX_D
 constexpr CachePreference API(FuncCachePreferNone) = PREFER_NONE, API(FuncCachePreferShared) = PREFER_SHARED, API(FuncCachePreferL1) = PREFER_L1,
                           API(FuncCachePreferEqual) = PREFER_EQUAL;
 constexpr CaptureStatus API(StreamCaptureStatusNone) = NOT_CAPTURING, API(StreamCaptureStatusActive) = CAPTURING;
-constexpr unsigned API(StreamDefault) = 0, API(StreamNonBlocking) = 1, API(HostAllocDefault) = 0, API(OccupancyDefault) = 0;
+constexpr unsigned API(StreamNonBlocking) = 1, API(HostAllocDefault) = 0, API(OccupancyDefault) = 0;
 constexpr unsigned API(EventDefault) = 0, API(EventBlockingSync) = 1, API(EventDisableTiming) = 2;
 constexpr int API(SharedmemCarveoutMaxShared) = 100;
 inline const Stream API(StreamLegacy) = nullptr, API(StreamPerThread) = reinterpret_cast<Stream>(2);
@@ -38,7 +39,7 @@ inline const char* API(GetErrorName)(Error error) { return error_text(error); }
 
 inline Error API(GetDevice)(int* device) { return *device = 0, SUCCESS; }
 inline Error API(GetDeviceCount)(int* count) { return *count = 1, SUCCESS; }
-inline Error API(SetDevice)(int device) { return device == 0 ? SUCCESS : INVALID_VALUE; }
+inline Error API(SetDevice)(int device) { return device == 0 ? SUCCESS : INVALID_DEVICE; }
 inline Error API(GetDeviceProperties)(Properties* properties, int) { return *properties = device_properties(), SUCCESS; }
 inline Error API(DeviceGetAttribute)(int* value, Attribute attribute, int, HERE) { return *value = ask("device", at)[attribute], SUCCESS; }
 inline Error API(MemGetInfo)(size_t* free, size_t* total, HERE) { return *free = *total = ask("device", at)[MEMORY], SUCCESS; }
@@ -147,6 +148,7 @@ template <typename T> Error API(MemcpyFromSymbol)(void* to, const T& symbol, siz
 
 inline Error API(StreamCreateWithFlags)(Stream* stream, unsigned flags, HERE) { return create(stream, "new_stream", at, {flags & API(StreamNonBlocking)}); }
 inline Error API(StreamCreateWithPriority)(Stream* stream, unsigned flags, int, HERE) { return API(StreamCreateWithFlags)(stream, flags, at); }
+inline Error API(DeviceGetStreamPriorityRange)(int* least, int* greatest) { return *least = *greatest = 0, SUCCESS; }
 inline Error API(StreamCreate)(Stream* stream, HERE) { return API(StreamCreateWithFlags)(stream, 0, at); }
 inline Error API(StreamDestroy)(Stream) { return SUCCESS; }
 inline Error API(StreamSynchronize)(Stream stream, HERE) { return wait_for("wait_for_stream", stream, at); }

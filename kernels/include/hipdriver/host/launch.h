@@ -8,7 +8,10 @@
 
 namespace hipdriver::host {
 
-enum Error { SUCCESS = 0, INVALID_VALUE = 1, OUT_OF_MEMORY = 2, INVALID_CONFIGURATION = 9, NOT_READY = 600, NOT_SUPPORTED = 801, UNKNOWN = 999 };
+enum Error {
+    SUCCESS = 0, INVALID_VALUE = 1, OUT_OF_MEMORY = 2, INVALID_CONFIGURATION = 9, INVALID_DEVICE = 101, NOT_READY = 600,
+    LAUNCH_FAILURE = 719, NOT_SUPPORTED = 801, UNKNOWN = 999
+};
 
 // The driver knows a stream or an event by the number that stands in the place of its address.
 typedef struct OpaqueStream* Stream;

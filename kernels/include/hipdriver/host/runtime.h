@@ -154,6 +154,10 @@ inline int resident_blocks(Kernel kernel, int threads, size_t shared, Place at) 
 #include "hipdriver/host/functions.h"
 #undef HIPDRIVER_API
 
+// These are flags, but are often given as streams, which only a literal 0 can be.
+#define cudaStreamDefault 0
+#define hipStreamDefault 0
+
 typedef hipdriver::host::Error cudaError;
 typedef hipdriver::host::Stream CUstream;
 typedef hipdriver::host::Properties cudaDeviceProp, hipDeviceProp_t;
@@ -213,3 +217,24 @@ template <typename T> hipError_t hipHostMalloc(T** pointer, size_t size, unsigne
 }
 inline hipError_t hipHostFree(void* pointer) { return hipdriver::host::Pinned::release(pointer); }
 constexpr unsigned hipHostMallocDefault = 0;
+
+// HIP also has the memsets and copies of CUDA's driver.
+typedef void* hipDeviceptr_t;
+#define HIPDRIVER_MEMSET(bits, repeater)                                                                                    \
+    inline hipError_t hipMemsetD##bits##Async(void* to, uint##bits##_t value, size_t count, hipStream_t stream = nullptr,   \
+                                              hipdriver::host::Place at = hipdriver::host::Place()) {                       \
+        return hipdriver::host::fill(to, count * sizeof value, value * repeater, count * sizeof value, 1, stream, at);      \
+    }                                                                                                                       \
+    inline hipError_t hipMemsetD##bits(void* to, uint##bits##_t value, size_t count, hipdriver::host::Place at = hipdriver::host::Place()) { \
+        return hipMemsetD##bits##Async(to, value, count, nullptr, at);                                                      \
+    }
+HIPDRIVER_MEMSET(8, 0x0101010101010101ull)
+HIPDRIVER_MEMSET(16, 0x0001000100010001ull)
+HIPDRIVER_MEMSET(32, 0x0000000100000001ull)
+#undef HIPDRIVER_MEMSET
+#define hipMemcpyHtoD(...) hipMemcpy(__VA_ARGS__, hipMemcpyDefault)
+#define hipMemcpyDtoH hipMemcpyHtoD
+#define hipMemcpyDtoD hipMemcpyHtoD
+#define hipMemcpyHtoDAsync(to, from, size, stream) hipMemcpyAsync(to, from, size, hipMemcpyDefault, stream)
+#define hipMemcpyDtoHAsync hipMemcpyHtoDAsync
+#define hipMemcpyDtoDAsync hipMemcpyHtoDAsync

@@ -193,6 +193,12 @@ public:
         return view;
     }
 
+    Tensor squeeze() const {
+        Tensor view = *this;
+        for (int64_t axis = dim(); axis-- > 0;) view = view.squeeze(axis);
+        return view;
+    }
+
     Tensor unsqueeze(int64_t axis, Place at = Place()) const {
         axis = wrapped(axis, dim() + 1, at);
         Tensor view = *this;
