@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..dtypes import BY_NAME, F16, TF32, Array, DType
+from ..dtypes import BY_NAME, F16, Array, DType
 from .bounded import BOOLEAN, FLOAT, Bounded
 from .context import RUNNING, NoRuleError, current
 from .dispatch import RULES, rule
@@ -115,7 +115,7 @@ def astype(x: Any, dtype: Any, order: Any = "K", *, copy: bool = True) -> Bounde
 def float_type(dtype: np.dtype[Any]) -> DType:
     """Returns the floating-point type that NumPy or ml_dtypes calls `dtype`."""
     for candidate in BY_NAME.values():
-        if candidate.kind == "float" and candidate != TF32 and candidate.storage == dtype.name:
+        if candidate.kind == "float" and not candidate.reduced_precision and candidate.storage == dtype.name:
             return candidate
     raise NoRuleError(f"a conversion to {dtype.name}")
 
