@@ -179,5 +179,6 @@ def test_a_script_with_no_guard_and_a_notebook(write, is_interactive):
 def test_the_public_names():
     names = "EXACT Error Operator Refused Report Rounding Tensor assert_passes check"
     names += " choice erf may_round number size stride switch ulps verify"
-    assert hipdriver.__all__ == names.split()
+    names += " also_right derived form_choice integer layouts overwrite presence saved"
+    assert hipdriver.__all__ == sorted(names.split())
     assert all(getattr(hipdriver, name).__doc__ for name in hipdriver.__all__)

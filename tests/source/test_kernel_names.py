@@ -301,6 +301,6 @@ def test_reading_kernel_files_knows_no_operator():
     names = {operator.op for operator in operators}
     names |= {name for operator in operators for name in operator.from_fields({}).scalars()}
     # These are English words, or keys of the header, as well.
-    names -= {"width", "length", "outer", "inner", "algorithm", "n"}
+    names -= {"width", "length", "outer", "inner", "algorithm", "activation", "n"}
     for path in (ROOT / "driver" / "source").glob("*.py"):
         assert names.isdisjoint(re.findall(r"\w+", path.read_text())), path
