@@ -339,10 +339,11 @@ __device__ void standard_library(Memory* memory, int i, float f, double d) {
     use(std::bool_constant<true>::value);
 #define EACH(name) use(name<int>::type(i));
     EACH(std::remove_const) EACH(std::remove_cv) EACH(std::remove_reference) EACH(std::remove_pointer) EACH(std::decay)
+    EACH(std::make_signed) EACH(std::make_unsigned)
 #undef EACH
 #define EACH(name) (name<int>)(i);
     EACH(std::remove_const_t) EACH(std::remove_cv_t) EACH(std::remove_reference_t) EACH(std::remove_pointer_t)
-    EACH(std::decay_t) EACH(std::void_t)
+    EACH(std::decay_t) EACH(std::void_t) EACH(std::make_signed_t) EACH(std::make_unsigned_t)
 #undef EACH
     use(std::enable_if<true, int>::type(i));
     use(std::enable_if_t<true, int>(i));

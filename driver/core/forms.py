@@ -42,6 +42,12 @@ def forms_of(operator: "type[Operator]") -> "list[type[Operator]]":
     return list(vars(whole).get("__forms__") or [whole])
 
 
+def one_of_each(operator: "type[Operator]") -> "list[Operator]":
+    """Returns the default problem of each form and of each direction, the default one first."""
+    problems = [form.from_fields({}) if form is operator else form() for form in forms_of(operator)]
+    return problems + [operator.from_fields({"direction": word}) for word in operator.directions[1:]]
+
+
 def whole_operator(operator: "type[Operator]") -> "type[Operator]":
     """Returns the operator that a class is a form of, or else the class itself."""
     form = vars(operator).get("__form__")
@@ -286,4 +292,6 @@ def declarations(problem: "Operator", interface: Interface) -> Iterator[Declarat
         if len(declared[name]) == 1:
             for word in choices(type(problem)).get(name, ()):
                 if word not in declared[name]:
-                    yield Declaration(f"{name}: {word}", f"the {name} {declared[name][0]}", must_fail=("random",))
+                    gives_up = f"the {name} {declared[name][0]}"
+                    moves_axes = name == "layout" and bool(interface.implied)
+                    yield Declaration(f"{name}: {word}", gives_up, ("random",), is_about_shapes=moves_axes)

@@ -1,7 +1,7 @@
 """What an operator and a subject tell each other, so that neither needs to know the other's kind."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 from ..refs.dtypes import BY_NAME, DType
@@ -29,6 +29,8 @@ class Interface:
     """For those of these fields whose buffer has a typed pointer: its type, or the field that its template follows."""
     own_lines: tuple[tuple[str, tuple[str, ...]], ...] = ()
     """The words of the header's lines whose keys are among `Operator.header_words`."""
+    implied: frozenset[str] = frozenset()
+    """Those of `scalars` that only its tensors' shapes show, so that it may never look at them."""
 
     def type_of(self, kind: str) -> DType:
         """Returns the type for a value of `Operator.buffer_types`: a type's own name, or one of the members above."""
@@ -68,3 +70,15 @@ class Declaration:
     """
     is_rounding: bool = False
     """The line excuses rounding errors, so it is offered only if the kernel's errors behave like those."""
+    is_about_shapes: bool = False
+    """Without the line the kernel has another idea of its buffers' shapes, so it may fault as well as be wrong."""
+    is_about_values: bool = False
+    """Without the line the kernel computes something else at every size, on any data that can show it."""
+    fixes_a_size: bool = False
+    """The line only rules problems out. A kernel may need several of this kind, beside one that has `must_fail`."""
+    telling_sizes: tuple[tuple[str, int], ...] = ()
+    """Sizes at which it is tried too, since it is like another line on small problems."""
+
+    def together_with(self, other: "Declaration") -> "Declaration":
+        """Returns both lines as one declaration, which is tried as this one is."""
+        return replace(self, line=f"{self.line}; {other.line}", gives_up=f"{self.gives_up}, and {other.gives_up}")

@@ -12,7 +12,7 @@ import numpy as np
 from ..data import default_sets, row_kinds
 from ..data.generators import Rng, pick
 from ..refs.dtypes import F32, F64, Array, DType, natural_compute
-from . import any_shape, constraints, forms, independence, layout, scalars, settings, steps, trials
+from . import any_shape, built_in_values, constraints, forms, independence, layout, scalars, settings, steps, trials
 from .buffer import Buffer, Role
 from .constraints import Axis
 from .definition import define
@@ -113,6 +113,8 @@ class Operator(FieldValues):
     """The scalars that the battery varies, and that `with_scalars` can set freely."""
     optional_size: ClassVar[str] = ""
     """The size, if any, that is 1 for a kernel that never names it, such as gemm's batch."""
+    flattened_size: ClassVar[str] = ""
+    """The size, if any, that a tensor argument may have as several axes, such as a norm's rows."""
     essential_sizes: ClassVar[tuple[str, ...]] = ()
     """Sizes that make the operator trivial when they are 1, such as a softmax's length."""
     batch_size: ClassVar[str] = ""
@@ -413,7 +415,8 @@ class Operator(FieldValues):
     def declarations_for(self, interface: Interface, contract: Contract) -> list[Declaration]:
         """Returns the header lines that could make a kernel right that fails on this problem, the likeliest first."""
         narrower = F32 if self.dtype.part == F64 else self.dtype.part
-        return [*self.narrower_compute_declaration(narrower, contract), *forms.declarations(self, interface)]
+        compute = self.narrower_compute_declaration(narrower, contract)
+        return [*built_in_values.neutral_sizes(self, interface), *compute, *forms.declarations(self, interface)]
 
     def narrower_compute_declaration(self, narrower: DType, contract: Contract) -> list[Declaration]:
         """Returns the `compute` line for that type, if it would allow more than the contract does."""

@@ -131,7 +131,7 @@ class Target:
             macros[f"HIPDRIVER_HAS_{family.name}"] = 1
         macros |= {"__HIPCC__": 1, "__HIP_DEVICE_COMPILE__": 1}
         macros |= self._amd_macros() if self.vendor == "amd" else self._nvidia_macros()
-        macros |= self._version_macros()
+        macros |= self.version_macros()
         return {name: str(value) for name, value in macros.items()}
 
     def _amd_macros(self) -> dict[str, int]:
@@ -163,7 +163,7 @@ class Target:
                 macros[f"__CUDA_ARCH_FEAT_SM{self.sm}_ALL"] = 1
         return macros
 
-    def _version_macros(self) -> dict[str, int]:
+    def version_macros(self) -> dict[str, int]:
         """HIP has a version on both vendors' GPUs. CUDA has none on an AMD architecture.
 
         The plain emulator has both at either wave size, so that it never takes a branch meant for an old toolkit.

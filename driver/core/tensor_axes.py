@@ -3,25 +3,63 @@
 An operator need not declare its axes, so what they stand for is found by changing one size at a time.
 """
 
-from collections.abc import Collection, Iterator, Mapping
+import math
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
-from . import layout, scalars
-from .buffer import Buffer, Role
+from . import layout, per_axis, scalars
+from .buffer import Buffer, Role, packed_strides
+from .constraints import parsed
+from .errors import InputError
+from .expression import Expression
+from .interface import Declaration
 from .operator import Operator
+
+MOST_DIMS = 8
+_MOST_USUAL_DIMS = 5
+
+
+@dataclass(frozen=True)
+class TensorAxes:
+    """How a tensor shows its buffer."""
+
+    axes: tuple[int, ...]
+    """Those of the buffer that it has, in their order in memory."""
+    flattened: int | None = None
+    """The one of them that the tensor has as `parts` axes. With no parts, its size is 1."""
+    parts: int = 1
+
+    def shape_in(self, buffer: Buffer) -> tuple[int, ...]:
+        return tuple(size for axis in self.axes for size in self._sizes(buffer, axis))
+
+    def strides_in(self, buffer: Buffer) -> tuple[int, ...]:
+        """In elements."""
+        return tuple(
+            step * buffer.strides[axis] for axis in self.axes for step in packed_strides(self._sizes(buffer, axis))
+        )
+
+    def flat_shape_in(self, buffer: Buffer) -> tuple[int, ...]:
+        """Returns the shape with the flattened axis as one."""
+        return tuple(buffer.shape[axis] for axis in self.axes)
+
+    def _sizes(self, buffer: Buffer, axis: int) -> tuple[int, ...]:
+        return _factors(buffer.shape[axis], self.parts if axis == self.flattened else 1)
 
 
 def sizes_shown_by(problem: Operator, tensors: Collection[str]) -> Iterator[str]:
     """Yields the scalars that can be read from these tensors' shapes, but for those whose axis may be left off."""
     required = scalars.required(type(problem))
-    left_off = _optional_sizes(problem)
-    for name, value in problem.scalars().items():
-        if name in left_off or not (name in problem.size_names or name in required):
+    inputs = [each.name for each in problem.buffers() if each.role is Role.INPUT or each.name in problem.input_axes]
+    for name in scalars.sizes_and_integers(type(problem)):
+        if name in _optional_sizes(problem):
             continue
-        size = int(value.real)
-        other = problem.nearest({name: 2 * size}, keep=name) or problem.nearest({name: size // 2}, keep=name)
-        changed = [before for before, after in _pairs(problem, other) if before.shape != after.shape]
-        # A subject cannot be expected to work out a setting, such as a convolution's stride, from its output's shape.
-        if any(each.name in tensors and (each.role is Role.INPUT or name in required) for each in changed):
+        if name not in problem.size_names:  # A subject cannot be expected to work out a window from its result.
+            showing = set(_axes_that_are(problem, name))
+        elif name in required:
+            showing = _reshaped(problem, _resized(problem, name, free=()) or _resized(problem, name))
+        else:  # It has a neutral value, which a subject may take for granted unless its inputs say otherwise.
+            showing = _reshaped(problem, _resized(problem, name, free=())).intersection(inputs)
+        if not showing.isdisjoint(tensors):
             yield name
 
 
@@ -29,8 +67,10 @@ def shown_axes(problem: Operator, known: Collection[str]) -> Mapping[str, tuple[
     """Returns each buffer's axes in their order in memory, without those of an optional size that is not `known`."""
     unknown = [name for name in _optional_sizes(problem) if name not in known]
     # An axis of 1 could stand anywhere in memory, so the order is taken from a problem that has none.
-    sizes = {name: max(size, 2) for name, size in problem.sizes().items() if name not in unknown}
-    spread = problem.nearest(sizes, sizes) or problem
+    present = [*problem.size_names, *(name for name in _optional_axes(problem) if name in known)]
+    sizes = {name: max(int(problem.scalars()[name].real), 2) for name in present if name not in unknown}
+    ones = {name: 1 for name in unknown if name in problem.size_names}
+    spread = problem.nearest(sizes | ones, sizes) or problem
     left_off = {
         (before.name, axis)
         for name in unknown
@@ -44,10 +84,114 @@ def shown_axes(problem: Operator, known: Collection[str]) -> Mapping[str, tuple[
     }
 
 
+def shown_tensors(problem: Operator, known: Collection[str], dims: int | None = None) -> Mapping[str, TensorAxes]:
+    """Returns how each buffer is shown, where the main one has `dims` dimensions, as `tensor-dims` says."""
+    axes = shown_axes(problem, known)
+    if dims is None:
+        return {name: TensorAxes(each) for name, each in axes.items()}
+    parts = _parts(problem, known, dims)
+    flattened = _axes_that_are(problem, problem.flattened_size) if problem.flattened_size else {}
+    return {name: TensorAxes(each, flattened.get(name), parts) for name, each in axes.items()}
+
+
+def conditions_for(problem: Operator, known: Collection[str], dims: int | None) -> tuple[Expression, ...]:
+    """Returns what `tensor-dims` requires of a problem. Raises InputError if none has so many dimensions."""
+    has_no_axis = dims is not None and _parts(problem, known, dims) == 0
+    return (parsed(f"{problem.flattened_size} == 1"),) if has_no_axis else ()
+
+
+def other_dims(problem: Operator, known: Collection[str]) -> list[Declaration]:
+    """Returns the `tensor-dims` lines that a subject may lack, the likeliest first."""
+    name = problem.flattened_size
+    if not name:
+        return []
+    usual = _usual_dims(problem, known)
+    counts = list(range(usual + 1, _MOST_USUAL_DIMS + 1))
+    if scalars.neutral_values(problem).get(name) == 1:
+        counts.insert(1, usual - 1)
+    return [_for_shapes(f"tensor-dims: {dims}", usual) for dims in counts]
+
+
+def further_axes(problem: Operator, known: Collection[str], requires: Sequence[Expression]) -> Declaration | None:
+    """Returns the line that gives the tensors the axes that are left off, if there are any.
+
+    What the subject `requires` to be equal along the height and the width, it then requires of the depth too.
+    """
+    absent = [name for name in _optional_axes(problem) if name not in known]
+    if not absent:
+        return None
+    clauses = [*(f"{name} >= 1" for name in absent), *per_axis.ties_to_depth(problem.scalars(), requires)]
+    return _for_shapes(f"requires: {' and '.join(clauses)}", _usual_dims(problem, known))
+
+
+def _for_shapes(line: str, usual: int) -> Declaration:
+    return Declaration(line, f"tensors of {usual} dimensions", must_fail=("random",), is_about_shapes=True)
+
+
+def _usual_dims(problem: Operator, known: Collection[str]) -> int:
+    return len(shown_axes(problem, known)[_main_tensor(problem)])
+
+
+def _main_tensor(problem: Operator) -> str:
+    """Returns the first of the buffers that have the most axes."""
+    return max(problem.buffers(), key=lambda buffer: len(buffer.shape)).name
+
+
+def _parts(problem: Operator, known: Collection[str], dims: int) -> int:
+    """Returns the number of axes that the flattened size has, in tensors of so many dimensions."""
+    usual = _usual_dims(problem, known)
+    least, most = (max(usual - 1, 1), MOST_DIMS) if problem.flattened_size else (usual, usual)
+    if not least <= dims <= most:
+        further = further_axes(problem, known, ())
+        hint = f". For a further one, say '{further.line}'" if further and dims > most else ""
+        allowed = f"from {least} to {most}" if least < most else str(usual)
+        raise InputError(f"{_main_tensor(problem)} has {allowed} dimensions, not {dims}{hint}")
+    return dims - usual + 1
+
+
+def _factors(size: int, count: int) -> tuple[int, ...]:
+    """Returns so many numbers whose product is the size, about as near to each other as its divisors allow."""
+    if count <= 1:
+        return (size,) * count
+    root = math.isqrt(size) if count == 2 else round(size ** (1 / count))
+    first = next((divisor for divisor in range(root, 1, -1) if size % divisor == 0), 1)
+    return first, *_factors(size // first, count - 1)
+
+
 def _optional_sizes(problem: Operator) -> list[str]:
-    """Returns the scalars that are 1 for a subject that does not name them."""
-    ones = [name for name, field in problem.declared_fields.items() if field.neutral == 1]
+    """Returns the scalars that are 1 for a subject that does not name them, even if it is given tensors."""
+    fields = problem.declared_fields.items()
+    ones = [name for name, field in fields if field.neutral == 1 and name not in problem.size_names]
     return [problem.optional_size, *ones] if problem.optional_size else ones
+
+
+def _optional_axes(problem: Operator) -> list[str]:
+    return [name for name in _optional_sizes(problem) if _axes_that_are(problem, name)]
+
+
+def _resized(problem: Operator, name: str, free: Collection[str] | None = None) -> Operator | None:
+    """Returns a problem with another value of one scalar. Only the `free` sizes give way to it, by default all."""
+    size = int(problem.scalars()[name].real)
+    others = (problem.nearest({name: each}, free, keep=name) for each in (2 * size, size // 2, size + 1) if each)
+    return next((other for other in others if other and other.scalars()[name] != size), None)
+
+
+def _reshaped(problem: Operator, other: Operator | None) -> set[str]:
+    return {before.name for before, after in _pairs(problem, other) if before.shape != after.shape}
+
+
+def _axes_that_are(problem: Operator, name: str) -> dict[str, int]:
+    """Returns each buffer that has an axis of just this size, with that axis."""
+    other = _resized(problem, name, free=()) or _resized(problem, name)
+    if other is None:
+        return {}
+    values = (problem.scalars()[name], other.scalars()[name])
+    return {
+        before.name: axis
+        for before, after in _pairs(problem, other)
+        for axis, sizes in enumerate(zip(before.shape, after.shape, strict=False))
+        if sizes == values
+    }
 
 
 def _pairs(problem: Operator, other: Operator | None) -> Iterator[tuple[Buffer, Buffer]]:

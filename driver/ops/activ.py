@@ -59,6 +59,7 @@ class Activ(Operator, name="activ"):
         "activ_backward_from_both.hip",
         "activ_backward_plain.hip",
     )
+    flattened_size = "count"
     data_sets = ("landmarks", "random", "wide")
     operation_count = "count"
     synonyms: ClassVar = {

@@ -39,6 +39,7 @@ class Glu(Operator, name="glu"):
         "glu --algorithm gelu_tanh --source gate --cols 30:34",
         "glu --rows 4 --kernel mine.hip",
     )
+    flattened_size = "rows"
     synonyms = {
         "x": "in inp input gateup",
         "y": "out output dst",

@@ -35,6 +35,7 @@ class Quantize(Operator, name="quantize"):
     fixed_types = {"q": "out_dtype", "scale": "f32"}
     constraints = ("group > 0", "cols % group == 0")
     independent = ("rows",)
+    flattened_size = "rows"
     essential_sizes = ("cols",)
     scaled_sizes = ("rows", "cols")
     operation_count = "2 * rows * cols"

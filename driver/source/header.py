@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from ..core.errors import InputError, did_you_mean
 
 LAUNCH_KEYS = ("grid", "block", "shared", "repeat", "signature")
-SINGLE_KEYS = ("op", "types", "layout", "algorithm", "compute", "align", "workspace")
+SINGLE_KEYS = ("op", "types", "layout", "algorithm", "compute", "align", "workspace", "tensor-dims")
 REPEATABLE_KEYS = ("requires", "assume", "bind", "define", "tensor-map")
 OPERATORS_KEYS = ("activation", "scales")
 """Only some operators have these. A comment that merely starts with one is always prose."""
@@ -111,6 +111,14 @@ def with_overrides(header: Header, overrides: Sequence[str]) -> Header:
     if not extra.launches and len(launches) == 1:
         launches = [launches[0] | {key: line for key, line in extra.single.items() if key in LAUNCH_KEYS}]
     return Header(header.single | extra.single, header.repeatable + extra.repeatable, launches)
+
+
+def tensor_dims(header: Header) -> int | None:
+    """Returns the number of dimensions that the header gives the main tensor, if it does."""
+    line = header.single.get("tensor-dims")
+    if line and not re.fullmatch(r"[0-9]{1,2}", line.value):
+        raise line.error(f"'{line.value}' is not a number of dimensions")
+    return int(line.value) if line else None
 
 
 def kernel_offset(text: str, entry: str) -> int | None:

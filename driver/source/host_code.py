@@ -19,6 +19,11 @@ from .tokens import Token, closing, split_commas, text_at, tokenize
 from .unit import Unit
 
 _STANDARD_HEADER = re.compile(r"\w+|(ctype|errno|inttypes|pthread|stdarg|sys/time|time|unistd)\.h")
+_HEADERS_OF_OUR_RUNTIME = re.compile(
+    r"(torch|ATen|c10|nvtx3|pybind11)/.+|(roctracer/|rocprofiler-sdk-roctx/)?roctx\.h|nvToolsExt\.h|cuda_profiler_api\.h"
+)
+_LIBRARY_HEADERS = re.compile(r"(cublas|cudnn|curand|cusparse|hipblas|rocblas|miopen|nccl|rccl|thrust/).*")
+"""Finding one of these would not help, since host code cannot call a library."""
 _DEVICE_MEMORY = frozenset({"__device__", "__constant__"})
 _OPENING_BRACKETS = (("<<", "<"), ("<", "<", "<"))
 """Formatters put spaces into `<<<`, and nvcc allows that."""
@@ -35,6 +40,8 @@ class HostCode:
     """Of each of those kernels."""
     symbols: Sequence[str]
     """The variables of the device that the host's code names."""
+    missing_includes: tuple[str, ...]
+    """Those that it might help to find: neither the host's compiler nor our runtime supplies them."""
 
 
 def host_reach(declarations: Sequence[Declaration], launcher: Declaration) -> dict[Declaration, Declaration]:
@@ -94,7 +101,7 @@ def host_code(
     if "warpSize" in used:  # Without it, both wave sizes can share one build.
         lines.append(f"constexpr int warpSize = {target.wave};")
     if lacks_pytorch(outline) or not used.isdisjoint(("torch", "c10", "TORCH_CHECK")):
-        lines.append('#include "hipdriver/host/pytorch/tensor.h"')
+        lines.append('#include "hipdriver/host/pytorch/extension.h"')
     else:
         lines += [f"namespace {name} {{}}" for name in PYTORCH_NAMESPACES if name not in used]
     lines.append(fp8_text(unit, declarations, list(reach.values()), (), cpu_target()))
@@ -111,9 +118,10 @@ def host_code(
         lines.append(
             f"static const hipdriver::host::Symbol hipdriver_symbol_{number}({number}, &{name}, sizeof {name});"
         )
-    return HostCode(
-        "\n".join(lines) + "\n", kernels, [named_parameters(each.parameters)[1] for each in kernels], symbols
-    )
+    parameter_names = [named_parameters(each.parameters)[1] for each in kernels]
+    not_needed = (_STANDARD_HEADER, _HEADERS_OF_OUR_RUNTIME, _LIBRARY_HEADERS)
+    missing = [name for name in outline.missing_includes if not any(each.fullmatch(name) for each in not_needed)]
+    return HostCode("\n".join(lines) + "\n", kernels, parameter_names, symbols, tuple(missing))
 
 
 def within(scope: Sequence[str], text: str) -> str:

@@ -158,7 +158,9 @@ def understood(
         implied=implied,
     )
     scalars = kernel.passed.intersection((*names.scalars, *names.further_types))
-    kernel = replace(kernel, variants=tuple(replace(each, scalars=scalars) for each in kernel.variants))
+    only_implied = implied - replace(kernel, implied=frozenset()).passed
+    variants = tuple(replace(each, scalars=scalars, implied=only_implied) for each in kernel.variants)
+    kernel = replace(kernel, variants=variants)
     _check_required_names(kernel)
     return kernel
 

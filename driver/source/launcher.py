@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from functools import cached_property
 
 from ..core import expression, forms
 from ..core.buffer import Role
@@ -14,10 +15,10 @@ from ..core.operator import Operator
 from ..core.paths import INCLUDES
 from ..core.plan import Program
 from ..core.target import Target
-from ..core.tensor_axes import sizes_shown_by
+from ..core.tensor_axes import conditions_for, sizes_shown_by
 from .code import Code, Parsed, Reading, parse
 from .declarations import Declaration
-from .header import Line
+from .header import Line, tensor_dims, with_overrides
 from .host_code import HostCode, host_code, host_reach, within
 from .kernel import Kernel, macro_text, naming_the_file, understood
 from .launchers import Launcher, choose_launcher
@@ -31,6 +32,7 @@ from .stand_ins import stand_in_macros
 Macros = tuple[tuple[str, str], ...]
 
 _STREAM_TYPES = frozenset({"cudaStream_t", "hipStream_t", "CUstream", "CUDAStream", "HIPStream"})
+_LIST_TYPES = frozenset({"IntArrayRef", "IntList", "OptionalIntArrayRef", "ArrayRef", "vector"})
 _RETURN = re.compile(r"return(?:_([0-9]{1,2}))?")
 _ONE = (expression.constant(1),) * 3
 
@@ -41,6 +43,7 @@ class Passing(Enum):
     PLAIN = auto()
     """As a kernel's does: a pointer or a number."""
     TENSOR = auto()
+    LIST = auto()
     STREAM = auto()
     DEFAULT = auto()
     """Nothing binds it, and it has a default argument."""
@@ -61,6 +64,7 @@ class LauncherSource:
         self._operator = operator
         self._target = target
         self._names = Names(launcher.header, operator, target)
+        self.tensor_dims = tensor_dims(launcher.header)
 
         self._macros: dict[str, Expression | Verbatim] = {}
         while further := self._further_macros():
@@ -73,8 +77,20 @@ class LauncherSource:
             self.passing = tuple(map(self._passing, self._signature.parameters))
             """For each parameter."""
             to_bind = zip(self._signature.parameters, self.passing, strict=True)
-            parameters = tuple(each for each, how in to_bind if how in (Passing.PLAIN, Passing.TENSOR))
-            self._bindings = bind_parameters(replace(self._signature, parameters=parameters), self._names, operator)
+            parameters = tuple(each for each, how in to_bind if how not in (Passing.STREAM, Passing.DEFAULT))
+            bindings = bind_parameters(replace(self._signature, parameters=parameters), self._names, operator)
+        self._bindings = tuple(single for each in bindings for single in _one_by_one(each))
+        self.list_lengths = tuple(len(each.items) or 1 for each in bindings if each.parameter.is_list)
+        """For each parameter that is passed as a list. Each of its numbers is bound as a parameter of its own."""
+
+    def with_line(self, line: str) -> "LauncherSource":
+        """Returns the same launcher with one more header line."""
+        launcher = self._launcher._replace(header=with_overrides(self._launcher.header, [line]))
+        return LauncherSource(self._file, launcher, self._operator, self._target)
+
+    @property
+    def takes_tensors(self) -> bool:
+        return Passing.TENSOR in self.passing
 
     @property
     def returns_tensors(self) -> bool:
@@ -91,18 +107,22 @@ class LauncherSource:
         return (line is None or line.is_inherited) and all(each.parameter.base in UNTYPED for each in typed)
 
     def declared_results(self) -> list[str | None]:
-        """Returns the output that `bind` makes of each tensor that is returned. It may name none."""
+        """Returns the output that `bind` makes of each tensor that is returned. It may name none.
+
+        The places that it skips go to the required outputs that it does not name.
+        """
         results: dict[int, str | None] = {}
         for name, bind in self._names.binds.items():
             if match := _RETURN.fullmatch(name):
                 if bind.pointer is None or bind.pointer.offset:
                     raise bind.line.error(f"'{name}' needs one of the operator's outputs, or null")
                 results[int(match[1] or 0)] = bind.pointer.buffer
-        return [results.get(position) for position in range(max(results, default=-1) + 1)]
+        left = (name for name in self.unnamed_outputs()[0] if name not in results.values())
+        return [results[at] if at in results else next(left, None) for at in range(max(results, default=-1) + 1)]
 
     def unnamed_outputs(self) -> tuple[list[str], list[str]]:
         """Returns the outputs that no parameter takes: those that a subject must give, and the optional ones."""
-        problem = self._closest_problem()
+        problem = self.closest_problem
         bound = {binding.buffer for binding in self._bindings}
         names = [each.name for each in problem.buffers() if each.role is Role.OUTPUT and each.name not in bound]
         optional = [name for name in names if name in problem.optional_tensors]
@@ -127,7 +147,12 @@ class LauncherSource:
             whole_text = "".join(self._parsed.unit.pieces)
             code = Code(whole_text, (signature,), (), uses_volatile=False, arch_condition="", cpp_types=CPP_TYPES)
             implied = frozenset(self._implied_scalars())
-            return understood(self._file, header, self._names, self._operator, code, self._macros, [stage], implied)
+            kernel = understood(self._file, header, self._names, self._operator, code, self._macros, [stage], implied)
+        try:
+            conditions = conditions_for(self.closest_problem, kernel.named, self.tensor_dims)
+        except InputError as error:
+            raise header.single["tensor-dims"].error(error) from None
+        return replace(kernel, requires=(*kernel.requires, *conditions))
 
     def host_side(self, entry: str, macros: Macros) -> HostSide:
         """Returns the text for the host's compiler. `entry` is the launcher with its template arguments."""
@@ -145,7 +170,7 @@ class LauncherSource:
             "}"
         )
         text = code.text + within(function.scope, call) + "\n"
-        return HostSide(Program(str(self._file), text, (), missing_includes=parsed.outline.missing_includes), code)
+        return HostSide(Program(str(self._file), text, (), missing_includes=code.missing_includes), code)
 
     def device_side(self, host: HostCode, macros: Macros, also: Collection[str]) -> Code:
         """Returns the code that the launcher's kernels reach. `also` are the names in their template arguments."""
@@ -190,14 +215,13 @@ class LauncherSource:
             return Passing.STREAM
         if parameter.default and bind_parameter(parameter, self._names) is None:
             return Passing.DEFAULT
+        if parameter.is_list:
+            return Passing.LIST
         return Passing.TENSOR if parameter.base == TENSOR else Passing.PLAIN
 
-    def _closest_problem(self) -> Operator:
-        """Returns a problem of the form that has the launcher's buffers, and the fewest inputs besides."""
-        problems = [
-            form.from_fields({}) if form is self._operator else form() for form in forms.forms_of(self._operator)
-        ]
-        problems += [self._operator.from_fields({"direction": word}) for word in self._operator.directions[1:]]
+    @cached_property
+    def closest_problem(self) -> Operator:
+        """A problem of the form that has the launcher's buffers, and the fewest inputs besides."""
         bound = {binding.buffer for binding in self._bindings if binding.buffer in self._operator.buffer_types}
 
         def differences(problem: Operator) -> int:
@@ -205,20 +229,29 @@ class LauncherSource:
             inputs = {each.name for each in problem.buffers() if each.role is Role.INPUT} - problem.optional_tensors
             return len(bound - names) + len(inputs - bound)
 
-        return min(problems, key=differences)
+        return min(forms.one_of_each(self._operator), key=differences)
 
     def _implied_scalars(self) -> Iterator[str]:
         """Yields the sizes that the tensors show. Their strides count too, where `requires` mentions one."""
         tensors = {each.buffer for each in self._bindings if each.buffer and each.parameter.base == TENSOR}
         if tensors:
-            yield from sizes_shown_by(self._closest_problem(), tensors)
+            yield from sizes_shown_by(self.closest_problem, tensors)
             for line in self._launcher.header.all("requires"):
                 yield from (name for item in line.items() for name in self._names.parse(line, item).names())
 
 
 def _as_bound(parameter: Parameter) -> Parameter:
-    """Returns a tensor as a pointer, since it is bound as one is."""
+    """Returns a tensor as a pointer, since it is bound as one is, and marks a list."""
     words = parameter.base.split()
     if TENSOR in words and "vector" not in words and not parameter.is_pointer:
         return replace(parameter, base=TENSOR, is_pointer=True)
-    return parameter
+    is_list = TENSOR not in words and not parameter.is_pointer and not _LIST_TYPES.isdisjoint(words)
+    return replace(parameter, is_list=is_list)
+
+
+def _one_by_one(binding: Binding) -> list[Binding]:
+    """Returns a binding for each number of a list, and any other binding as it is."""
+    if not binding.parameter.is_list:
+        return [binding]
+    number = replace(binding.parameter, base="int64_t")
+    return [Binding(number, value=item) for item in binding.items or (binding.value,)]

@@ -3,10 +3,10 @@
 import itertools
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from ..core import expression
+from ..core import expression, per_axis
 from ..core.errors import InputError, did_you_mean
 from ..core.expression import Expression
 from ..core.forms import type_fields
@@ -65,6 +65,8 @@ class Bind(NamedTuple):
     line: Line
     pointer: Pointer | None
     value: Expression | None
+    items: tuple[Expression, ...] = ()
+    """For a list: the numbers of `(a, b)`, or those of a stem such as `pad`."""
 
 
 class TensorMap(NamedTuple):
@@ -98,6 +100,9 @@ class Names:
         )
         self._header_names: dict[str, Expression] = {}
         self._named_values = operator.named_values
+        mentioned = _NAME.findall(" ".join(line.value for line in header.repeatable))
+        self.has_depth = not set(per_axis.depths(self.scalars)).isdisjoint(mentioned)
+        """The header names a scalar along the depth, so the problems have three spatial axes."""
 
         # A later `define` replaces an earlier one in its place, so that those that build on it follow.
         latest = {name: (line, text) for line, name, text in _assignments(header, "define")}
@@ -135,6 +140,12 @@ class Names:
         found = find_name(name, [*self.buffers, *self._other_names])
         return self._other_names.get(found, found) if found else None
 
+    def along_axes(self, name: str) -> tuple[Expression, ...]:
+        """Returns the scalar of each spatial axis for a stem such as `pad`, and nothing for any other name."""
+        stem = find_name(name, per_axis.stems(self.scalars))
+        members = per_axis.along_axes(stem, self.scalars, has_depth=self.has_depth) if stem else ()
+        return tuple(map(expression.variable, members))
+
     def _meaning(self, name: str) -> Expression:
         """An exact spelling wins, so `SIZE` is the header's own if it defines or binds one, and otherwise `size`."""
         if name not in self._variables and name in self._header_names:
@@ -167,6 +178,10 @@ class Names:
             raise
 
     def _bind(self, line: Line, text: str) -> Bind:
+        if text[0] + text[-1] == "()" and len(items := replace(line, value=text[1:-1]).items()) > 1:
+            return Bind(line, None, None, tuple(self.parse(line, item) for item in items))
+        if text not in self._header_names and not self.variable(text) and (members := self.along_axes(text)):
+            return Bind(line, None, None, members)
         match = _NAME_PLUS_OFFSET.fullmatch(text)
         if match is None:
             return Bind(line, pointer=None, value=self.parse(line, text))

@@ -1,19 +1,17 @@
 """Binding a kernel's parameters and template parameters by name."""
 
-import difflib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from ..core import expression, scalars
+from ..core import expression
 from ..core.errors import InputError
 from ..core.expression import Expression
 from ..core.operator import Operator
+from .guesses import likely_lines
 from .header import Line
-from .names import STEP, Bind, Names, Verbatim, find_name, normalised
-from .signature import ELEMENT_TYPES, INTEGER_RANGES, UNTYPED, Parameter, Signature, TemplateParameter
+from .names import STEP, Bind, Names, Verbatim, find_name
+from .signature import ELEMENT_TYPES, UNTYPED, Parameter, Signature, TemplateParameter
 from .tokens import Token
-
-_NO_GUESS = "..."
 
 
 class UnboundError(InputError):
@@ -36,6 +34,8 @@ class Binding:
     """With this width and height, the parameter is a tensor map of the buffer."""
     offset: Expression | None = None
     """Bytes from the start of the buffer to the address that is passed."""
+    items: tuple[Expression, ...] = ()
+    """The numbers of a list."""
 
 
 @dataclass(frozen=True)
@@ -63,30 +63,14 @@ def bind_parameters(signature: Signature, names: Names, operator: type[Operator]
         return tuple(bindings)
 
     taken = {binding.buffer or str(binding.value) for binding in bindings}
-    guesses = {}
-    for parameter in unbound:
-        candidates = names.operator_buffers if parameter.is_pointer else names.scalars
-        guesses[parameter] = _guess(
-            parameter.name, [name for name in candidates if name not in taken], operator.synonyms
-        )
-        taken.add(guesses[parameter])
-    _guess_by_elimination(guesses, taken, operator)
-    line = "bind: " + ", ".join(f"{parameter.name} = {guess}" for parameter, guess in guesses.items())
+    taken.update(str(item) for binding in bindings for item in binding.items)
+    line = likely_lines(unbound, signature.parameters, taken, names, operator)
     listed = ", ".join(f"'{parameter.name}'" for parameter in unbound)
     raise UnboundError(
         f"nothing binds {listed} in {signature.name}. Say what is meant, as in '{line}'. "
         f"{operator.op} has the buffers {' '.join(names.operator_buffers)} and the scalars {' '.join(names.scalars)}.",
         line,
     )
-
-
-def _guess_by_elimination(guesses: dict[Parameter, str], taken: Collection[str], operator: type[Operator]) -> None:
-    """Pairs the whole numbers that have no guess with the sizes that are left, if there are as many of each."""
-    open_parameters = [each for each, guess in guesses.items() if guess == _NO_GUESS and each.base in INTEGER_RANGES]
-    open_parameters = [each for each in open_parameters if not each.is_pointer]
-    sizes = [name for name in scalars.required(operator) if name not in taken and name != operator.optional_size]
-    if len(sizes) == len(open_parameters):
-        guesses.update(zip(open_parameters, sizes, strict=True))
 
 
 def bind_parameter(parameter: Parameter, names: Names) -> Binding | None:
@@ -98,11 +82,22 @@ def bind_parameter(parameter: Parameter, names: Names) -> Binding | None:
     if parameter.is_pointer:
         buffer = names.buffer(parameter.name)
         return Binding(parameter, buffer) if buffer else None
+    if parameter.is_list and (items := names.along_axes(parameter.name)):
+        return Binding(parameter, items=items)
     variable = find_name(parameter.name, names.scalars) or find_name(parameter.name, [STEP])
     return Binding(parameter, value=expression.variable(variable)) if variable else None
 
 
 def _bind_as_written(parameter: Parameter, bind: Bind, names: Names) -> Binding:
+    if bind.items and not parameter.is_pointer:
+        if not parameter.is_list:
+            first, *others = bind.items
+            ties = " and ".join(f"{other} == {first}" for other in others)
+            raise bind.line.error(
+                f"'{parameter.name}' is one number, not a list. For one that stands for all of them, "
+                f"say 'bind: {parameter.name} = {first}; requires: {ties}'"
+            )
+        return Binding(parameter, items=bind.items)
     if not parameter.is_pointer:
         if bind.value is None:
             raise bind.line.error(f"'{parameter.name}' is no pointer, so it needs a value")
@@ -132,17 +127,6 @@ def _check_offset(parameter: Parameter, offset: Expression, line: Line, names: N
     element = ELEMENT_TYPES.get(parameter.base)
     if element and size % element.part.size != 0:
         raise line.error(f"{subject} counts bytes, and must be a multiple of {element.part.size} for {parameter.base}")
-
-
-def _guess(name: str, candidates: Sequence[str], synonyms: Mapping[str, str]) -> str:
-    """Returns the candidate that a parameter's name most likely means, or `...`."""
-    word = normalised(name)
-    for stem in (word, word.removeprefix("d"), word.removesuffix("ptr"), word.removeprefix("num")):
-        for candidate in candidates:
-            if stem == normalised(candidate) or stem in synonyms.get(candidate, "").split():
-                return candidate
-    close = difflib.get_close_matches(name.lower(), candidates, n=1)
-    return close[0] if close else _NO_GUESS
 
 
 def template_arguments(

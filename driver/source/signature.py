@@ -114,6 +114,8 @@ class Parameter:
     is_pointer: bool
     default: str = ""
     """The default argument, if it has one."""
+    is_list: bool = False
+    """It is a launcher's list of whole numbers, such as an IntArrayRef."""
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,9 @@ from ...core.target import NVIDIA_DEFAULT_SHARED_LIMIT, PROCESSOR_BLOCKS, PROCES
 
 _REGISTERS = 65536
 _EMULATED_MEMORY = 2**34
+_CONSTANT_MEMORY = 2**16
+_L2_CACHE, _BUS_WIDTH, _CLOCK, _MEMORY_CLOCK = 50 * 2**20, 5120, 1_980_000, 2_619_000
+"""An H100's, in bytes, bits and kHz. Every device answers with these, which only tune a launcher or feed its log."""
 _EMULATED_ARCH = {"nvidia": "sm_90", "amd": "gfx90a"}
 """The GPUs that the emulator is most like, when it stands in for none."""
 
@@ -27,4 +30,7 @@ def device_properties(target: Target) -> bytes:
     values += [default_shared_limit(target), target.shared_limit, target.shared_limit, _REGISTERS]
     values += [*launch.block, *(min(size, 2**31 - 1) for size in launch.grid), target.memory or _EMULATED_MEMORY]
     values.append(0)  # There are no cooperative launches.
+    values += [_L2_CACHE, _BUS_WIDTH, _CLOCK, _MEMORY_CLOCK, _CONSTANT_MEMORY]
+    versions = target.version_macros()
+    values += [versions.get("CUDART_VERSION", 0), versions["HIP_VERSION"]]
     return struct.pack(f"{len(values)}q", *values) + arch.encode() + b"\0"

@@ -131,6 +131,7 @@ class Recorder:
             if request.verb == "kernel":
                 process.answer(struct.pack("q", len(self._instances)))
                 self._instances.append(request)
+                self._state.kernel_parameters.append(_kinds(request))
             elif request.verb == "parameters":
                 process.answer(b"")
                 self.parameters = _kinds(request)

@@ -3,8 +3,9 @@
 import itertools
 import math
 import struct
+from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NoReturn, Protocol
 
 from ...core.architectures import TALLEST_GRID
@@ -25,6 +26,10 @@ _SUCCESS = 0
 _INVALID_VALUE = 1
 _OUT_OF_MEMORY = 2
 _INVALID_CONFIGURATION = 9
+
+_MOST_HOST_BLOCKS = 16
+_LOWEST_HOST_ADDRESS = 2**20
+"""A smaller number in a pointer is a null pointer with an offset, or the handle of a stream."""
 
 
 class DeviceSide(Protocol):
@@ -55,10 +60,16 @@ class State:
     allowed_shared: dict[int, int] = field(default_factory=dict)
     pinned: list[range] = field(default_factory=list)
     last_handle: int = GIVEN_STREAM
+    kernel_parameters: list[tuple[str, ...]] = field(default_factory=list)
+    """The types of each kernel's parameters, in the letters of arguments.py. No call changes them."""
 
     def copy(self) -> "State":
-        return State(
-            self.memory.copy(), {*self.non_blocking}, {**self.allowed_shared}, [*self.pinned], self.last_handle
+        return replace(
+            self,
+            memory=self.memory.copy(),
+            non_blocking={*self.non_blocking},
+            allowed_shared={**self.allowed_shared},
+            pinned=[*self.pinned],
         )
 
 
@@ -84,6 +95,8 @@ class Recording:
         self._callers_stream = callers_stream
         self._last_error = _SUCCESS
         self._has_seen_error = False
+        self._host_tensors: deque[tuple[range, str]] = deque(maxlen=_MOST_HOST_BLOCKS)
+        """The addresses of the tensors that it made on the CPU, each with its place, the latest first."""
         state.memory.begin_call()
         state.non_blocking.discard(GIVEN_STREAM)
         if strict:
@@ -191,10 +204,19 @@ class Recording:
         for pointer in launch.pointers():
             if pointer.lost:
                 self._remark(f"The launch at {launch.place} is given {pointer.region.name}, but {pointer.lost}.")
-        for argument in launch.arguments if self._state.pinned else ():
-            words = memoryview(argument.content[: len(argument.content) // 8 * 8]).cast("q")
-            if any(word in block for word in words for block in self._state.pinned):
-                raise Ended(unsupported("passes host memory to a kernel", launch.place))
+        kinds = self._state.kernel_parameters[launch.kernel]
+        for position, (kind, argument) in enumerate(zip(kinds, launch.arguments, strict=True), start=1):
+            for word in memoryview(argument.content[: len(argument.content) // 8 * 8]).cast("q"):
+                if any(word in block for block in self._state.pinned):
+                    raise Ended(unsupported("passes host memory to a kernel", launch.place))
+                if memory := self._host_memory_at(word, is_pointer=kind.startswith("*")):
+                    self._remark(f"Argument {position} of the launch at {launch.place} points to {memory}.")
+
+    def _host_memory_at(self, word: int, *, is_pointer: bool) -> str:
+        """Returns what an address on the host belongs to. Inside a struct, only a tensor's is recognised."""
+        if place := next((place for block, place in self._host_tensors if word in block), ""):
+            return f"the tensor of {place}, which is on the CPU. Give it a device, as x.options() does"
+        return "the host's memory, which no kernel can reach" if is_pointer and word >= _LOWEST_HOST_ADDRESS else ""
 
     def on_last_error(self, request: Request, clears: int) -> int:
         error = self._last_error
@@ -249,7 +271,10 @@ class Recording:
             pointer.region.is_released = True
 
     def on_pinned(self, request: Request, address: int, size: int) -> None:
-        self._state.pinned = [*self._state.pinned[-15:], range(address, address + size)]
+        self._state.pinned = [*self._state.pinned[1 - _MOST_HOST_BLOCKS :], range(address, address + size)]
+
+    def on_host_tensor(self, request: Request, address: int, size: int) -> None:
+        self._host_tensors.appendleft((range(address, address + size), request.place))
 
     def on_symbol(self, request: Request, number: int, size: int) -> int:
         return self.memory.add(Region("a variable of the device", size, symbol=number))

@@ -5,9 +5,10 @@ A line that would only hide a fault of another kind is not offered.
 """
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property, reduce
+from typing import Any
 
 import numpy as np
 
@@ -41,6 +42,8 @@ _SMALLEST_LIMIT = 32
 _ORDINARY_SIZE = 48
 _ORDINARY_LENGTH = 259
 """The sizes of the problem on which a failure's cause is tested: many rows, each with a sum of some length."""
+_UNLIKE_SIZES = (16, 32)
+"""The same two for a cheaper problem, which only has to tell one size from another."""
 _ALIGNMENT = Declaration("align: 256", "buffers at any other address, such as a view into a larger tensor")
 
 
@@ -49,10 +52,11 @@ def advise(retries: Retries, failure: Result, smallest: Result) -> str:
     if failure.case.subject.is_solution:
         return ""
     retries.start_search()
-    declaration = next(_Advisor(retries, failure, smallest).declarations(), None)
+    advisor = _Advisor(retries, failure, smallest)
+    declaration = next(advisor.declarations(), None)
     if declaration is None:
         return ""
-    is_restriction = declaration.line.startswith("requires:")
+    is_restriction = declaration.line.startswith("requires:") and advisor.rules_out_the_failure(declaration.line)
     effect = (
         "this case is ruled out, and a sample of others pass"
         if is_restriction
@@ -69,12 +73,13 @@ class _Advisor:
         self._problem = smallest.case.problem
         self._failures = [smallest] if failure is smallest else [smallest, failure]
         self._main_sizes = [name for name in self._problem.size_names if name != self._problem.optional_size]
+        self._possible = self._subject.possible_declarations(self._problem)
+        self._declared = cache(self._subject.with_declaration)
+        self._ordinary_verdicts: dict[tuple[str, ...], Verdict] = {}
 
     def declarations(self) -> Iterator[Declaration]:
         """Yields the lines that work, those that say most about the cause first."""
-        for declaration in self._subject.possible_declarations(self._problem):
-            if self._fits_the_cause(declaration) and self._cures(declaration.line):
-                yield declaration
+        yield from self._of_the_subject()
         if self._subject.target.arch == "cpu":
             wave = self._subject.target.wave
             other = replace(self._subject, target=replace(self._subject.target, wave=32 if wave == 64 else 64))
@@ -89,32 +94,79 @@ class _Advisor:
         yield from self._multiples_of_sizes()
         yield from self._limits()
 
+    def rules_out_the_failure(self, line: str) -> bool:
+        declared = self._declared(line)
+        return declared is not None and bool(declared.objections(self._problem))
+
+    # The lines that the subject and its operator think of
+
+    def _of_the_subject(self) -> Iterator[Declaration]:
+        """A subject that ignores some sizes may need a line for each, alone or beside one of the others."""
+        fixed_sizes = [each for each in self._possible if each.fixes_a_size and self._fits_the_cause(each)]
+        if (needed := self._with_fixed_sizes([], fixed_sizes)) and self._cures(needed.line):
+            yield needed
+        for declaration in self._possible:
+            if declaration.fixes_a_size or not self._fits_the_cause(declaration):
+                continue
+            needed = declaration
+            if fixed_sizes and declaration.must_fail and not declaration.is_rounding:
+                needed = self._with_fixed_sizes([declaration], fixed_sizes)
+            if needed and self._cures(needed.line, telling_sizes=dict(declaration.telling_sizes)):
+                yield needed
+
+    def _with_fixed_sizes(self, lines: list[Declaration], fixed_sizes: Sequence[Declaration]) -> Declaration | None:
+        """Returns the lines with as few of `fixed_sizes` as one problem of unlike sizes needs, or None if it fails."""
+
+        def passes(declarations: Sequence[Declaration]) -> bool:
+            if not (declarations and self._retries.may_go_on):
+                return False
+            declared = self._declared(_together(declarations).line)
+            base = self._restated(declared, self._problem) if declared else None
+            case = self._case_of_sizes(declared, base, *_UNLIKE_SIZES) if declared and base else None
+            return case is not None and self._all_pass([case.with_options(data=("random",))])
+
+        needed = [*lines, *fixed_sizes]
+        if not passes(needed):
+            return None
+        for each in fixed_sizes:
+            if passes(fewer := [other for other in needed if other is not each]):
+                needed = fewer
+        return _together(needed)
+
     # Whether the failure has the cause that a line excuses
 
     def _fits_the_cause(self, declaration: Declaration) -> bool:
-        if not (declaration.must_fail or declaration.is_rounding):
+        if not (declaration.must_fail or declaration.is_rounding or declaration.is_about_values):
             return True
+        verdicts = (Verdict.WRONG, Verdict.FAULT, Verdict.RACE) if declaration.is_about_shapes else (Verdict.WRONG,)
         ordinary = self._ordinary_case
-        if ordinary is None or self._smallest.verdict is not Verdict.WRONG or not self._retries.may_go_on:
+        if ordinary is None or self._smallest.verdict not in verdicts or not self._retries.may_go_on:
             return False
         assert ordinary.plan
         usable = ordinary.problem.usable_data(ordinary.plan.contract)
-        for data in declaration.must_fail:
-            if (
-                data not in usable
-                or self._retries.run(ordinary.with_options(data=(data,))).verdict is not Verdict.WRONG
-            ):
-                return False
+        if not all(data in usable and self._ordinary_verdict((data,)) in verdicts for data in declaration.must_fail):
+            return False
+        if declaration.is_about_values and self._ordinary_verdict(ordinary.options.data) not in verdicts:
+            return False
         return not declaration.is_rounding or self._retries.pool.outcome_of(examine_rounding, ordinary).is_rounding
 
     @cached_property
     def _ordinary_case(self) -> Case | None:
-        sizes = dict.fromkeys(self._main_sizes, _ORDINARY_SIZE)
-        sizes |= dict.fromkeys(self._problem.essential_sizes, _ORDINARY_LENGTH)
-        problem = fit(self._subject, self._problem, Probe(within(self._problem.kept_small, sizes)))
+        return self._case_of_sizes(self._subject, self._problem, _ORDINARY_SIZE, _ORDINARY_LENGTH)
+
+    def _ordinary_verdict(self, data: tuple[str, ...]) -> Verdict:
+        assert self._ordinary_case
+        if data not in self._ordinary_verdicts:
+            self._ordinary_verdicts[data] = self._retries.run(self._ordinary_case.with_options(data=data)).verdict
+        return self._ordinary_verdicts[data]
+
+    def _case_of_sizes(self, subject: Subject, base: Operator, size: int, length: int) -> Case | None:
+        """Returns a case whose essential sizes are about `length`, and whose others are about `size`."""
+        sizes = dict.fromkeys(self._main_sizes, size) | dict.fromkeys(base.essential_sizes, length)
+        problem = fit(subject, base, Probe(within(base.kept_small, sizes)))
         if problem is None:
             return None
-        case = Case.of(problem, self._subject, replace(repeating_options(self._smallest), sanitize=False))
+        case = Case.of(problem, subject, replace(repeating_options(self._smallest), sanitize=False))
         return case if case.plan else None
 
     # Restrictions on the sizes
@@ -132,8 +184,7 @@ class _Advisor:
             for length in range(1, len(self._main_sizes) + 1)
             for names in itertools.combinations(self._main_sizes, length)
         ]
-        possible = self._subject.possible_declarations(self._problem)
-        assumptions = [each for each in possible if each.line.startswith("assume:")][:1]
+        assumptions = [each for each in self._possible if each.line.startswith("assume:")][:1]
         for assumption in (None, *assumptions):
             for names in groups:
                 yield from self._multiples(names, assumption)
@@ -144,9 +195,7 @@ class _Advisor:
         def declaration(unit: int) -> Declaration:
             line = "requires: " + " and ".join(f"{name} % {unit} == 0" for name in names)
             gives_up = f"every problem whose {' or '.join(names)} is not a multiple of {unit}"
-            if assumption:
-                return Declaration(f"{line}; {assumption.line}", f"{gives_up}, and {assumption.gives_up}")
-            return Declaration(line, gives_up)
+            return Declaration(line, gives_up).together_with(assumption) if assumption else Declaration(line, gives_up)
 
         if not self._retries.may_go_on:
             return
@@ -188,20 +237,22 @@ class _Advisor:
 
     def _may_cure(self, line: str) -> bool:
         """Returns False if one quick run shows that the line does not help."""
-        declared = self._subject.with_declaration(line)
-        problem = _restated(declared, self._problem) if declared else None
+        declared = self._declared(line)
+        problem = self._restated(declared, self._problem) if declared else None
         if declared is None or problem is None:
             return False
         case = Case.of(problem, declared, repeating_options(self._smallest))
         return self._all_pass([self._without_a_costly_sanitizer(case)])
 
-    def _cures(self, line: str, subject: Subject | None = None) -> bool:
-        declared = (subject or self._subject).with_declaration(line)
+    def _cures(self, line: str, subject: Subject | None = None, telling_sizes: Mapping[str, int] | None = None) -> bool:
+        if not self._retries.may_go_on:
+            return False
+        declared = subject.with_declaration(line) if subject else self._declared(line)
         if declared is None:
             return False
         retried = []
         for failure in self._failures:
-            problem = _restated(declared, failure.case.problem)
+            problem = self._restated(declared, failure.case.problem)
             if problem is None:
                 return False
             case = Case.of(problem, declared, repeating_options(failure))
@@ -214,8 +265,16 @@ class _Advisor:
         return (
             self._all_pass(retried)
             and self._all_pass(map(self._without_a_costly_sanitizer, on_all_data))
-            and self._all_pass(self._sample(declared, retried[0].problem), enough=_ENOUGH_CASES)
+            and self._all_pass(self._sample(declared, retried[0].problem, telling_sizes), enough=_ENOUGH_CASES)
         )
+
+    def _restated(self, declared: Subject, problem: Operator) -> Operator | None:
+        """Returns the nearest problem that the subject takes under its new header, which may name another form."""
+        before, form = _form_like(self._subject, problem), _form_like(declared, problem)
+        named = (*problem.settings, *forms.choices(type(problem)))
+        values = {name: value for name, value in form.items() if name in named or value != before.get(name)}
+        restated = with_scalars(problem, **values)
+        return repair(declared, restated) if restated else None
 
     @cached_property
     def _needs_sanitizer(self) -> bool:
@@ -232,11 +291,12 @@ class _Advisor:
         is_costly = case.plan is not None and case.options.sanitize and _seconds(case) > _CHEAP_SANITIZER_SECONDS
         return case.with_options(sanitize=False) if is_costly else case
 
-    def _sample(self, declared: Subject, base: Operator) -> Iterator[Case]:
+    def _sample(self, declared: Subject, base: Operator, telling_sizes: Mapping[str, int] | None) -> Iterator[Case]:
         """Yields other cases. Multiples of the base come first, since a large tile would make all random ones alike."""
         options: Options = replace(repeating_options(self._smallest), page_align="both", sanitize=self._needs_sanitizer)
         rng = np.random.default_rng(options.seed)
-        probes = [Probe({name: size * factor}) for factor in (2, 3) for name, size in base.sizes().items()]
+        probes = [Probe(telling_sizes)] if telling_sizes else []
+        probes += [Probe({name: size * factor}) for factor in (2, 3) for name, size in base.sizes().items()]
         for probe in itertools.islice(random_probes(type(base), rng, _LARGEST_SAMPLE_SIZE), _SAMPLE_CASES):
             probes.append(probe if rng.random() < 0.5 else Probe(probe.sizes))
         for probe in probes:
@@ -258,12 +318,12 @@ class _Advisor:
         return passed > 0
 
 
-def _restated(declared: Subject, problem: Operator) -> Operator | None:
-    """Returns the nearest problem that the subject takes under its new header, which may name another algorithm."""
-    form = next((form for form in declared.forms() if form["dtype"] == problem.dtype), {})
-    named = (*problem.settings, *forms.choices(type(problem)))
-    restated = with_scalars(problem, **{name: value for name, value in form.items() if name in named})
-    return repair(declared, restated) if restated else None
+def _together(declarations: Sequence[Declaration]) -> Declaration:
+    return reduce(Declaration.together_with, declarations)
+
+
+def _form_like(subject: Subject, problem: Operator) -> Mapping[str, Any]:
+    return next((form for form in subject.forms() if form["dtype"] == problem.dtype), {})
 
 
 def _seconds(case: Case) -> float:

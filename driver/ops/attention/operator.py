@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import ClassVar
 
+from ...core.built_in_values import fixed_size
 from ...core.errors import InputError
 from ...core.fields import number, size, switch
 from ...core.form_fields import layouts
@@ -132,9 +133,14 @@ class Attention(Operator, name="attention"):
     # Meeting a subject
 
     def declarations_for(self, interface: Interface, contract: Contract) -> list[Declaration]:
-        always_causal = [] if "causal" in interface.scalars else [_ALWAYS_CAUSAL]
         on_matrix_units = self.narrower_compute_declaration(TF32, contract) if self.dtype == F32 else []
-        return [*always_causal, *on_matrix_units, *super().declarations_for(interface, contract)]
+        declarations = [*on_matrix_units, *super().declarations_for(interface, contract)]
+        if "seq_k" in interface.implied:
+            declarations.append(fixed_size("seq_k", "seq_q"))
+        if "causal" in interface.scalars:
+            return declarations
+        layouts = [each for each in declarations if each.line.startswith("layout:")]
+        return [_ALWAYS_CAUSAL, *declarations, *(each.together_with(_ALWAYS_CAUSAL) for each in layouts)]
 
     # The battery
 

@@ -119,6 +119,12 @@ class Conv(Operator, name="conv"):
         "out_w": "q ow wo wout",
         "fil_h": "r kh fh kernelh",
         "fil_w": "s kw fw kernelw",
+        "in_d": "d id di depth",
+        "fil": "kernel kernelsize ksize filtersize",
+        "pad": "padding paddings pads",
+        "stride": "strides",
+        "dilation": "dilations",
+        "out_pad": "outpadding outputpadding",
     }
 
     def __post_init__(self) -> None:

@@ -7,7 +7,7 @@ other kernel, its pointers and its header fix one value.
 from typing import Any
 
 from ...core.errors import InputError
-from ...core.interface import Interface
+from ...core.interface import Declaration, Interface
 from ...refs.dtypes import BF16, F16, FP8, DType
 
 SCALE_KINDS = ("none", "tensor", "vector", "block", "tile")
@@ -27,6 +27,11 @@ SWITCHES = {
 }
 """Each feature, with the name by which a kernel asks for its value."""
 _WHEN_ON = {"scale_a": "vector", "scale_b": "vector", "scale_d": True, "bias": True, "activation": "silu"}
+_USUAL_SCALES = (
+    *(("vector", "vector"), ("vector", "tensor"), ("tensor", "vector")),
+    *(("block", "tile"), ("block", "block"), ("tile", "tile")),
+)
+"""For A and for B, the most usual first."""
 
 
 def may_be_mixed(a: DType, b: DType) -> bool:
@@ -63,6 +68,22 @@ def switched_on(interface: Interface) -> dict[str, Any]:
     """Returns a value other than "off" for each feature that a kernel has a switch for."""
     taken = values_taken(interface)
     return {name: value for name, value in _WHEN_ON.items() if name not in taken}
+
+
+def scale_declarations(interface: Interface) -> list[Declaration]:
+    """Returns the `scales` lines that a kernel may lack, if it takes scales and does not say of which kind."""
+    taken = values_taken(interface)
+    present = [at for at, name in enumerate(("scale_a", "scale_b")) if taken.get(name) == ("tensor",)]
+    if "scales" in dict(interface.own_lines):
+        return []
+    lines = dict.fromkeys(" ".join(dict.fromkeys(kinds[at] for at in present)) for kinds in _USUAL_SCALES)
+    several_blocks = tuple((name, SCALE_BLOCK + 8) for name in "mnk")
+    gives_up = "one scale for the whole of a matrix"
+    return [
+        Declaration(f"scales: {words}", gives_up, ("random",), is_about_shapes=True, telling_sizes=several_blocks)
+        for words in lines
+        if words not in ("", "tensor")
+    ]
 
 
 def _scale_kinds(words: tuple[str, ...]) -> tuple[str, str]:

@@ -263,11 +263,14 @@ class Gemm(Product, name="gemm"):
             declarations += self.narrower_compute_declaration(FP8_PROMOTED, contract)
             gives_up = "the accuracy of long sums: each may then keep only 14 bits, from its first term to its last"
             declarations.append(Declaration(f"compute: {FP8_FAST}", gives_up))
+        activations = []
         if self.is_fused and len(fusion.values_taken(interface).get("activation", ())) == 1:
             current = self.activation or "none"
             gives_up = f"the activation {current}"
-            declarations[:0] = [Declaration(f"activation: {word}", gives_up) for word in ACTIVATIONS if word != current]
-        return declarations
+            activations = [Declaration(f"activation: {word}", gives_up) for word in ACTIVATIONS if word != current]
+        scales = fusion.scale_declarations(interface)
+        both = [first.together_with(each) for first in scales[:1] for each in activations]
+        return [*scales[:1], *activations, *scales[1:], *both, *declarations]
 
     # The battery
 

@@ -51,6 +51,7 @@ class BatchNorm(Norm, name="bnorm"):
         "beta": "bias",
         "dbeta": "dbias",
     }
+    flattened_size = "spatial"
     essential_sizes = ("n",)
     batch_size = "n"
     independent = ("c",)

@@ -36,6 +36,7 @@ class GroupNorm(Norm, name="groupnorm"):
     optional = ("weight", "bias", "mean", "rstd")
     fixed_types: ClassVar = {"weight": "weight_dtype", "bias": "weight_dtype", "mean": "f32", "rstd": "f32"}
     other_names: ClassVar = {"gamma": "weight", "beta": "bias"}
+    flattened_size = "spatial"
     essential_sizes = ("spatial",)
     batch_size = "n"
     scaled_sizes = ("n", "c", "spatial")

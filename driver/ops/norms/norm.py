@@ -148,6 +148,7 @@ class Norm(Operator):
 class RowNorm(Norm):
     """rmsnorm and layernorm, whose x is [rows, cols]."""
 
+    flattened_size = "rows"
     constraints = ("cols > 0",)
 
     def rows_shape(self) -> tuple[int, int]:

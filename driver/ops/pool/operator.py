@@ -109,6 +109,10 @@ class Pool(Operator, name="pool"):
         "out_w": "ow pooledwidth outputwidth",
         "win_h": "kh kernelh",
         "win_w": "kw kernelw",
+        "in_d": "d depth id inputdepth",
+        "win": "k kernel kernelsize ksize poolsize window windowsize",
+        "pad": "padding paddings pads",
+        "stride": "strides",
     }
 
     def __post_init__(self) -> None:

@@ -63,6 +63,7 @@ class Reduce(Operator, name="reduce"):
     constraints = ("length > 0",)
     operation_count = "outer * length * inner"
     optional_size = "inner"
+    flattened_size = "outer"
     essential_sizes = ("length",)
 
     examples = (

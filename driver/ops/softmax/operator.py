@@ -98,6 +98,7 @@ class Softmax(FoldedOperator, name="softmax"):
     directions = ("forward", "backward")
     size_names = ("outer", "length", "inner")
     optional_size = "inner"
+    flattened_size = "outer"
     essential_sizes = ("length",)
     tensor_defaults: ClassVar = {"n": 100, "c": 3, "h": 32, "w": 32, "mode": "channel", "layout": "NCHW"}
     folded_defaults: ClassVar = {"outer": 100, "length": 1000, "inner": 1}

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from ...core import built_in_values
 from ...core.errors import InputError
 from ...core.interface import Declaration
 from ...core.kernel_file import KernelFile
@@ -16,6 +17,7 @@ from ...core.plan import Plan
 from ...core.subject import Refusal, Subject
 from ...ops import OPERATORS
 from ...refs.dtypes import DType
+from ...source.constants import real_constants
 from ...source.kernel import Kernel, load_kernel, may_take
 from . import binding
 
@@ -85,7 +87,9 @@ class KernelSubject(Subject):
         return binding.plan(self._kernel, problem)
 
     def possible_declarations(self, problem: Operator) -> Sequence[Declaration]:
-        return problem.declarations_for(self._kernel.variants[0], self._kernel.contract)
+        interface = self._kernel.variants[0]
+        numbers = built_in_values.numbers(problem, interface, real_constants(self._kernel.code.source))
+        return [*problem.declarations_for(interface, self._kernel.contract), *numbers]
 
     def with_declaration(self, line: str) -> Subject | None:
         declared = replace(self, file=self.file.with_header_line(line))

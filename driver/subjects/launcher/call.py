@@ -1,18 +1,20 @@
 """One call of a launcher on one problem: its arguments, and making it."""
 
 import struct
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
 
+from ...core import per_axis
 from ...core.buffer import Buffer, Role
 from ...core.errors import InputError
 from ...core.interface import Number
 from ...core.observation import Finding
 from ...core.plan import Argument, Program
 from ...core.subject import Refusal
+from ...core.tensor_axes import TensorAxes
 from ...devices import arguments
 from ...devices.host.addresses import Region
 from ...devices.host.recorder import Recorder
@@ -27,14 +29,15 @@ _PAGE_BYTES = 4096
 class TensorArgument:
     buffer: str | None
     """None for a tensor that is not there."""
-    axes: tuple[int, ...] = ()
-    """Those of the buffer that the tensor has, in order."""
-
-    def shape_in(self, buffer: Buffer) -> tuple[int, ...]:
-        return tuple(buffer.shape[axis] for axis in self.axes)
+    axes: TensorAxes
 
 
-Passed: TypeAlias = Argument | TensorArgument | Passing
+@dataclass(frozen=True)
+class ListArgument:
+    numbers: tuple[Argument, ...]
+
+
+Passed: TypeAlias = Argument | TensorArgument | ListArgument | Passing
 """One argument. A stream and a default argument need no more than their `Passing`."""
 
 
@@ -48,7 +51,7 @@ class Call:
     """The problem is in f64."""
 
     def bound_buffers(self) -> list[str]:
-        passed = (each for each in (*self.arguments, *self.results) if not isinstance(each, Passing))
+        passed = (each for each in (*self.arguments, *self.results) if isinstance(each, Argument | TensorArgument))
         return [each.buffer for each in passed if each.buffer]
 
     def received_scalars(self, recorder: Recorder) -> dict[str, Number]:
@@ -70,13 +73,29 @@ class Call:
         """Returns what the launcher asked for, and what its end says. Each buffer comes with its real address."""
         recording = recorder.new_recording(device, self._callers_stream(strict), strict=strict)
         placed = {}
-        for name in dict.fromkeys(each.buffer for each in self.arguments if not isinstance(each, Passing)):
+        passed = (each for each in self.arguments if isinstance(each, Argument | TensorArgument))
+        for name in dict.fromkeys(each.buffer for each in passed):
             if name:
                 buffer, address = buffers[name]
                 region = Region(name, buffer.nbytes, is_callers=True)
                 placed[name] = buffer, recording.memory.add(region, address % _PAGE_BYTES)
+        recording.remarks += self._short_lists()
         packed = [self._pack(*each, placed) for each in zip(self.arguments, recorder.parameters, strict=True)]
-        return recording, recorder.call(recording, packed, seconds)
+        reason = recorder.call(recording, packed, seconds)
+        if isinstance(reason, Refusal) and (remark := next(self._short_lists(), "")):
+            reason = replace(reason, text=f"{reason.text}. {remark}")
+        return recording, reason
+
+    def _short_lists(self) -> Iterator[str]:
+        """Yields a remark on each list that has the number of only one spatial axis."""
+        for each in self.arguments:
+            if isinstance(each, ListArgument) and len(each.numbers) == 1:
+                (number,) = each.numbers
+                if stem := per_axis.stem_of(number.scalar or ""):
+                    yield (
+                        f"'{number.name}' is a list of one number, {number.scalar}. "
+                        f"For one along each axis, say 'bind: {number.name} = {stem}'."
+                    )
 
     def _callers_stream(self, strict: bool) -> int | None:
         """PyTorch's current stream is the default one in most programs, but a library cannot count on that."""
@@ -90,22 +109,27 @@ class Call:
         """Returns the bytes of one argument, as host/call.h reads them."""
         if isinstance(argument, Passing):
             return struct.pack("q", GIVEN_STREAM) if argument is Passing.STREAM else b""
+        if isinstance(argument, ListArgument):
+            return b"".join(self._pack_number(number, kind) for number in argument.numbers)
         if isinstance(argument, Argument) and argument.value is not None:
-            if kind == "x":
-                raise InputError(
-                    f"'{argument.name}' is a {argument.declared}, which cannot be made from a number. "
-                    "Fill it in a launcher of your own, which calls this one"
-                )
-            return arguments.pack_value(self._narrowed(argument, kind), kind)
+            return self._pack_number(argument, kind)
         if argument.buffer is None:
             return b""
         buffer, address = placed[argument.buffer]
         if isinstance(argument, TensorArgument):
-            strides = [buffer.strides[axis] for axis in argument.axes]
-            numbers = [address, ord(arguments.letter_of(buffer.dtype)), *argument.shape_in(buffer), *strides]
+            shape, strides = argument.axes.shape_in(buffer), argument.axes.strides_in(buffer)
+            numbers = [address, ord(arguments.letter_of(buffer.dtype)), *shape, *strides]
             return struct.pack(f"{len(numbers)}q", *numbers)
         dtype = None if buffer.role is Role.SCRATCH else buffer.dtype
         return arguments.pack_pointer(argument, kind, (address + argument.offset) % 2**64, dtype)
+
+    def _pack_number(self, argument: Argument, kind: str) -> bytes:
+        if kind == "x":
+            raise InputError(
+                f"'{argument.name}' is a {argument.declared}, which cannot be made from a number. "
+                "Fill it in a launcher of your own, which calls this one"
+            )
+        return arguments.pack_value(self._narrowed(argument, kind), kind)
 
     def _narrowed(self, argument: Argument, kind: str) -> Argument:
         """PyTorch passes every real number as a double, which a launcher for narrower data hands on as a float."""

@@ -1,36 +1,86 @@
-"""What a launcher's signature leaves open, found by trial: the outputs that it returns, and the types that it takes."""
+"""What a launcher's signature leaves open, found by trial: its tensors' dimensions, its results and its types."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple, TypeAlias
 
+from ...core.errors import InputError
 from ...core.fitting import repair
 from ...core.interface import Interface
 from ...core.operator import Operator
 from ...core.plan import Plan
+from ...core.returned import Returned, outputs_for
 from ...core.subject import Refusal, Subject
-from ...core.tensor_axes import shown_axes
+from ...core.target import Target
+from ...core.tensor_axes import further_axes, other_dims
 from ...devices import arguments
-from ...source.kernel import Kernel
+from ...source.kernel import Kernel, naming_the_file
 from ...source.launcher import LauncherSource
 from ..kernel import binding
-from .call import TensorArgument
-from .running import fits
 from .trials import Trial, Trials
 
 _WHOLE_TILE = 64
 
+_Accepted: TypeAlias = dict[Interface, tuple[Operator, Trial]]
+"""For each interface that the launcher does not refuse, a small problem with its trial."""
 
-def describe(source: LauncherSource, trials: Trials) -> Kernel:
-    """Returns the launcher with its results bound, and with only the types that it takes."""
-    results = source.declared_results()
-    required, optional = source.unnamed_outputs()
-    is_guess = source.returns_tensors and not results
-    described = source.described(required if is_guess else results)
-    if is_guess and (accepted := _accepted(trials, described)):
-        described = source.described(_results(described, *next(iter(accepted.values())), required, optional))
+
+class Discovered(NamedTuple):
+    trials: Trials
+    described: Kernel
+    results: Sequence[str | None]
+    """The output that each tensor which it returns is."""
+
+
+def discover(source: LauncherSource, target: Target) -> Discovered:
+    """Returns the launcher with its results bound, and with only the dimensions and the types that it takes."""
+    found = _as_declared(source, target)
+    is_in_usual_order = source.returns_tensors and not source.declared_results()
+    if not (is_in_usual_order or source.takes_tensors or source.has_open_types):
+        return found
+    found, accepted = _with_accepted_shapes(found, target)
+    if not accepted:
+        return found
+    trials, described, results = found
+    if is_in_usual_order and (returned := _results(found, *next(iter(accepted.values())))) != results:
+        results, described = returned, trials.source.described(returned)
+        accepted = _accepted(Discovered(trials, described, results))
     if source.has_open_types:
-        return replace(described, variants=tuple(_types_taken(trials, described)) or described.variants)
-    return described
+        described = replace(described, variants=tuple(_types_taken(described, accepted)) or described.variants)
+    return Discovered(trials, described, results)
+
+
+def _as_declared(source: LauncherSource, target: Target) -> Discovered:
+    results = source.declared_results() or (source.unnamed_outputs()[0] if source.returns_tensors else [])
+    return Discovered(Trials(source, target), source.described(results), results)
+
+
+def _with_accepted_shapes(usual: Discovered, target: Target) -> tuple[Discovered, _Accepted]:
+    """Returns the launcher with the operator's own axes or, if it refuses those, with the dimensions that it takes."""
+    source, described = usual.trials.source, usual.described
+    if not source.takes_tensors or source.tensor_dims is not None:
+        return usual, _accepted(usual)
+    if accepted := _accepted(usual, searches=False):
+        return usual, accepted
+
+    problem = source.closest_problem
+    further = further_axes(problem, described.named, described.requires)
+    lines = [each.line for each in (*other_dims(problem, described.named), further) if each]
+    others = {line: _as_declared(source.with_line(line), target) for line in lines}
+    # A search for sizes is slow. It comes before whole tiles in other shapes, whose factors could pass a check by luck.
+    taken = [line for line in lines if _accepted(others[line], searches=False, whole_tiles=False)]
+    if not taken and (accepted := _accepted(usual)):
+        return usual, accepted
+    taken = taken or [line for line in lines if _accepted(others[line], searches=False)]
+    taken = taken or [line for line in lines if _accepted(others[line])]
+    if not taken:
+        return usual, {}
+    if further and further.line in taken[1:]:
+        raise InputError(
+            f"{described.file}: it takes only tensors with a further axis. Say '{taken[0]}' if that is a part of "
+            f"{problem.flattened_size}, or else '{further.line}'"
+        )
+    return others[taken[0]], _accepted(others[taken[0]])
 
 
 @dataclass(frozen=True)
@@ -55,11 +105,12 @@ class _Candidate(Subject):
         return self.trials.objections(self.described, problem)
 
 
-def _accepted(trials: Trials, described: Kernel) -> dict[Interface, tuple[Operator, Trial]]:
-    """Returns, for each interface that the launcher does not refuse, a small problem with its trial.
+def _accepted(found: Discovered, *, searches: bool = True, whole_tiles: bool = True) -> _Accepted:
+    """Tries a small problem, then one of whole tiles, and then searches for sizes.
 
-    Most launchers refuse most types, so there is a search for sizes only while no interface has been accepted.
+    Most launchers refuse most types, so there is a search only while no interface has been accepted.
     """
+    trials, described, _ = found
     operator = described.operator
     alone = {interface: replace(described, variants=(interface,)) for interface in described.variants}
 
@@ -71,7 +122,7 @@ def _accepted(trials: Trials, described: Kernel) -> dict[Interface, tuple[Operat
         trial = trials.of(alone[interface], problem) if problem else None
         return (problem, trial) if problem and trial and not isinstance(trial.answer, Refusal) else None
 
-    def each_with(*choices: Mapping[str, int]) -> dict[Interface, tuple[Operator, Trial]]:
+    def each_with(*choices: Mapping[str, int]) -> _Accepted:
         accepted = {}
         for interface in alone:
             if found := next(filter(None, (attempt(interface, sizes, searches=False) for sizes in choices)), None):
@@ -79,44 +130,34 @@ def _accepted(trials: Trials, described: Kernel) -> dict[Interface, tuple[Operat
         return accepted
 
     small = operator.from_fields(operator.forms_for(described.variants[0])[0]).small_sizes()
-    whole_tiles = {name: size if size == 1 else _WHOLE_TILE for name, size in small.items()}
-    if accepted := each_with(small, whole_tiles):
+    tiled = {name: size if size == 1 else _WHOLE_TILE for name, size in small.items()}
+    accepted = each_with(small, tiled) if whole_tiles else each_with(small)
+    if accepted or not searches:
         return accepted
     first = next(filter(None, (attempt(interface, small, searches=True) for interface in alone)), None)
     return each_with(first[0].sizes()) if first else {}
 
 
-def _results(
-    described: Kernel, problem: Operator, trial: Trial, required: list[str], optional: list[str]
-) -> list[str | None]:
-    """Returns the output that each returned tensor is. They are in the operator's order, if their shapes allow."""
+def _results(found: Discovered, problem: Operator, trial: Trial) -> Sequence[str | None]:
+    """Returns the output that each returned tensor is."""
+    trials, described, results = found
     recording = trial.recording
     if recording is None or recording.is_unfinished or not recording.results:
-        return [*required]
-    axes = shown_axes(problem, described.named)
-    buffers = {buffer.name: buffer for buffer in problem.buffers()}
-    names: list[str | None] = [None] * len(recording.results)
-    # A launcher often returns a tensor that it was given, and has filled in.
-    new = {
-        at: each
-        for at, each in enumerate(recording.results)
-        if each and not (each.first and each.first.region.is_callers)
-    }
-    for name in (*required, *optional):
-        fitting = [at for at, each in new.items() if fits(each, TensorArgument(name, axes[name]), buffers[name])]
-        if candidates := fitting or (list(new) if name in required else []):
-            names[candidates[0]] = name
-            del new[candidates[0]]
-    return names
+        return results
+    returned = [
+        Returned(each.shape, each.dtype, bool(each.first and each.first.region.is_callers)) if each else None
+        for each in recording.results
+    ]
+    with naming_the_file(described.file, described.operator):
+        return outputs_for(returned, problem, trials.shown(described, problem), *trials.source.unnamed_outputs())
 
 
-def _types_taken(trials: Trials, described: Kernel) -> Iterator[Interface]:
+def _types_taken(described: Kernel, trials_by_type: _Accepted) -> Iterator[Interface]:
     """Yields the interfaces that the launcher takes.
 
     One that refuses some type is held to all the others. One that never looks at types takes a tensor as whatever its
     kernel does, so it is given only the types that its kernels' pointers have, and one type for each kernel.
     """
-    trials_by_type = _accepted(trials, described)
     looks_at_types = {each.dtype for each in trials_by_type} != {each.dtype for each in described.variants}
     seen: list[object] = []
     taken: list[Interface] = []

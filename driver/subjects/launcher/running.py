@@ -6,12 +6,13 @@ from functools import lru_cache
 
 import numpy as np
 
-from ...core.buffer import Buffer, Extent
+from ...core.buffer import Extent
 from ...core.errors import CompileError, UnsupportedError
 from ...core.interface import Number
 from ...core.observation import Finding, KernelFailure, Observation, Verdict
 from ...core.operator import Operator
 from ...core.plan import Conditions, DeviceTensor, Plan, Program, Runnable
+from ...core.returned import Returned, expected
 from ...core.subject import Refusal
 from ...core.target import Target
 from ...devices.base import Job
@@ -123,23 +124,13 @@ class _Calls(ProgramRunnable):
         return recording, replay
 
 
-def fits(result: TensorView, output: TensorArgument, buffer: Buffer) -> bool:
-    """Returns whether a tensor can be this output. It may be flat, and may have more or fewer axes of 1."""
-    shape = [size for size in result.shape if size != 1]
-    is_same_shape = shape in ([size for size in output.shape_in(buffer) if size != 1], [buffer.count])
-    return is_same_shape and result.dtype == buffer.dtype
-
-
 def _deliver(replay: Replay, result: TensorView | None, output: TensorArgument, tensor: DeviceTensor) -> None:
     """Puts a tensor that the launcher returned in the place of its output."""
     buffer = tensor.extent.buffer
-    if result is None or not fits(result, output, buffer):
-        given = _described(result.shape, result.dtype) if result else "no tensor"
-        wanted = _described(output.shape_in(buffer), buffer.dtype)
-        raise KernelFailure(Finding(Verdict.WRONG, f"it returns {given} for {buffer.name}, which is {wanted}"))
-    values = replay.values(result).reshape(output.shape_in(buffer))
-    tensor.write(values.transpose(np.argsort(output.axes)).reshape(buffer.shape))
-
-
-def _described(shape: Sequence[int], dtype: object) -> str:
-    return f"{' x '.join(map(str, shape)) or 'one'} {dtype}"
+    given = Returned(result.shape, result.dtype) if result else None
+    if not (result and given and given.fits(buffer, output.axes)):
+        wanted = expected(buffer, output.axes)
+        reason = f"it returns {given or 'no tensor'} for {buffer.name}, which is {wanted}"
+        raise KernelFailure(Finding(Verdict.WRONG, reason))
+    values = replay.values(result).reshape(output.axes.flat_shape_in(buffer))
+    tensor.write(values.transpose(np.argsort(output.axes.axes)).reshape(buffer.shape))

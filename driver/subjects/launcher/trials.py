@@ -1,5 +1,6 @@
 """Calling a launcher with no device, to learn what it would do with a problem."""
 
+import itertools
 import struct
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -12,7 +13,7 @@ from ...core.operator import Operator
 from ...core.plan import WORKSPACE, Argument, Launch, Plan
 from ...core.subject import Obstacle, Refusal
 from ...core.target import Target
-from ...core.tensor_axes import shown_axes
+from ...core.tensor_axes import TensorAxes, shown_tensors
 from ...devices import arguments
 from ...devices.host.addresses import Data
 from ...devices.host.recorder import KernelInstance, Recorder
@@ -20,7 +21,7 @@ from ...devices.host.recording import Recording
 from ...source.kernel import Kernel
 from ...source.launcher import HostSide, LauncherSource, Macros, Passing
 from ..kernel import binding
-from .call import Call, Passed, TensorArgument
+from .call import Call, ListArgument, Passed, TensorArgument
 from .device_code import BYTE_TRANSFER, DeviceCode, chosen_instances, device_code
 from .running import LauncherPlan, UncompiledPlan
 
@@ -39,13 +40,13 @@ class Trial:
 
 class Trials:
     def __init__(self, source: LauncherSource, target: Target) -> None:
-        self._source = source
+        self.source = source
         self._target = target
         self._seconds = _SECONDS
         self._lock = threading.Lock()  # A battery is chosen on one thread while another shrinks a failure.
         self._host = lru_cache(16)(self._compile_host)
         self._device_code = lru_cache(64)(self._make_device_code)
-        self._axes: dict[object, Mapping[str, tuple[int, ...]]] = {}
+        self._axes: dict[object, Mapping[str, TensorAxes]] = {}
         self.of: Callable[[Kernel, Operator], Trial] = lru_cache(4096)(self._try)
         """Returns the trial of a problem."""
 
@@ -94,7 +95,7 @@ class Trials:
         return [answer] if isinstance(answer, Refusal) and answer.obstacle is Obstacle.REFUSED else []
 
     def _compile_host(self, entry: str, macros: Macros) -> tuple[HostSide, Recorder | CompileError]:
-        host = self._source.host_side(entry, macros)
+        host = self.source.host_side(entry, macros)
         try:
             return host, Recorder(host.program, self._target)
         except CompileError as error:
@@ -102,30 +103,33 @@ class Trials:
 
     def _make_device_code(self, entry: str, macros: Macros, instances: tuple[KernelInstance, ...]) -> DeviceCode:
         host, _ = self._host(entry, macros)
-        return device_code(self._source, host.program.label, host.code, macros, instances)
+        return device_code(self.source, host.program.label, host.code, macros, instances)
 
     def _call(self, host: HostSide, described: Kernel, problem: Operator, bound: tuple[Argument, ...]) -> Call:
         """`bound` has an argument for each parameter that is bound by name, and then one for each result."""
 
         def tensor(argument: Argument) -> TensorArgument:
             if argument.buffer in (None, WORKSPACE):
-                return TensorArgument(argument.buffer, (0,))
-            return TensorArgument(argument.buffer, self._shown_axes(described, problem)[argument.buffer or ""])
+                return TensorArgument(argument.buffer, TensorAxes((0,)))
+            return TensorArgument(argument.buffer, self.shown(described, problem)[argument.buffer or ""])
 
-        waiting = iter(bound)
+        waiting, list_lengths = iter(bound), iter(self.source.list_lengths)
         passed: list[Passed] = []
-        for how in self._source.passing:
+        for how in self.source.passing:
             if how is Passing.PLAIN:
                 passed.append(next(waiting))
+            elif how is Passing.LIST:
+                passed.append(ListArgument(tuple(itertools.islice(waiting, next(list_lengths)))))
             else:
                 passed.append(tensor(next(waiting)) if how is Passing.TENSOR else how)
         return Call(host.program, tuple(passed), tuple(map(tensor, waiting)), is_double=problem.dtype.part.size == 8)
 
-    def _shown_axes(self, described: Kernel, problem: Operator) -> Mapping[str, tuple[int, ...]]:
+    def shown(self, described: Kernel, problem: Operator) -> Mapping[str, TensorAxes]:
+        """Returns the axes of each buffer as a tensor."""
         words = tuple(value for value in problem.fields().values() if isinstance(value, str | bool))
-        key = (described, type(problem), words, tuple(len(buffer.shape) for buffer in problem.buffers()))
+        key = (described.named, type(problem), words, tuple(len(buffer.shape) for buffer in problem.buffers()))
         if key not in self._axes:
-            self._axes[key] = shown_axes(problem, described.named)
+            self._axes[key] = shown_tensors(problem, described.named, self.source.tensor_dims)
         return self._axes[key]
 
 

@@ -164,6 +164,19 @@ template <typename T> struct remove_reference<T&&> { using type = T; };
 template <typename T> struct remove_pointer { using type = T; };
 template <typename T> struct remove_pointer<T*> { using type = T; };
 template <typename T> struct decay : remove_cv<typename remove_reference<T>::type> {};
+template <typename T> struct make_signed;
+template <typename T> struct make_unsigned;
+#define HIPDRIVER_SIGNS(T)                                                      \
+    template <> struct make_signed<signed T> { using type = signed T; };        \
+    template <> struct make_signed<unsigned T> { using type = signed T; };      \
+    template <> struct make_unsigned<signed T> { using type = unsigned T; };    \
+    template <> struct make_unsigned<unsigned T> { using type = unsigned T; };
+HIPDRIVER_SIGNS(char) HIPDRIVER_SIGNS(short) HIPDRIVER_SIGNS(int) HIPDRIVER_SIGNS(long) HIPDRIVER_SIGNS(long long)
+#undef HIPDRIVER_SIGNS
+template <> struct make_signed<char> : make_signed<signed char> {};
+template <> struct make_unsigned<char> : make_unsigned<signed char> {};
+template <typename T> struct make_signed<const T> { using type = const typename make_signed<T>::type; };
+template <typename T> struct make_unsigned<const T> { using type = const typename make_unsigned<T>::type; };
 
 template <bool V> using bool_constant = integral_constant<bool, V>;
 template <bool Test, typename T = void> using enable_if_t = typename enable_if<Test, T>::type;
@@ -173,6 +186,8 @@ template <typename T> using remove_cv_t = typename remove_cv<T>::type;
 template <typename T> using remove_reference_t = typename remove_reference<T>::type;
 template <typename T> using remove_pointer_t = typename remove_pointer<T>::type;
 template <typename T> using decay_t = typename decay<T>::type;
+template <typename T> using make_signed_t = typename make_signed<T>::type;
+template <typename T> using make_unsigned_t = typename make_unsigned<T>::type;
 template <typename...> using void_t = void;
 template <typename A, typename B> constexpr bool is_same_v = is_same<A, B>::value;
 template <typename T> constexpr bool is_floating_point_v = is_floating_point<T>::value;

@@ -5,7 +5,7 @@
 
 namespace hipdriver::host {
 
-// How a parameter or a result of one type passes. tensor.h adds PyTorch's types.
+// How a parameter or a result of one type passes. pytorch/extension.h adds PyTorch's types.
 template <typename T, typename = void> struct Passing {
     static constexpr int64_t KIND = kind_of<T>();
 
@@ -18,6 +18,22 @@ template <typename T, typename = void> struct Passing {
 
     static void report(const T& value) {
         if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) ask("status", Place(), {int64_t(value), std::is_same_v<T, bool>, std::is_same_v<T, Error>});
+    }
+};
+
+template <typename T> struct Passing<std::vector<T>> {
+    static constexpr int64_t KIND = kind_of<T>();
+
+    static std::vector<T> read(const std::string& bytes) {
+        std::vector<T> values;
+        for (size_t at = 0; at < bytes.size(); at += sizeof(T)) values.push_back(Passing<T>::read(bytes.substr(at, sizeof(T))));
+        return values;
+    }
+
+    // A list of numbers is no status.
+    static void report(const std::vector<T>& values) {
+        if constexpr (std::is_class_v<T>)
+            for (const T& each : values) Passing<T>::report(each);
     }
 };
 

@@ -12,6 +12,7 @@ typedef Direction API(MemcpyKind);
 typedef FunctionAttribute API(FuncAttribute);
 typedef FunctionAttributes API(FuncAttributes);
 typedef CaptureStatus API(StreamCaptureStatus);
+typedef MemoryType API(MemoryType);
 
 constexpr Error API(Success) = SUCCESS, API(ErrorInvalidValue) = INVALID_VALUE, API(ErrorMemoryAllocation) = OUT_OF_MEMORY,
                 API(ErrorOutOfMemory) = OUT_OF_MEMORY, API(ErrorInvalidConfiguration) = INVALID_CONFIGURATION,
@@ -23,6 +24,11 @@ constexpr FunctionAttribute API(FuncAttributeMaxDynamicSharedMemorySize) = MAX_D
 constexpr CachePreference API(FuncCachePreferNone) = PREFER_NONE, API(FuncCachePreferShared) = PREFER_SHARED, API(FuncCachePreferL1) = PREFER_L1,
                           API(FuncCachePreferEqual) = PREFER_EQUAL;
 constexpr CaptureStatus API(StreamCaptureStatusNone) = NOT_CAPTURING, API(StreamCaptureStatusActive) = CAPTURING;
+constexpr MemoryType API(MemoryTypeUnregistered) = UNREGISTERED, API(MemoryTypeHost) = ON_HOST, API(MemoryTypeDevice) = ON_DEVICE,
+                     API(MemoryTypeManaged) = MANAGED;
+constexpr Limit API(LimitStackSize) = STACK_SIZE, API(LimitPrintfFifoSize) = PRINTF_SIZE, API(LimitMallocHeapSize) = HEAP_SIZE;
+constexpr BankSize API(SharedMemBankSizeDefault) = BANK_DEFAULT, API(SharedMemBankSizeFourByte) = BANK_FOUR_BYTES,
+                   API(SharedMemBankSizeEightByte) = BANK_EIGHT_BYTES;
 constexpr unsigned API(StreamNonBlocking) = 1, API(HostAllocDefault) = 0, API(OccupancyDefault) = 0;
 constexpr unsigned API(EventDefault) = 0, API(EventBlockingSync) = 1, API(EventDisableTiming) = 2;
 constexpr int API(SharedmemCarveoutMaxShared) = 100;
@@ -44,6 +50,9 @@ inline Error API(GetDeviceProperties)(Properties* properties, int) { return *pro
 inline Error API(DeviceGetAttribute)(int* value, Attribute attribute, int, HERE) { return *value = ask("device", at)[attribute], SUCCESS; }
 inline Error API(MemGetInfo)(size_t* free, size_t* total, HERE) { return *free = *total = ask("device", at)[MEMORY], SUCCESS; }
 inline Error API(DeviceSetCacheConfig)(CachePreference) { return SUCCESS; }
+inline Error API(DeviceSetSharedMemConfig)(BankSize) { return SUCCESS; }
+inline Error API(DeviceSetLimit)(Limit limit, size_t value) { return limits[limit] = value, SUCCESS; }
+inline Error API(DeviceGetLimit)(size_t* value, Limit limit) { return *value = limits[limit], SUCCESS; }
 inline Error API(DeviceSynchronize)(HERE) { return wait_for("wait_for_device", nullptr, at); }
 
 // Kernels
@@ -102,6 +111,7 @@ inline Error API(Free)(void* pointer, HERE) { return API(DeviceSynchronize)(at),
 template <typename T> Error API(MallocHost)(T** pointer, size_t size, unsigned = 0, HERE) { return Pinned::allocate(pointer, size, at); }
 template <typename T> Error API(HostAlloc)(T** pointer, size_t size, unsigned, HERE) { return Pinned::allocate(pointer, size, at); }
 inline Error API(FreeHost)(void* pointer) { return Pinned::release(pointer); }
+inline Error API(PointerGetAttributes)(PointerAttributes* attributes, const void* pointer) { return *attributes = attributes_at(pointer), SUCCESS; }
 
 inline Error API(Memset2DAsync)(void* to, size_t pitch, int value, size_t width, size_t height, Stream stream = nullptr, HERE) {
     return fill(to, pitch, repeated_byte(value), width, height, stream, at);

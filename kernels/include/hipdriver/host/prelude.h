@@ -71,6 +71,7 @@ typedef float2 hipComplex, hipFloatComplex, cuComplex, cuFloatComplex;
 typedef double2 hipDoubleComplex, cuDoubleComplex;
 
 #include "hipdriver/host/launch.h"
+#include "hipdriver/host/profiling.h"
 #include "hipdriver/host/runtime.h"
 
 #include "hipdriver/host/call.h"

@@ -10,11 +10,15 @@ enum Direction { HOST_TO_HOST, HOST_TO_DEVICE, DEVICE_TO_HOST, DEVICE_TO_DEVICE,
 enum FunctionAttribute { MAX_DYNAMIC_SHARED = 8, CARVEOUT = 9 };
 enum CachePreference { PREFER_NONE, PREFER_SHARED, PREFER_L1, PREFER_EQUAL };
 enum CaptureStatus { NOT_CAPTURING, CAPTURING };
+enum MemoryType { UNREGISTERED, ON_HOST, ON_DEVICE, MANAGED };
+enum Limit { STACK_SIZE, PRINTF_SIZE, HEAP_SIZE, L2_FETCH_SIZE, PERSISTING_L2_SIZE, LIMIT_COUNT };
+enum BankSize { BANK_DEFAULT, BANK_FOUR_BYTES, BANK_EIGHT_BYTES };
 
 // In the order of the answer to "device".
 enum Attribute {
     PROCESSORS, WAVE, MAJOR, MINOR, BLOCK_THREADS, PROCESSOR_THREADS, PROCESSOR_BLOCKS, BLOCK_SHARED, BLOCK_SHARED_ON_REQUEST,
-    PROCESSOR_SHARED, REGISTERS, BLOCK_X, BLOCK_Y, BLOCK_Z, GRID_X, GRID_Y, GRID_Z, MEMORY, COOPERATIVE, ATTRIBUTE_COUNT
+    PROCESSOR_SHARED, REGISTERS, BLOCK_X, BLOCK_Y, BLOCK_Z, GRID_X, GRID_Y, GRID_Z, MEMORY, COOPERATIVE, L2_CACHE, BUS_WIDTH,
+    CLOCK, MEMORY_CLOCK, CONSTANT_MEMORY, CUDA_RELEASE, HIP_RELEASE, ATTRIBUTE_COUNT
 };
 
 struct Properties {
@@ -22,7 +26,18 @@ struct Properties {
     int multiProcessorCount, warpSize, major, minor, maxThreadsPerBlock, maxThreadsPerMultiProcessor, maxBlocksPerMultiProcessor;
     size_t sharedMemPerBlock, sharedMemPerBlockOptin, sharedMemPerMultiprocessor, maxSharedMemoryPerMultiProcessor, totalGlobalMem;
     int regsPerBlock, regsPerMultiprocessor, maxThreadsDim[3], maxGridSize[3], cooperativeLaunch;
+    int l2CacheSize, memoryBusWidth, clockRate, memoryClockRate;
+    size_t totalConstMem;
 };
+
+struct PointerAttributes {
+    MemoryType type;
+    int device;
+    void *devicePointer, *hostPointer;
+};
+
+// A limit is remembered, and has no effect.
+inline size_t limits[LIMIT_COUNT] = {1024, 1 << 20, 8 << 20, 64, 0};
 
 struct FunctionAttributes {
     int maxThreadsPerBlock, maxDynamicSharedSizeBytes;
@@ -51,6 +66,11 @@ inline Properties device_properties() {
         device.maxGridSize[axis] = values[GRID_X + axis];
     }
     device.cooperativeLaunch = values[COOPERATIVE];
+    device.l2CacheSize = values[L2_CACHE];
+    device.memoryBusWidth = values[BUS_WIDTH];
+    device.clockRate = values[CLOCK];
+    device.memoryClockRate = values[MEMORY_CLOCK];
+    device.totalConstMem = values[CONSTANT_MEMORY];
     return device;
 }
 
@@ -97,6 +117,13 @@ struct Pinned {
         for (const Arrival& each : std::exchange(on_their_way, {})) memcpy(each.to, each.bytes.data(), each.bytes.size());
     }
 };
+
+inline PointerAttributes attributes_at(const void* address) {
+    void* pointer = const_cast<void*>(address);
+    if (is_on_device(pointer)) return {ON_DEVICE, 0, pointer, nullptr};
+    if (Pinned::holds(pointer)) return {ON_HOST, 0, pointer, pointer};
+    return {UNREGISTERED, -2, nullptr, pointer};
+}
 
 // Makes the host wait. `verb` says for what.
 inline Error wait_for(const char* verb, const void* handle, Place at) {
@@ -163,6 +190,14 @@ typedef hipdriver::host::Stream CUstream;
 typedef hipdriver::host::Properties cudaDeviceProp, hipDeviceProp_t;
 typedef hipdriver::host::Attribute cudaDeviceAttr, hipDeviceAttribute_t;
 typedef hipdriver::host::CachePreference cudaFuncCache, hipFuncCache_t;
+typedef hipdriver::host::PointerAttributes cudaPointerAttributes, hipPointerAttribute_t;
+typedef hipdriver::host::Limit cudaLimit, hipLimit_t;
+
+inline cudaError_t cudaRuntimeGetVersion(int* version) { return cudaDeviceGetAttribute(version, hipdriver::host::CUDA_RELEASE, 0); }
+inline hipError_t hipRuntimeGetVersion(int* version) { return hipDeviceGetAttribute(version, hipdriver::host::HIP_RELEASE, 0); }
+inline cudaError_t cudaDriverGetVersion(int* version) { return cudaRuntimeGetVersion(version); }
+inline hipError_t hipDriverGetVersion(int* version) { return hipRuntimeGetVersion(version); }
+constexpr cudaLimit cudaLimitMaxL2FetchGranularity = hipdriver::host::L2_FETCH_SIZE, cudaLimitPersistingL2CacheSize = hipdriver::host::PERSISTING_L2_SIZE;
 
 #define HIPDRIVER_ATTRIBUTE(value, of_cuda, of_hip) \
     constexpr auto cudaDevAttr##of_cuda = hipdriver::host::value, hipDeviceAttribute##of_hip = hipdriver::host::value;
@@ -184,6 +219,12 @@ HIPDRIVER_ATTRIBUTE(GRID_X, MaxGridDimX, MaxGridDimX)
 HIPDRIVER_ATTRIBUTE(GRID_Y, MaxGridDimY, MaxGridDimY)
 HIPDRIVER_ATTRIBUTE(GRID_Z, MaxGridDimZ, MaxGridDimZ)
 HIPDRIVER_ATTRIBUTE(COOPERATIVE, CooperativeLaunch, CooperativeLaunch)
+HIPDRIVER_ATTRIBUTE(L2_CACHE, L2CacheSize, L2CacheSize)
+HIPDRIVER_ATTRIBUTE(BUS_WIDTH, GlobalMemoryBusWidth, MemoryBusWidth)
+HIPDRIVER_ATTRIBUTE(CLOCK, ClockRate, ClockRate)
+HIPDRIVER_ATTRIBUTE(MEMORY_CLOCK, MemoryClockRate, MemoryClockRate)
+HIPDRIVER_ATTRIBUTE(CONSTANT_MEMORY, TotalConstantMemory, TotalConstantMemory)
+HIPDRIVER_ATTRIBUTE(REGISTERS, MaxRegistersPerMultiprocessor, MaxRegistersPerMultiprocessor)
 #undef HIPDRIVER_ATTRIBUTE
 
 enum cudaLaunchAttributeID { cudaLaunchAttributeCooperative = 2, cudaLaunchAttributeClusterDimension = 4, cudaLaunchAttributeProgrammaticStreamSerialization = 6 };

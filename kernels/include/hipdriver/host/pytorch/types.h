@@ -1,13 +1,7 @@
-// Stand-ins for the small types of PyTorch's C++ interface: element types, devices, options and lists of sizes.
+// Stand-ins for the small types of PyTorch's C++ interface: element types, scalars, devices and options.
 #pragma once
 
-#include <functional>
-#include <iostream>
-#include <memory>
-#include <numeric>
-#include <optional>
-#include <sstream>
-
+#include "hipdriver/host/pytorch/lists.h"
 #include "hipdriver/stand_ins/pytorch.h"
 #include "hipdriver/stand_ins/pytorch_fp8.h"
 #include "hipdriver/stand_ins/pytorch_templates.h"
@@ -17,28 +11,11 @@ template <> struct OtherLetter<pytorch::Half> { static constexpr char value = 'e
 template <> struct OtherLetter<pytorch::BFloat16> { static constexpr char value = 'E'; };
 }  // namespace hipdriver
 
-// PyTorch spreads its names over three namespaces, and most are in all of them. Here all are.
-namespace c10 {}
-namespace at { using namespace c10; }
-namespace torch { using namespace at; }
-
 namespace c10 {
 
-using hipdriver::host::Place;
 using hipdriver::pytorch::Half, hipdriver::pytorch::BFloat16, hipdriver::pytorch::Float8_e4m3fn, hipdriver::pytorch::Float8_e5m2,
     hipdriver::pytorch::Float8_e4m3fnuz, hipdriver::pytorch::Float8_e5m2fnuz;
 using namespace hipdriver::pytorch::templates;
-using std::nullopt, std::optional;
-
-template <typename... Parts> std::string str(const Parts&... parts) {
-    std::ostringstream text;
-    (void)(text << ... << parts);
-    return text.str();
-}
-
-struct Error : std::runtime_error {
-    Error(Place at, const std::string& text) : std::runtime_error(str(at.file, ':', at.line, ": ", text)) {}
-};
 
 #define HIPDRIVER_SCALAR_TYPES(EACH)                                                                                       \
     EACH(Byte, uint8_t) EACH(Char, int8_t) EACH(Short, int16_t) EACH(Int, int32_t) EACH(Long, int64_t) EACH(Half, Half)    \
@@ -99,6 +76,41 @@ struct TypeMeta {
     bool is_cuda() const { return is_on_device; }
 };
 
+// A number of any type.
+class Scalar {
+public:
+    template <typename T, typename = std::enable_if_t<std::is_convertible_v<T, float> && !std::is_enum_v<T>>> Scalar(T value) {
+        if constexpr (std::is_integral_v<T>) real_ = whole_ = value, type_ = std::is_same_v<T, bool> ? kBool : kLong;
+        else if constexpr (std::is_floating_point_v<T>) real_ = value;
+        else real_ = float(value);
+    }
+    Scalar() : Scalar(0) {}
+
+    template <typename T> T to() const {
+        if constexpr (std::is_integral_v<T>) return isFloatingPoint() ? T(real_) : T(whole_);
+        else return T(real_);
+    }
+
+    double toDouble() const { return to<double>(); }
+    float toFloat() const { return to<float>(); }
+    Half toHalf() const { return to<Half>(); }
+    BFloat16 toBFloat16() const { return to<BFloat16>(); }
+    int64_t toLong() const { return to<int64_t>(); }
+    int toInt() const { return to<int>(); }
+    bool toBool() const { return to<bool>(); }
+    ScalarType type() const { return type_; }
+    bool isFloatingPoint() const { return type_ == kDouble; }
+    bool isIntegral(bool or_bool) const { return type_ == kLong || (or_bool && type_ == kBool); }
+
+    // Returns the type of a tensor that is made from it, if nothing says otherwise.
+    ScalarType usual_type() const { return isFloatingPoint() ? kFloat : type_; }
+
+private:
+    double real_ = 0;
+    int64_t whole_ = 0;
+    ScalarType type_ = kDouble;
+};
+
 enum class DeviceType { CPU, CUDA, HIP = CUDA };
 constexpr DeviceType kCPU = DeviceType::CPU, kCUDA = DeviceType::CUDA, kHIP = DeviceType::HIP;
 using DeviceIndex = int8_t;
@@ -118,61 +130,40 @@ private:
     DeviceType kind;
 };
 
-enum class MemoryFormat { Contiguous, Preserve };
+enum class MemoryFormat { Contiguous, Preserve, ChannelsLast, ChannelsLast3d };
 enum class Layout { Strided };
 constexpr Layout kStrided = Layout::Strided;
 
 struct TensorOptions {
     optional<ScalarType> given_type;
     optional<Device> given_device;
+    optional<MemoryFormat> given_format;
 
     TensorOptions() = default;
     TensorOptions(ScalarType type) : given_type(type) {}
     TensorOptions(TypeMeta type) : given_type(type) {}
     TensorOptions(Device device) : given_device(device) {}
     TensorOptions(DeviceType device) : given_device(device) {}
-    TensorOptions(optional<ScalarType> type, optional<Device> device) : given_type(type), given_device(device) {}
+    TensorOptions(MemoryFormat format) : given_format(format) {}
+    TensorOptions(optional<ScalarType> type, optional<Device> device, optional<MemoryFormat> format = {})
+        : given_type(type), given_device(device), given_format(format) {}
 
     TypeMeta dtype() const { return {given_type.value_or(kFloat)}; }
     Device device() const { return given_device.value_or(kCPU); }
-    TensorOptions dtype(ScalarType type) const { return {type, given_device}; }
-    TensorOptions device(Device device, int = 0) const { return {given_type, device}; }
+    TensorOptions dtype(ScalarType type) const { return merge_in(type); }
+    TensorOptions device(Device device, int = 0) const { return merge_in(device); }
     TensorOptions requires_grad(bool) const { return *this; }
     TensorOptions layout(Layout) const { return *this; }
-    TensorOptions memory_format(MemoryFormat) const { return *this; }
+    TensorOptions memory_format(MemoryFormat format) const { return merge_in(format); }
     TensorOptions merge_in(TensorOptions other) const {
-        return {other.given_type ? other.given_type : given_type, other.given_device ? other.given_device : given_device};
+        return {other.given_type ? other.given_type : given_type, other.given_device ? other.given_device : given_device,
+                other.given_format ? other.given_format : given_format};
     }
     friend std::ostream& operator<<(std::ostream& out, TensorOptions options) { return out << options.dtype() << " on " << options.device(); }
 };
 
 inline TensorOptions dtype(ScalarType type) { return type; }
 inline TensorOptions device(Device device) { return device; }
-
-// Unlike PyTorch's, this list owns its numbers.
-struct IntArrayRef : std::vector<int64_t> {
-    IntArrayRef() = default;
-    IntArrayRef(int64_t only) : vector{only} {}
-    IntArrayRef(std::initializer_list<int64_t> numbers) : vector(numbers) {}
-    IntArrayRef(const vector& numbers) : vector(numbers) {}
-    IntArrayRef(const int64_t* first, size_t count) : vector(first, first + count) {}
-
-    std::vector<int64_t> vec() const { return *this; }
-    bool equals(const IntArrayRef& other) const { return *this == other; }
-    IntArrayRef slice(size_t first, size_t count) const { return {data() + first, count}; }
-    IntArrayRef slice(size_t first) const { return slice(first, size() - first); }
-
-    friend std::ostream& operator<<(std::ostream& out, const IntArrayRef& numbers) {
-        out << '[';
-        for (size_t at = 0; at < numbers.size(); ++at) out << (at ? ", " : "") << numbers[at];
-        return out << ']';
-    }
-};
-using IntList = IntArrayRef;
-
-inline int64_t multiply_integers(const IntArrayRef& numbers) {
-    return std::accumulate(numbers.begin(), numbers.end(), int64_t(1), std::multiplies<>());
-}
 
 template <typename T> constexpr T ceil_div(T count, T size) { return (count + size - 1) / size; }
 template <typename T> constexpr T round_up(T count, T size) { return ceil_div(count, size) * size; }
