@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from .python_function import PythonFunction
+
 CODE_OBJECT_SUFFIXES = (".hsaco", ".co", ".cubin", ".ptx")
 
 
@@ -20,6 +22,8 @@ class KernelFile:
     """It is one of its operator's own solutions, and is named by --solution."""
     variant: str = ""
     """Which of `tune`'s candidates it is."""
+    function: PythonFunction | None = None
+    """Given if the Python interface was handed a function itself. The path and the entry then only name it."""
 
     def __str__(self) -> str:
         if self.builtin:
@@ -29,6 +33,10 @@ class KernelFile:
     @property
     def is_code_object(self) -> bool:
         return self.path.suffix.lower() in CODE_OBJECT_SUFFIXES
+
+    @property
+    def is_python(self) -> bool:
+        return self.function is not None or self.path.suffix.lower() == ".py"
 
     @property
     def is_ptx(self) -> bool:

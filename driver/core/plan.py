@@ -39,6 +39,8 @@ class Program:
     """The emulator must then keep the lanes of a wave in step."""
     is_ptx: bool = False
     """The source is PTX, and the entries are the names of its kernels."""
+    is_generated: bool = False
+    """The user has never seen that PTX, so reports name only the lines that it was compiled from."""
     binary: bytes = b""
     """A code object, which takes the place of the source."""
     parameters: tuple[tuple[str, ...], ...] = ()
@@ -109,6 +111,8 @@ class Conditions:
     allocate: Callable[[Buffer], DeviceTensor]
     """Returns scratch memory for the rest of the run, guarded and poisoned as a workspace is."""
     strict: bool
+    page_align: str = "none"
+    """The end at which memory that the subject allocates for itself should meet a guard page."""
 
 
 class Runnable(ABC):
@@ -119,7 +123,7 @@ class Runnable(ABC):
         """Runs once, and waits. Raises KernelFailure."""
 
     def time(self, tensors: Mapping[str, DeviceTensor], conditions: Conditions, *, cold: bool) -> float:
-        """Runs once, and returns the microseconds that it took. Only a plan with launches is timed."""
+        """Runs once, and returns the microseconds that it took. Only a plan that `is_timed` is asked."""
         raise UnsupportedError("it cannot be timed")
 
     def received_scalars(self) -> Mapping[str, Number]:
@@ -154,7 +158,7 @@ class Plan(ABC):
 
     contract: Contract = field(default_factory=Contract)
     program: Program | None = None
-    """The device code. Without any, neither guard pages nor the sanitizer can see what the subject does."""
+    """The device code, if it is known before the run."""
     launches: tuple[Launch, ...] = ()
     workspace: int = 0
     """Bytes of scratch memory."""
@@ -162,10 +166,36 @@ class Plan(ABC):
     """The alignment in bytes that the subject may assume of each buffer."""
     unemulated_code: str = ""
     """Code that a GPU would compile and the emulator does not. If there is any, a failure here proves nothing."""
+    builds: tuple[tuple[str, float], ...] = ()
+    """What is compiled only during the run: a name for each compilation, with an estimate of its seconds."""
+    not_checked: tuple[str, ...] = ()
+    """What no run of this plan can show, for the report."""
 
     @abstractmethod
     def load(self, problem: Operator, target: Target, *, sanitize: bool) -> Runnable:
         """Returns the plan, compiled and ready to run. It is called in the worker."""
+
+    @property
+    def calls_python(self) -> bool:
+        """Whether the user's Python drives the device from within the worker.
+
+        A crash of the worker is then the subject's. And since it can tell a timing from a check, a timed run is judged.
+        """
+        return False
+
+    @property
+    def has_kernels(self) -> bool:
+        """Whether there may be anything for the sanitizer to watch."""
+        return self.program is not None
+
+    @property
+    def runs_ptx(self) -> bool:
+        """Whether the emulator takes its route through PTX, whatever its target is."""
+        return self.program is not None and self.program.is_ptx
+
+    @property
+    def is_timed(self) -> bool:
+        return bool(self.launches) or self.calls_python
 
     def bound_buffers(self) -> list[str]:
         """Returns the buffer of each pointer argument of each launch."""

@@ -2,6 +2,9 @@
 
 import signal
 
+CRASH_SIGNALS = {signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGTRAP, signal.SIGABRT}
+"""Those that a process brings on itself."""
+
 
 def signal_name(number: int) -> str:
     """Returns text such as "SIGXCPU". Real-time signals have only a number."""

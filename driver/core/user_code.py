@@ -36,9 +36,14 @@ def guarded(doing: str, fallback_place: str = "") -> Iterator[None]:
         raise PluginError(f"{error.filename}:{error.lineno}: {doing}: SyntaxError: {error.msg}") from error
     except (Exception, SystemExit) as error:
         message = f"{doing}: {type(error).__name__}: {error}"
-        file, line = _users_line(reversed(list(traceback.walk_tb(error.__traceback__))))
+        file, line = place_of(error)
         place = f"{file}:{line}" if file else fallback_place
         raise PluginError(f"{place}: {message}" if place else message) from error
+
+
+def place_of(error: BaseException) -> tuple[str, int]:
+    """Returns the file and line of the user's code that led to an exception."""
+    return _users_line(reversed(list(traceback.walk_tb(error.__traceback__))))
 
 
 def calling_line() -> tuple[str, int]:

@@ -9,15 +9,16 @@ from ..core.parsing import show_number
 def describe_launches(case: Case) -> Iterator[str]:
     """Yields each launch of the case, with its arguments."""
     plan = case.plan
-    if plan is None or plan.program is None:
+    if plan is None:
         return
+    entries = plan.program.entries if plan.program else plan.own_entries()
     buffers = {
         buffer.name: f"{buffer.name}: {' x '.join(map(str, buffer.shape))} {buffer.dtype}"
         for buffer in case.problem.buffers()
     }
     buffers["workspace"] = f"workspace: {plan.workspace} bytes"
     for launch in plan.launches:
-        yield f"launch {plan.program.entries[launch.entry]} of {case.subject.name}"
+        yield f"launch {entries[launch.entry]} of {case.subject.name}"
         yield f"  grid {launch.grid}, block {launch.block}, {launch.shared} bytes of dynamic shared memory"
         for argument in launch.arguments:
             described = buffers[argument.buffer] if argument.buffer else argument.text

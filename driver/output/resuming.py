@@ -156,7 +156,7 @@ def _changes(saved: Record, case: Case) -> list[str]:
     if saved.get("options") != options_text(options):
         return [f"other options: {_quoted(saved.get('options'))} then, and {_quoted(options_text(options))} now"]
     timing = saved.get("timing")
-    is_timed = options.time and case.plan and case.plan.launches
+    is_timed = options.time and case.plan and case.plan.is_timed
     if is_timed and not timing and saved["verdict"] == Verdict.PASS:
         return ["no timing"]
     other_cache = "cold" if options.warm else "warm"

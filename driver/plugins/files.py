@@ -15,7 +15,13 @@ PLUGIN_MODULE_PREFIX = "hipdriver_plugin_"
 def is_loose_file(module: ModuleType) -> bool:
     """Returns whether a module is a single file of the user's, such as a helper beside a plugin."""
     file = _file_of(module)
-    if file is None or "." in module.__name__ or file.stem == "__init__":
+    return file is not None and is_users_source(module) and "." not in module.__name__ and file.stem != "__init__"
+
+
+def is_users_source(module: ModuleType) -> bool:
+    """Returns whether a module is Python source that is neither ours nor an installed library's."""
+    file = _file_of(module)
+    if file is None or is_ours(module.__name__):
         return False
     return not str(file).startswith(LIBRARY_FOLDERS) and "-packages" not in str(file)
 

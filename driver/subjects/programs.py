@@ -21,7 +21,7 @@ _GPU_SECONDS_PER_OPERATION = 1e-9
 _CPU_SECONDS = 3
 _CPU_SECONDS_PER_OPERATION = 1e-7
 _INSTRUMENTED_SECONDS_PER_OPERATION = 1e-6
-_GRACE_SECONDS = 30
+GRACE_SECONDS = 30
 """How long after its time-out a worker may stay silent before the driver takes the GPU for lost."""
 
 
@@ -40,13 +40,12 @@ def load_program(target: Target, program: Program, sanitize: bool) -> Loaded:
 
 def default_timeout(plan: Plan, problem: Operator, target: Target, sanitize: bool) -> float:
     """Returns seconds. On the cpu device they are for one block, and only start the search for a hang."""
-    assert plan.program
     cost = problem.cost()
     operations = cost.flops + cost.bytes
     if target.is_gpu:
         return _GPU_SECONDS + operations * _GPU_SECONDS_PER_OPERATION
     fewest_blocks = min((launch.blocks for launch in plan.launches), default=1)
-    is_instrumented = sanitize or plan.program.uses_volatile or target.runs_ptx
+    is_instrumented = sanitize or (plan.program and plan.program.uses_volatile) or plan.runs_ptx or target.runs_ptx
     rate = _INSTRUMENTED_SECONDS_PER_OPERATION if is_instrumented else _CPU_SECONDS_PER_OPERATION
     return _CPU_SECONDS + operations / fewest_blocks * rate
 
@@ -86,7 +85,7 @@ class ProgramRunnable(Runnable):
         """Returns the job that is about to run."""
         timeout = conditions.timeout or self._default_timeout
         if self._target.is_gpu:  # The emulator is a process of its own, but a GPU can take the worker with it.
-            conditions.expect_silence(timeout + _GRACE_SECONDS)
+            conditions.expect_silence(timeout + GRACE_SECONDS)
         self._loaded.has_run = True
         return Job(
             self._loaded.module,

@@ -4,6 +4,7 @@ import contextlib
 import importlib.util
 import itertools
 import math
+import mmap
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -124,6 +125,10 @@ class Cpu(Device):
 
     def read(self, address: int, data: Array) -> None:
         self._memory.read(address, data)
+
+    def share(self, address: int, size: int) -> mmap.mmap:
+        """Returns the memory itself, mapped into this process. The address is that of a page."""
+        return self._memory.share(address, size)
 
     def copy(self, destination: int, source: int, size: int) -> None:
         data = np.empty(size, np.uint8)

@@ -16,7 +16,7 @@ import numpy as np
 
 from ...core.errors import UnavailableError
 from ...core.plan import Launch
-from ...core.signals import signal_name
+from ...core.signals import CRASH_SIGNALS, signal_name
 from ...refs.dtypes import Array
 
 PAGE = mmap.PAGESIZE
@@ -31,9 +31,6 @@ _GAP = 2**37
 _KEEP_BYTES = 2**25
 """Up to this much memory is kept from one case to the next, which spares small cases their page faults."""
 _STAT_BLOCK_BYTES = 512
-
-_CRASH_SIGNALS = {signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGTRAP, signal.SIGABRT}
-"""The emulator handles these, so it dies of one only when a kernel has damaged it too badly to report."""
 
 Reply: TypeAlias = Mapping[str, Any]
 """One line of JSON from the emulator. Its "event" says which other keys it has."""
@@ -136,6 +133,9 @@ class Memory:
         while done < len(view):
             done += os.preadv(self.fd, [view[done:].data], address - MEMORY_BASE + done)
 
+    def share(self, address: int, size: int) -> mmap.mmap:
+        return mmap.mmap(self.fd, size, offset=address - MEMORY_BASE)
+
     def snapshot(self, parts: Sequence[range]) -> Snapshot:
         copies = {part.start: np.empty(len(part), np.uint8) for part in parts}
         for address, data in copies.items():
@@ -200,7 +200,7 @@ class Process:
             else:
                 yield reply
         status = self._process.wait()
-        if self._is_ready and -status in _CRASH_SIGNALS:
+        if self._is_ready and -status in CRASH_SIGNALS:  # It handles these, unless a kernel has damaged it too badly.
             yield {"event": "crash", "text": signal.strsignal(-status)}
         elif status < 0:
             raise _ended_by(-status)

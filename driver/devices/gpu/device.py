@@ -118,6 +118,14 @@ class Gpu(Device):
         self._lent.append(address)
         return address
 
+    def reserve_until(self, cleanup: ExitStack, size: int) -> int:
+        """Returns whole granules that `release` leaves alone. They lie between unmapped pages, if the GPU can do that."""
+        if self.granule:
+            return self._reserve(size, [range(size)], cleanup)
+        address = self.runtime.allocate(size)
+        cleanup.callback(self.runtime.free, address)
+        return address
+
     def _reserve(self, size: int, mapped: Sequence[range], cleanup: ExitStack) -> int:
         start = self.runtime.reserve(size + 2 * GUARD_BYTES, cleanup) + GUARD_BYTES
         self.runtime.map([range(start + part.start, start + part.stop) for part in mapped], cleanup)

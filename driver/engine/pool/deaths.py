@@ -4,6 +4,7 @@ import signal
 
 from ...core.errors import UnavailableError
 from ...core.observation import Finding, Verdict
+from ...core.signals import CRASH_SIGNALS
 from ...core.target import Target
 from ...core.task import Outcome
 from ...devices.diagnostics import describe_amd_fault
@@ -25,6 +26,9 @@ def classify_worker_death(lost: WorkerLost, target: Target) -> Outcome:
         # AMD's runtime says why it aborts. The same signal from outside comes with no words.
         place = describe_amd_fault(lost.last_words, status.extents)
         finding = Finding(Verdict.FAULT, f"an access {place}" if place else "the runtime aborted", last_lines)
+        return Outcome(finding=finding, failed_attempt=status.attempt)
+    if status.is_subject_in_process and lost.code is not None and (lost.code >= 0 or -lost.code in CRASH_SIGNALS):
+        finding = Finding(Verdict.FAULT, f"it ended its process ({lost.how})", last_lines)
         return Outcome(finding=finding, failed_attempt=status.attempt)
     return Outcome(trouble=UnavailableError(_reason(lost)), notes=last_lines)
 

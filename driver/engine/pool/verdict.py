@@ -45,16 +45,23 @@ def decide(case: Case, outcome: Outcome) -> Result:
     if case.plan.unemulated_code and (result.verdict.blames_kernel or result.error is CompileError):
         reason = f"not checked: a GPU would run {case.plan.unemulated_code}, and the emulator does not"
         return Result(case, Verdict.UNSUPPORTED, reason, (f"Without that code: {result.reason}",))
-    if case.options.sanitize and case.plan.program is None:
-        notes = (
-            f"the sanitizer: it watches only kernels, and {case.problem.op} runs as a {case.subject.name} operator",
-        )
+    if case.options.sanitize and not case.plan.has_kernels:
+        notes = (without_kernels(case),)
         result = replace(result, not_checked=notes, skipped=notes)
+    if result.verdict is Verdict.PASS:
+        result = replace(result, not_checked=(*result.not_checked, *case.plan.not_checked))
     if case.target.runs_ptx and case.plan.program and "#include <hipcub/" in case.plan.program.source:
         result = replace(result, not_checked=(*result.not_checked, "hipCUB on AMD: CUB stood in for it, at 32 lanes"))
     if unjudged := _unjudged_notes(case, result):
         result = replace(result, not_checked=(*result.not_checked, *unjudged))
     return result
+
+
+def without_kernels(case: Case) -> str:
+    """Returns the note for a case in which the sanitizer has nothing to watch."""
+    if case.plan and case.plan.calls_python:
+        return f"the sanitizer: it watches only Triton's kernels, and {case.subject.name} has none"
+    return f"the sanitizer: it watches only kernels, and {case.problem.op} runs as a {case.subject.name} operator"
 
 
 def _unjudged_notes(case: Case, result: Result) -> list[str]:

@@ -98,14 +98,16 @@ class Bench:
     ) -> Conditions:
         """Returns what the subject is told about a launch. `attempt` is None if the launch is not judged."""
 
+        side = attempt.page_align if attempt else "none"
+
         def expect_silence(seconds: float) -> None:
             extents = [each.extent for each in (*placed.values(), *self._temporaries.values())]
-            announce(Status(phase, limit=seconds, is_subject_running=True, attempt=attempt, extents=extents))
+            status = Status(phase, limit=seconds, is_subject_running=True, attempt=attempt, extents=extents)
+            announce(replace(status, is_subject_in_process=self.task.plan.calls_python))
 
         def allocate(buffer: Buffer) -> Placed:
             if buffer not in self._temporaries:
                 require_room([*self.buffers, *self._temporaries, buffer], self.task.target)
-                side = attempt.page_align if attempt else "none"
                 self._temporaries[buffer] = Placed(self.device, buffer, None, side, LIBRARY_ALIGNMENT, scratch_poison)
             return self._temporaries[buffer]
 
@@ -113,7 +115,7 @@ class Bench:
         self._temporaries = {}
         options = self.task.options
         return Conditions(
-            options.timeout, self.threads, scratch_poison, progress(phase), expect_silence, allocate, options.strict
+            options.timeout, self.threads, scratch_poison, progress(phase), expect_silence, allocate, options.strict, side
         )
 
     def launch_and_examine(

@@ -66,7 +66,7 @@ class _Run:
             elif not options.time:
                 launch_unjudged(self._bench, self._feed)
         proves_nothing = bool(self._rows) and not any(row.informative for row in self._rows)
-        if options.time and self._task.plan.launches and not (self.finding or self.trouble or proves_nothing):
+        if options.time and self._task.plan.is_timed and not (self.finding or self.trouble or proves_nothing):
             with turn(self._task, alone=True):
                 self._timing = measure(self._bench, self._feed)
 

@@ -60,7 +60,8 @@ class Feed(ABC):
 
     def page_align(self, turn: int) -> str:
         """Returns the end at which buffers meet a guard page. With `both`, the two ends take turns."""
-        if self.bench.task.plan.program is None:
+        plan = self.bench.task.plan
+        if plan.program is None and not plan.calls_python:
             return "none"
         return _SIDES[turn % 2] if self.options.page_align == "both" else self.options.page_align
 

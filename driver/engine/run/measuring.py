@@ -1,15 +1,17 @@
-"""Launches that are not judged: timing a subject, and running it once when neither verdict nor time is wanted."""
+"""Timing a subject, and running it once when neither verdict nor time is wanted."""
 
 from collections.abc import Mapping
 from dataclasses import replace
 
 from ...core.buffer import Role
+from ...core.observation import KernelFailure
 from ...core.result import Timing
 from ...core.task import Attempt
 from ...core.trial import Trial
 from ...refs.dtypes import DType
 from . import timing
 from .bench import LIBRARY_ALIGNMENT, SCRATCH_POISONS, Bench, all_threads
+from .examination import examine
 from .feeds import Feed
 from .placement import Placed
 from .status import Status, announce
@@ -19,7 +21,7 @@ _POISON = SCRATCH_POISONS[0]
 
 def launch_unjudged(bench: Bench, feed: Feed) -> None:
     """Raises KernelFailure if the subject faults."""
-    _, placed = _place(bench, feed)
+    _, placed = _place(bench, feed, bench.problem.default_data()[-1])
     bench.runnable.run(placed, bench.conditions("running", placed, _POISON, None))
     announce(Status("finishing"), optional=True)
 
@@ -27,7 +29,7 @@ def launch_unjudged(bench: Bench, feed: Feed) -> None:
 def measure(bench: Bench, feed: Feed) -> Timing:
     """Returns the subject's time, with the device's ceilings and any reason to doubt the figure."""
     device, options = bench.device, bench.task.options
-    trial, placed = _place(bench, feed)
+    trial, placed = _place(bench, feed, bench.problem.default_data()[-1])
     backups = _back_up_outputs(bench, trial, placed)
     # A timing is alone on the device, whatever share of the cores its verification had.
     conditions = replace(bench.conditions("timing", placed, _POISON, None), threads=all_threads())
@@ -42,6 +44,8 @@ def measure(bench: Bench, feed: Feed) -> Timing:
         cache = "emulated"
     measured = timing.measure(sample, options.iterations, cache)
     throttled_by = device.throttled_by()
+    if options.verify and bench.task.plan.calls_python:
+        _judge_a_timed_run(bench, feed)
     device.release()
     announce(Status("measuring the device's ceilings"))
     bandwidth, arithmetic = device.ceilings(_multiplied_type(bench))
@@ -49,9 +53,20 @@ def measure(bench: Bench, feed: Feed) -> Timing:
     return replace(measured, doubts=timing.doubts(measured, bench.problem.cost(), throttled_by))
 
 
-def _place(bench: Bench, feed: Feed) -> tuple[Trial, dict[str, Placed]]:
-    """Returns the operator's most ordinary data, placed as a library's caller would have it."""
-    attempt = Attempt(bench.problem.default_data()[-1], "none", is_first=False)
+def _judge_a_timed_run(bench: Bench, feed: Feed) -> None:
+    """Raises KernelFailure unless one more sample is right. It has other data, so that no earlier result will do."""
+    data = feed.data_sets()[0]
+    trial, placed = _place(bench, feed, data)
+    bench.runnable.time(placed, bench.conditions("timing", placed, _POISON, None), cold=False)
+    announce(Status("judging"), optional=True)
+    finding = examine(placed.values(), trial, Attempt(data, "none", is_first=False), bench.threads).finding
+    if finding:
+        raise KernelFailure(replace(finding, reason=f"in a timed call, on {data} data: {finding.reason}"))
+
+
+def _place(bench: Bench, feed: Feed, data: str) -> tuple[Trial, dict[str, Placed]]:
+    """Returns a data set, placed as a library's caller would have it."""
+    attempt = Attempt(data, "none", is_first=False)
     trial = feed.trial(attempt.data)
     bench.device.release()
     return trial, bench.place(trial, attempt, _POISON, LIBRARY_ALIGNMENT)

@@ -26,6 +26,8 @@ class Status:
     is_compiling: bool = False
     is_subject_running: bool = False
     """The subject has control, and could stall or end the worker."""
+    is_subject_in_process: bool = False
+    """Its own code runs in the worker, so a crash is its doing."""
     attempt: "Attempt | None" = None
     """The conditions of its launch, if that is one that is judged."""
     extents: Sequence["Extent"] = ()

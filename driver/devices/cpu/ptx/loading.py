@@ -75,7 +75,7 @@ def translated(program: Program, target: Target) -> Translated:
 
     def place_of(instruction: Instruction) -> str:
         source = _source_line(module, instruction, program.is_ptx)
-        if not (program.is_ptx and instruction.line):
+        if program.is_generated or not (program.is_ptx and instruction.line):
             return source
         return f"{program.label}:{instruction.line}" + (f" (from {source})" if source else "")
 
