@@ -13,6 +13,7 @@ from .core.definition import define_variant
 from .core.errors import Exit, InputError, UnavailableError, did_you_mean
 from .core.fields import Field
 from .core.forms import whole_operator
+from .core.kernel_file import KernelFile
 from .core.observation import Verdict
 from .core.operator import Operator
 from .core.options import Options
@@ -29,10 +30,12 @@ from .ops import OPERATORS
 from .output.records import record
 from .output.table import TableWriter
 from .output.writer import Context
+from .source.python import given_function
 from .subjects.finding import open_subject, operator_of, parse_kernel_name
 
 T = TypeVar("T")
 StrPath = str | os.PathLike[str]
+Kernel = StrPath | Callable[..., Any]
 
 
 class Report:
@@ -92,7 +95,7 @@ def verify(
     op: str | type[Operator],
     /,
     *,
-    kernel: StrPath | None = None,
+    kernel: Kernel | None = None,
     solution: str | None = None,
     header: str = "",
     include: Sequence[StrPath] = (),
@@ -115,29 +118,31 @@ def verify(
     # Never add a keyword here: it would capture a released plugin's field of that name.
     arguments = {name: value for name, value in locals().items() if value != verify.__kwdefaults__.get(name, value)}  # type: ignore[union-attr]
     operator = _operator(op)
-    if solution == "all" or (kernel is not None and (solution or os.path.isdir(_path(kernel)))):
+    if solution == "all" or (kernel is not None and (solution or _is_folder(kernel))):
         raise InputError("verify runs one kernel: name one file, or one solution")
     request = Request(operator, _field_values(operator, fields))
     data_sets = parse_data_sets([data] if isinstance(data, str) else data, operator.data_sets)
     options = _options(seed, timeout, data=data_sets, strict=strict, sanitize=sanitize, time=time)
+    lines = [header] if header else []
     named = NamedSubjects(
-        kernels=[_path(kernel)] if kernel else [],
+        kernels=[_kernel_file(kernel, lines, include)] if kernel else [],
         solutions=[solution] if solution else [],
-        header=[header] if header else [],
+        header=lines,
         include_dirs=_folders(include),
     )
     with Runner(jobs=1) as runner:
         planner = Planner(runner, DeviceChoice(device, wave, arch), named, options)
         DeviceChoice(device).require_one(planner.devices)
         (results,) = Sweep(runner).run([planner.plan(request).cases])
-    if OPERATORS.get(operator.op) is not operator:  # No command line can name this class.
-        call = _call_text(operator, arguments | fields)
+    is_named = OPERATORS.get(operator.op) is operator
+    if callable(kernel) or not is_named:  # No command line can name this function or this class.
+        call = _call_text("verify", repr(operator.op) if is_named else operator.__name__, arguments | fields)
         results = [replace(result, command=call) for result in results]
     return Report(results)
 
 
 def check(
-    kernel: StrPath,
+    kernel: Kernel,
     /,
     *,
     op: str | None = None,
@@ -152,16 +157,23 @@ def check(
     thorough: float = 0,
     timeout: float | None = None,
 ) -> Report:
-    """Try to break a kernel, FILE or FILE:NAME, with its operator's whole battery: `hipdriver check` as a function."""
+    """Try to break a kernel with its operator's whole battery: `hipdriver check` as a function.
+
+    The kernel is FILE, FILE:NAME, or a Python function that takes PyTorch tensors.
+    """
+    arguments = {name: value for name, value in locals().items() if value != check.__kwdefaults__.get(name, value)}  # type: ignore[union-attr]
     lines = [line for line in (op and f"op: {op}", header) if line]
-    file = parse_kernel_name(_path(kernel), lines, _folders(include))
+    file = _kernel_file(kernel, lines, include)
     given = {} if dtype is None else {"dtype": parse_dtype(_type_name(dtype))}
     options = _options(seed, timeout, strict=strict)
     seconds = _parsed("thorough", thorough, parse_seconds) if thorough else 0
     with Runner() as runner:
         targets = DeviceChoice(device, wave, arch).find_one(runner)
         subject = open_subject(file, operator_of(file), targets[0])
-        return Report(list(Checker(runner, targets, options, seconds).check(subject, given)))
+        results = list(Checker(runner, targets, options, seconds).check(subject, given))
+    if callable(kernel):
+        results = [replace(result, command=_call_text("check", _as_written(kernel), arguments)) for result in results]
+    return Report(results)
 
 
 def assert_passes(report: Report) -> None:
@@ -208,14 +220,20 @@ def _as_text(name: str, value: Any, field: Field) -> str:
     return str(int(value) if isinstance(value, bool) else value)
 
 
-def _call_text(operator: type[Operator], keywords: Mapping[str, Any]) -> str:
-    """Returns the Python call of `verify` with these keywords."""
-    words = [operator.__name__]
+def _call_text(function: str, first: str, keywords: Mapping[str, Any]) -> str:
+    """Returns the Python call of one of our functions, with this first argument and these keywords."""
+    words = [first]
     for name, value in keywords.items():
         if name.endswith("dtype") and value is not None:
             value = _type_name(value)
-        words.append(f"{name}={os.fspath(value) if isinstance(value, os.PathLike) else value!r}")
-    return f"hipdriver.verify({', '.join(words)})"
+        words.append(f"{name}={_as_written(value)}")
+    return f"hipdriver.{function}({', '.join(words)})"
+
+
+def _as_written(value: Any) -> str:
+    if callable(value):
+        return getattr(value, "__name__", "...")
+    return repr(os.fspath(value) if isinstance(value, os.PathLike) else value)
 
 
 def _type_name(dtype: Any) -> str:
@@ -239,7 +257,14 @@ def _folders(include: Sequence[StrPath] | StrPath) -> list[Path]:
     return [Path(include)] if isinstance(include, str | os.PathLike) else [Path(folder) for folder in include]
 
 
-def _path(kernel: StrPath) -> str:
-    if not isinstance(kernel, str | os.PathLike):
-        raise InputError(f"the kernel must be one file's path, not a {type(kernel).__name__}")
-    return os.fspath(kernel)
+def _is_folder(kernel: Kernel) -> bool:
+    return isinstance(kernel, str | os.PathLike) and os.path.isdir(kernel)
+
+
+def _kernel_file(kernel: Kernel, header: Sequence[str], include: Sequence[StrPath]) -> KernelFile:
+    if isinstance(kernel, str | os.PathLike):
+        return parse_kernel_name(os.fspath(kernel), header, _folders(include))
+    if not callable(kernel):
+        raise InputError(f"the kernel must be one file's path or a function, not a {type(kernel).__name__}")
+    function = given_function(kernel)
+    return KernelFile(Path(function.path), function.name, tuple(header), function=function)

@@ -26,7 +26,12 @@ from .running import one_device
     "check",
     params=[
         click.Argument(["files"], nargs=-1, metavar="FILE[:NAME]..."),
-        option("--solution", "Check a built-in kernel too: a name, or all. Repeatable.", multiple=True, metavar="NAME"),
+        option(
+            "--solution",
+            "Check a built-in kernel too: a name, all, or torch. Repeatable.",
+            multiple=True,
+            metavar="NAME",
+        ),
         option("--dtype", "Only this one of the kernel's types.", type=Parsed("type", parse_dtype)),
         option("--out-dtype", "Only this output type.", type=Parsed("type", parse_dtype)),
         option("--thorough", "Go on for this long for each kernel: larger cases, then random ones.", type=SECONDS),
@@ -72,5 +77,5 @@ def _check_file(checker: Checker, file: KernelFile, reporter: Reporter) -> None:
     for result in results:
         # --solution all asks only for the built-in kernels that apply on this device.
         is_inapplicable = result.case.refusal is not None and result.verdict is Verdict.UNSUPPORTED
-        if not (is_inapplicable and file.builtin and "all" in flags["solution"]):
+        if not (is_inapplicable and file.builtin and not file.is_python and "all" in flags["solution"]):
             reporter.add([result])

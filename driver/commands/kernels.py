@@ -1,17 +1,22 @@
 """The kernel files that a command line names, with an account of each one that does not run."""
 
 import os
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
 
 from ..core.errors import InputError, UnavailableError, did_you_mean
-from ..core.kernel_file import KernelFile
+from ..core.kernel_file import TORCH_SOLUTION, KernelFile
 from ..core.not_run import NotRun
 from ..core.observation import Verdict
 from ..engine.plan.folders import search_folder
+from ..ops import OPERATORS
+from ..source.header import Header, with_overrides
+from ..source.kernel import operator_named_by
 from ..subjects import finding
 from .failures import warn
 
@@ -40,10 +45,24 @@ def named_kernels(flags: Mapping[str, Any], report: Callable[[NotRun], None] = _
             report(NotRun.kernel_error(contents.folder, contents.nothing_to_do()))
 
     builtin = finding.all_solutions()
-    names = list(builtin) if "all" in flags["solution"] else flags["solution"]
+    names = flags["solution"]
+    if "all" in names:
+        names = [*builtin, *(name for name in names if name == TORCH_SOLUTION)]
     header = () if flags["files"] else flags["header"]
     for name in names:
-        if name not in builtin:
-            raise InputError(f"there is no solution '{name}'.{did_you_mean(name, builtin)}")
-        files.append(finding.solution_file(builtin[name], name, header))
+        if name in builtin:
+            files.append(finding.solution_file(builtin[name], name, header))
+        elif name == TORCH_SOLUTION:
+            files += _torch_solutions(flags["header"], header)
+        else:
+            raise InputError(f"there is no solution '{name}'.{did_you_mean(name, [*builtin, TORCH_SOLUTION])}")
     return list(dict.fromkeys(files))
+
+
+def _torch_solutions(given: Sequence[str], own: Sequence[str]) -> list[KernelFile]:
+    """Returns the solution `torch` of the operator that the `given` header lines name, or else of every operator."""
+    header = with_overrides(Header(), given)
+    if "op" in header.single:
+        further = [line for line in own if not re.fullmatch(r"op: \w+", line)]
+        return [finding.solution_file(operator_named_by(header, OPERATORS), TORCH_SOLUTION, further)]
+    return [replace(file, header=tuple(own)) for each in OPERATORS.values() if (file := finding.torch_solution(each))]

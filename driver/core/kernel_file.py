@@ -6,6 +6,7 @@ from pathlib import Path
 from .python_function import PythonFunction
 
 CODE_OBJECT_SUFFIXES = (".hsaco", ".co", ".cubin", ".ptx")
+TORCH_SOLUTION = "torch"
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class KernelFile:
 
     def __str__(self) -> str:
         if self.builtin:
-            return self.path.stem
+            return TORCH_SOLUTION if self.is_python else self.path.stem
         return f"{self.path}:{self.entry}" if self.entry else str(self.path)
 
     @property

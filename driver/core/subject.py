@@ -75,6 +75,10 @@ class Subject(ABC):
         """Returns the words that choose it in an operator's command."""
         return []
 
+    def check_words(self) -> list[str]:
+        """Returns the words that choose it in `hipdriver check`."""
+        return self.flags() if self.is_solution else self.flags()[1:]
+
     def forms(self) -> list[dict[str, Any]]:
         """Returns the field values of each form of problem that it takes, the most usual first."""
         return [{}]

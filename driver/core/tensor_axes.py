@@ -7,7 +7,7 @@ import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from . import layout, per_axis, scalars
+from . import any_shape, layout, per_axis, scalars
 from .buffer import Buffer, Role, packed_strides
 from .constraints import parsed
 from .errors import InputError
@@ -70,8 +70,10 @@ def shown_axes(problem: Operator, known: Collection[str]) -> Mapping[str, tuple[
     present = [*problem.size_names, *(name for name in _optional_axes(problem) if name in known)]
     sizes = {name: max(int(problem.scalars()[name].real), 2) for name in present if name not in unknown}
     ones = {name: 1 for name in unknown if name in problem.size_names}
-    spread = problem.nearest(sizes | ones, sizes) or problem
-    left_off = {
+    spread = problem.nearest(sizes | ones, sizes)
+    always_one = _leading_ones(spread) if spread and any_shape.GEOMETRY.name not in known else set()
+    spread = spread or problem
+    left_off = always_one | {
         (before.name, axis)
         for name in unknown
         for before, after in _pairs(spread, spread.nearest({name: 2}, keep=name))
@@ -122,6 +124,25 @@ def further_axes(problem: Operator, known: Collection[str], requires: Sequence[E
         return None
     clauses = [*(f"{name} >= 1" for name in absent), *per_axis.ties_to_depth(problem.scalars(), requires)]
     return _for_shapes(f"requires: {' and '.join(clauses)}", _usual_dims(problem, known))
+
+
+def strides_shown_by(problem: Operator) -> tuple[list[str], list[str]]:
+    """Returns the scalars that only move the buffers' elements: those that space them, and those that turn a buffer."""
+    spacing, turning = [], []
+    for name, value in problem.scalars().items():
+        is_number = name in problem.declared_fields and not isinstance(problem.fields()[name], str | bool)
+        if name in problem.size_names or not is_number or type(value) is not int:
+            continue
+        pairs = list(_pairs(problem, problem.nearest({name: value + 1}, free=())))
+        if all(old.shape == new.shape for old, new in pairs) and any(old.strides != new.strides for old, new in pairs):
+            is_turned = any(_by_stride(old, long_only=True) != _by_stride(new, long_only=True) for old, new in pairs)
+            (turning if is_turned else spacing).append(name)
+    return spacing, turning
+
+
+def _leading_ones(problem: Operator) -> set[tuple[str, int]]:
+    """Returns each first axis that is 1 although no size is, such as that which counts getitem's index tensors."""
+    return {(buffer.name, 0) for buffer in problem.buffers() if len(buffer.shape) > 1 and buffer.shape[0] == 1}
 
 
 def _for_shapes(line: str, usual: int) -> Declaration:
@@ -203,4 +224,9 @@ def _pairs(problem: Operator, other: Operator | None) -> Iterator[tuple[Buffer, 
 def _in_memory_order(problem: Operator, buffer: Buffer) -> list[int]:
     """A declared layout also places an axis that is always 1, such as the channels of a depthwise filter."""
     declared = layout.order_in_memory(problem, buffer.name)
-    return list(declared) or sorted(range(len(buffer.shape)), key=lambda axis: -buffer.strides[axis])
+    return list(declared) or _by_stride(buffer)
+
+
+def _by_stride(buffer: Buffer, *, long_only: bool = False) -> list[int]:
+    axes = [axis for axis, size in enumerate(buffer.shape) if size > 1 or not long_only]
+    return sorted(axes, key=lambda axis: -buffer.strides[axis])

@@ -43,6 +43,15 @@ def likely_lines(
     return f"{line}; requires: {' and '.join(ties)}" if ties else line
 
 
+def suggests_a_scalar(name: str, names: Names, operator: type[Operator]) -> bool:
+    """Returns whether a parameter of no declared type is more likely a number than a tensor."""
+
+    def is_like_any(candidates: Collection[str]) -> bool:
+        return any(_distance(name, each, operator.synonyms, exactly=True) is not None for each in candidates)
+
+    return is_like_any([*names.scalars, *per_axis.stems(names.scalars)]) and not is_like_any(names.operator_buffers)
+
+
 def _buffers(
     pointers: Sequence[Parameter], taken: Collection[str], operator: type[Operator], *, has_const: bool
 ) -> dict[Parameter, str]:

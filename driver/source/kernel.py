@@ -26,6 +26,7 @@ from .interfaces import allowed_words, declared_compute, listed_types, read_inte
 from .launchers import find_launcher
 from .names import Names, Verbatim, find_name
 from .parameters import UnboundError
+from .python import function_in, header_of
 from .signature import Signature, cpp_value
 from .stage import Stage, expression_or_default, read_stage
 
@@ -53,6 +54,8 @@ class Kernel:
     """Changes when the code that the kernel reaches, or a `--header` line, changes. `--resume` compares it."""
     implied: frozenset[str] = frozenset()
     """The scalars that reach the code without a parameter, as the sizes of a tensor do."""
+    spare_variants: tuple[Interface, ...] = ()
+    """Further combinations of types, which it is given only when they are asked for."""
 
     @cached_property
     def passed(self) -> frozenset[str]:
@@ -87,6 +90,8 @@ class Kernel:
 
 def read_file_header(file: KernelFile) -> Header:
     """Returns the header that applies to FILE or FILE:NAME, whatever that names."""
+    if file.is_python:
+        return header_of(function_in(file), file.header)
     if file.is_code_object:
         text = read_text(file.path, MAX_FILE_BYTES) if file.is_ptx else ""
         return read_header(text, str(file.path), "", file.header)

@@ -25,7 +25,7 @@ from .header import KEYS, LAUNCH_KEYS, Header, NoHeaderError, header_at, with_ov
 _Definition: TypeAlias = ast.FunctionDef
 
 _HEADER_LINE = re.compile(rf"#+\s*({'|'.join(KEYS)})\s*:", re.IGNORECASE)
-_OP_LINE = re.compile(r"#+\s*op\s*:", re.IGNORECASE)
+_OP_LINE = re.compile(r"#+\s*op\s*:\s*(\w*)", re.IGNORECASE)
 _FOR_OTHER_TOOLS = re.compile(r"#\s*(type|noqa|fmt|pylint|pyright|ruff|mypy|pragma|todo|fixme|note)\b", re.IGNORECASE)
 _KEYS_OF_KERNELS = (*LAUNCH_KEYS, "workspace", "tensor-map")
 _KERNEL_DECORATORS = re.compile(r"(\w+\.)*(jit|autotune|heuristics)\b")
@@ -61,11 +61,11 @@ def function_in(file: KernelFile) -> PythonFunction:
     )
 
 
-def functions_with_headers(path: Path) -> list[str]:
-    """Returns the names of the file's functions that have an `op` line above them."""
+def functions_with_headers(path: Path) -> dict[str, str]:
+    """Returns the file's functions that have an `op` line above them, each with the operator that it names."""
     text = read_text(path, MAX_FILE_BYTES)
     if not any(_OP_LINE.match(line.lstrip()) for line in text.split("\n")):
-        return []
+        return {}
     return _with_headers(dict(_definitions(_parse(text, path).body)), text.split("\n"))
 
 
@@ -163,13 +163,17 @@ def _definition_at(lines: Sequence[str], first: int) -> _Definition | None:
     return next((definition for _, definition in _definitions(statements)), None)
 
 
-def _with_headers(definitions: dict[str, _Definition], lines: Sequence[str]) -> list[str]:
-    comments = {name: _comments(definition, lines) for name, definition in definitions.items()}
-    return [name for name in definitions if any(_OP_LINE.match(comment) for _, comment in comments[name])]
+def _with_headers(definitions: dict[str, _Definition], lines: Sequence[str]) -> dict[str, str]:
+    return {
+        name: match[1].lower()
+        for name, definition in definitions.items()
+        for _, comment in _comments(definition, lines)
+        if (match := _OP_LINE.match(comment))
+    }
 
 
 def _only_function(file: KernelFile, definitions: dict[str, _Definition], lines: Sequence[str]) -> str:
-    names = _with_headers(definitions, lines)
+    names = list(_with_headers(definitions, lines))
     names = names or [name for name, each in definitions.items() if not (_is_triton_kernel(each) or name[0] == "_")]
     if len(names) == 1:
         return names[0]

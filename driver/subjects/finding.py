@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..core.errors import InputError, did_you_mean
-from ..core.kernel_file import KernelFile
+from ..core.kernel_file import TORCH_SOLUTION, KernelFile
 from ..core.operator import Operator
 from ..core.subject import Subject
 from ..core.target import Target
@@ -15,6 +15,7 @@ from ..source.header import NoHeaderError
 from ..source.kernel import operator_named_by, read_file_header
 from ..source.launchers import find_launcher
 from .code_object import CodeObjectSubject
+from .function import FunctionSubject, TorchSolution
 from .host import HostFunction
 from .kernel import KernelSubject
 from .launcher import LauncherSubject
@@ -35,11 +36,15 @@ def parse_kernel_name(text: str, header: Sequence[str] = (), include_dirs: Seque
 
 def operator_of(file: KernelFile) -> type[Operator]:
     """Returns the operator that the file says it implements."""
+    if file.builtin and file.is_python:
+        return OPERATORS[file.entry]
     return operator_named_by(read_file_header(file), OPERATORS)
 
 
 def open_subject(file: KernelFile, operator: type[Operator], target: Target) -> Subject:
     """Returns the subject in a file. Its code is read only when that is needed."""
+    if file.is_python:
+        return (TorchSolution if file.builtin else FunctionSubject)(operator, target, file)
     if file.is_code_object:
         return CodeObjectSubject(operator, target, file)
     kind = LauncherSubject if find_launcher(file) else KernelSubject
@@ -47,12 +52,12 @@ def open_subject(file: KernelFile, operator: type[Operator], target: Target) -> 
 
 
 def for_operator(file: KernelFile, operator: type[Operator]) -> KernelFile:
-    """Returns the file, with this operator named if it is a launcher that has no header."""
+    """Returns the file, with this operator named if it has no header and needs no more of one."""
     try:
         read_file_header(file)
     except NoHeaderError:
         named = replace(file, header=(f"op: {operator.op}", *file.header))
-        return named if file.is_code_object or find_launcher(named) else file
+        return named if file.is_code_object or file.is_python or find_launcher(named) else file
     return file
 
 
@@ -61,8 +66,17 @@ def solution_files(operator: type[Operator]) -> dict[str, KernelFile]:
     return {path.stem: KernelFile(path, builtin=True) for path in operator.kernel_paths}
 
 
+def torch_solution(operator: type[Operator]) -> KernelFile | None:
+    """Returns the solution that runs through PyTorch, which lies beside a built-in operator's kernels."""
+    if operator.is_user_defined or not operator.kernel_paths:
+        return None
+    return KernelFile(operator.kernel_paths[0].with_name("pytorch.py"), operator.op, builtin=True)
+
+
 def solution_file(operator: type[Operator], name: str, header: Sequence[str] = ()) -> KernelFile:
     known = solution_files(operator)
+    if through_torch := torch_solution(operator):
+        known[TORCH_SOLUTION] = through_torch
     if name not in known:
         names = ", ".join(known) or "none"
         raise InputError(f"{operator.op} has no solution '{name}'.{did_you_mean(name, known)} It has: {names}")

@@ -95,7 +95,14 @@ def bnorm_training(
 # algorithm: inference
 # requires: weight_dtype == f32
 def bnorm_inference(
-    x: Tensor, scale: Tensor, bias: Tensor, running_mean: Tensor, running_var: Tensor, eps: float, spatial: int, layout: int
+    x: Tensor,
+    scale: Tensor,
+    bias: Tensor,
+    running_mean: Tensor,
+    running_var: Tensor,
+    eps: float,
+    spatial: int,
+    layout: int,
 ) -> Tensor:
     y = torch.batch_norm(_image(x, layout), scale, bias, running_mean, running_var, False, 0, eps, True)
     return _given_back(y, layout)

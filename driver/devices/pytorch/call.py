@@ -19,6 +19,7 @@ class View(NamedTuple):
     dtype: DType
     shape: tuple[int, ...]
     strides: tuple[int, ...]
+    is_output: bool = False
 
 
 class Numbers(NamedTuple):

@@ -89,3 +89,16 @@ class Emulated(Surroundings):
 
     def wait(self) -> None:
         pass
+
+
+class Unposed(Emulated):
+    """For code that is meant to know that its tensors are on the CPU."""
+
+    @contextlib.contextmanager
+    def loading(self, *, with_triton: bool) -> Iterator[None]:
+        yield
+
+    def run(self, work: Callable[[], Any], occasion: Occasion) -> tuple[Any, Observation]:
+        self._shared.clear()
+        occasion.conditions.expect_silence(occasion.python_seconds)
+        return work(), Observation()

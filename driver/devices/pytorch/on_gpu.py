@@ -50,7 +50,7 @@ class OnGpu(Surroundings):
     def run(self, work: Callable[[], Any], occasion: Occasion) -> tuple[Any, Observation]:
         """Other streams start late, so any that the caller's has not waited for is still busy when that is done."""
         with (
-            self._calling(occasion, occasion.conditions.scratch_poison),
+            self._calling(occasion, occasion.conditions.scratch_poison if occasion.is_judged else None),
             self._other_streams(lambda: torch.cuda._sleep(_DELAY_CYCLES)) as others,
         ):
             returned = work()

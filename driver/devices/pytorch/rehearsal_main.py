@@ -162,7 +162,8 @@ def _rehearse(function: Callable[..., Any], gpu: Target, call: Call) -> Rehearsa
     def described(value: Any) -> Returned | None:
         if not tensors.is_plain_tensor(value):
             return None
-        is_argument = any(torch._C._is_alias_of(value, each) for each in given.values())
+        # A view of an input is a result like any other, and a changed input is a fault.
+        is_argument = any(torch._C._is_alias_of(value, each) for view, each in given.items() if view.is_output)
         return Returned(tuple(value.shape), tensors.our_type(value.dtype), is_argument)
 
     results = {key: described(value) for key, value in tensors.results_of(returned).items()}

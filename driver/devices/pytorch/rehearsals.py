@@ -11,8 +11,9 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
@@ -92,6 +93,7 @@ class Rehearsals:
         self._process: _Process | None = None
         self._loaded: dict[tuple[PythonFunction, Target], bool | None] = {}
         self._given_up: set[PythonFunction] = set()
+        self.rehearse: Callable[[PythonFunction, Target, Call], Rehearsal] = lru_cache(4096)(self._rehearse)
 
     def defines_kernels(self, function: PythonFunction, gpu: Target) -> bool | None:
         """Returns whether loading the function defines any Triton kernel, or None if it cannot be loaded here."""
@@ -100,7 +102,7 @@ class Rehearsals:
                 self._loaded[function, gpu] = self._ask(function, gpu, None, _LOAD_SECONDS)
             return self._loaded[function, gpu]
 
-    def rehearse(self, function: PythonFunction, gpu: Target, call: Call) -> Rehearsal:
+    def _rehearse(self, function: PythonFunction, gpu: Target, call: Call) -> Rehearsal:
         if self.defines_kernels(function, gpu) is None:
             return Rehearsal()
         with self._lock:

@@ -32,6 +32,8 @@ class Occasion:
     """How long its kernels, and how long its own code, may take."""
     turn: int | None
     """For autotuned kernels. With None they are really tuned."""
+    is_judged: bool = True
+    """False for the call that warms up a timing, whose allocations need no poison."""
     has_launched: bool = False
     """It has launched a Triton kernel."""
     remarks: list[str] = field(default_factory=list)

@@ -36,7 +36,9 @@ class _PosedDriver:
 
     def get_current_target(self) -> GPUTarget:
         target = self._target
-        return GPUTarget("cuda", target.sm, target.wave) if target.sm else GPUTarget("hip", target.base_arch, target.wave)
+        return (
+            GPUTarget("cuda", target.sm, target.wave) if target.sm else GPUTarget("hip", target.base_arch, target.wave)
+        )
 
     def get_current_device(self) -> int:
         return 0

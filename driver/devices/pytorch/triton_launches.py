@@ -100,7 +100,10 @@ class Emulation:
         sizes = [_integer(number) for number in (*descriptor.shape, *descriptor.strides)]
         pads_with_nan = descriptor.padding == "nan"
         if layout is None:
-            flags = [pads_with_nan, *([descriptor.round_f32_to_tf32] if hasattr(descriptor, "round_f32_to_tf32") else [])]
+            flags = [
+                pads_with_nan,
+                *([descriptor.round_f32_to_tf32] if hasattr(descriptor, "round_f32_to_tf32") else []),
+            ]
             return [_integer(address), *sizes, *map(_integer, flags), *sizes]
         if pads_with_nan or layout["fp4_padded"] or getattr(descriptor, "round_f32_to_tf32", False):
             raise NotEmulatedError.of("a tensor map that changes or fills in values")

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ...core.errors import Exit, InputError, UnavailableError
@@ -14,11 +14,13 @@ from ...ops import OPERATORS
 from ...source.files import MAX_FILE_BYTES
 from ...source.header import NoHeaderError
 from ...source.kernel import read_file_header
+from ...source.python import functions_with_headers
 
 SOURCE_SUFFIXES = (".hip", ".cu", ".cpp", ".cc", ".cxx", ".c++", ".c")
 INCLUDE_SUFFIXES = (".cuh", ".h", ".hpp", ".hh", ".hxx", ".inl", ".inc")
 
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]{1,1000})[">]', re.MULTILINE)
+_TRITON_KERNEL = re.compile(r"^@triton\.jit\b", re.MULTILINE)
 _COMMENT_START = r"^[ \t]*(?://+!?|/?\*+)[ \t]*"
 _KEY_AND_WORD = re.compile(rf"{_COMMENT_START}(\w+)(?:[ \t]*[:=][ \t]*|[ \t]+)(\w+)[ \t]*(?:\*/|;.*)?$", re.MULTILINE)
 _GRID_LINE = re.compile(rf"{_COMMENT_START}grid[ \t]*:", re.MULTILINE | re.IGNORECASE)
@@ -44,6 +46,9 @@ def search_folder(folder: Path, header: Sequence[str], include_dirs: Sequence[Pa
     without_header: list[Path] = []
     for path in sorted(_source_paths(folder, contents)):
         file = KernelFile(path, "", tuple(header), tuple(include_dirs))
+        if file.is_python:
+            _add_functions(file, sources.text(path), contents)
+            continue
         is_source = path.suffix.lower() in SOURCE_SUFFIXES
         try:
             op_line = read_file_header(file).single["op"]
@@ -71,13 +76,26 @@ def search_folder(folder: Path, header: Sequence[str], include_dirs: Sequence[Pa
     return contents
 
 
+def _add_functions(file: KernelFile, text: str, contents: FolderContents) -> None:
+    """Adds each function that has a header. A Python file is never run to find them."""
+    try:
+        functions = functions_with_headers(file.path) if text else {}
+    except InputError as error:
+        contents.not_run.append(_bad_file(file.path, str(error)))
+        return
+    contents.kernels |= {replace(file, entry=name): op for name, op in functions.items()}
+    if not functions and _TRITON_KERNEL.search(text):
+        reason = "it has a Triton kernel, but no function under a header that starts with '# op:'"
+        contents.not_run.append(_skipped_file(file.path, reason))
+
+
 def included_files(path: Path, include_dirs: Sequence[Path]) -> set[Path]:
     """Returns every file that this one may include, directly or through others."""
     return _Sources(include_dirs).included_by([path])
 
 
 def _source_paths(folder: Path, contents: FolderContents) -> Iterator[Path]:
-    """Yields the C++ files at any depth, except in hidden folders. Links are followed, to each folder once."""
+    """Yields the C++ and Python files at any depth, except in hidden folders. Links are followed, to each folder once."""
 
     def note_unreadable(error: OSError) -> None:
         contents.not_run.append(_bad_file(Path(error.filename), f"cannot read {error.filename}: {error.strerror}"))
@@ -91,8 +109,10 @@ def _source_paths(folder: Path, contents: FolderContents) -> Iterator[Path]:
         subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
         for name in names:
             path = Path(parent, name)
+            is_python = path.suffix == ".py" and "site-packages" not in path.relative_to(folder).parts
+            is_cpp = path.suffix.lower() in (*SOURCE_SUFFIXES, *INCLUDE_SUFFIXES)
             # macOS writes a file's attributes to ._NAME, and Emacs marks an open file with .#NAME.
-            if path.suffix.lower() not in (*SOURCE_SUFFIXES, *INCLUDE_SUFFIXES) or name.startswith(("._", ".#")):
+            if not (is_cpp or is_python) or name.startswith(("._", ".#")):
                 continue
             if os.path.isfile(path):
                 yield path

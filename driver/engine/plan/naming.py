@@ -22,8 +22,8 @@ _KEYWORDS = ("all", "best")
 
 @dataclass
 class NamedSubjects:
-    kernels: Sequence[str] = ()
-    """Files, FILE:NAME, or folders."""
+    kernels: Sequence[str | KernelFile] = ()
+    """Files, FILE:NAME, or folders. A function that the Python interface was handed comes ready-made."""
     solutions: Sequence[str] = ()
     header: Sequence[str] = ()
     include_dirs: Sequence[Path] = ()
@@ -36,7 +36,7 @@ class NamedSubjects:
         named: list[Candidate] = []
         optional: list[Candidate] = []
         for text in self.kernels:
-            if os.path.isdir(text):
+            if isinstance(text, str) and os.path.isdir(text):
                 optional += self._in_folder(text, operator, targets, is_mixed)
             else:
                 named += self._in_file(text, operator, targets, is_mixed)
@@ -66,8 +66,8 @@ class NamedSubjects:
         """
         yield from self._solution_names
         for text in self.kernels:
-            if not os.path.isdir(text):
-                yield str(finding.parse_kernel_name(text))
+            if isinstance(text, KernelFile) or not os.path.isdir(text):
+                yield str(self._file(text))
                 continue
             contents = self._folder(text)
             yield from contents.not_run
@@ -84,10 +84,13 @@ class NamedSubjects:
     def _solution_names(self) -> list[str]:
         return [name for name in self.solutions if name not in _KEYWORDS]
 
+    def _file(self, text: str | KernelFile) -> KernelFile:
+        return text if isinstance(text, KernelFile) else finding.parse_kernel_name(text, self.header, self.include_dirs)
+
     def _in_file(
-        self, text: str, operator: type[Operator], targets: Sequence[Target], is_mixed: bool
+        self, text: str | KernelFile, operator: type[Operator], targets: Sequence[Target], is_mixed: bool
     ) -> list[Candidate]:
-        file = finding.parse_kernel_name(text, self.header, self.include_dirs)
+        file = self._file(text)
         if not is_mixed:
             file = finding.for_operator(file, operator)
         its_operator = finding.operator_of(file)

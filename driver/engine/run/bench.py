@@ -115,7 +115,14 @@ class Bench:
         self._temporaries = {}
         options = self.task.options
         return Conditions(
-            options.timeout, self.threads, scratch_poison, progress(phase), expect_silence, allocate, options.strict, side
+            options.timeout,
+            self.threads,
+            scratch_poison,
+            progress(phase),
+            expect_silence,
+            allocate,
+            options.strict,
+            side,
         )
 
     def launch_and_examine(

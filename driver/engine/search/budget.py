@@ -31,6 +31,8 @@ PLAIN_SECONDS = {
 SANITIZED_SECONDS = {Group.SIZES: 0.5, Group.EDGES: 0.3, Group.AIMED: 1.1, Group.RANDOM: 0.3, Group.LONG: 0.4}
 PURPOSE_SECONDS = 4.0
 """Beyond a group's share, for its probes that have a purpose, which the manual promises."""
+BUILD_SECONDS = {Group.SIZES: 6, Group.EDGES: 4, Group.AIMED: 6, Group.RANDOM: 2, Group.LONG: 6, Group.HUGE: 6}
+"""For a subject that compiles as it runs, as Triton does for each block size and each alignment of an argument."""
 MAX_CASE_BYTES = 2**29
 MAX_SANITIZED_CASE_BYTES = 2**25
 
@@ -78,6 +80,8 @@ class Budget:
     _unmet_purposes: dict[str, None] = field(default_factory=dict)
     _too_costly: int = 0
     _programs: set[Program | None] = field(default_factory=set)
+    _builds: set[str] = field(default_factory=set)
+    _build_seconds: dict[Group, float] = field(default_factory=lambda: defaultdict(float))
 
     def __post_init__(self) -> None:
         self._rng = np.random.default_rng([self.options.seed, _BUDGET_STREAM])
@@ -182,7 +186,7 @@ class Budget:
             if purpose:
                 is_affordable = is_affordable or is_huge or price <= left_for_purposes
 
-            if fits and is_affordable:
+            if fits and is_affordable and self._pays_for_builds(offer, scale):
                 self._programs.add(case.plan.program)
                 bought.append(offer)
                 if purpose:
@@ -198,6 +202,17 @@ class Budget:
                 break
         _buy_data_sets(bought, left, free_seconds=0 if sanitize else share * _NEGLIGIBLE)
         return bought
+
+    def _pays_for_builds(self, offer: _Priced, scale: float) -> bool:
+        """Returns whether the group can afford the case's new builds. One with a purpose may go twice as far."""
+        assert offer.case.plan
+        new = {name: seconds for name, seconds in offer.case.plan.builds if name not in self._builds}
+        group = offer.probe.group
+        if new and self._build_seconds[group] >= BUILD_SECONDS[group] * scale * (2 if offer.probe.purpose else 1):
+            return False
+        self._builds.update(new)
+        self._build_seconds[group] += sum(new.values())
+        return True
 
 
 def _buy_data_sets(bought: Sequence[_Priced], left: float, free_seconds: float) -> None:

@@ -73,8 +73,9 @@ class CostModel:
             on_host += _SECONDS_PER_DERIVATION + self._learned_seconds(case.problem, _deriving_seconds)
 
         is_volatile = bool(case.plan.program and case.plan.program.uses_volatile)
-        instrumented = case.options.sanitize or is_volatile or case.target.runs_ptx
-        arithmetic = flops // _FLOPS_PER_ACCESS_IN_PTX if case.target.runs_ptx else flops
+        runs_ptx = case.target.runs_ptx or (case.plan.runs_ptx and not case.target.is_gpu)
+        instrumented = case.options.sanitize or is_volatile or runs_ptx
+        arithmetic = flops // _FLOPS_PER_ACCESS_IN_PTX if runs_ptx else flops
         least_work = Work(arithmetic + 2 * elements, sum(launch.threads for launch in case.plan.launches))
         least = emulated_seconds(least_work, instrumented=instrumented)
         on_device = max(

@@ -16,6 +16,7 @@ from ...core.fitting import repair
 from ...core.observation import Verdict
 from ...core.operator import Operator
 from ...core.options import Options
+from ...core.plan import Plan
 from ...core.probe import Probe
 from ...core.result import CheckSummary, Result
 from ...core.subject import Obstacle, Subject
@@ -168,7 +169,8 @@ class FormCheck:
         """Where the emulator stands in for a GPU, that GPU's own compiler must take the subject too."""
         battery = self._plain[0]
         target = battery.subject.target
-        if target.compiled_for.is_gpu or target.arch == "cpu":
+        plan = battery.subject.plan(battery.base)
+        if target.compiled_for.is_gpu or target.arch == "cpu" or (isinstance(plan, Plan) and plan.calls_python):
             return
         self._progress(f"compiling for {target.arch}", 0)
         try:
@@ -274,7 +276,10 @@ class FormCheck:
         return batteries
 
     def _choose_sanitized(self, model: CostModel) -> None:
-        if not self._is_gpu:
+        plain = self._case(self._plain[0], self._plain[0].base, sanitize=False)
+        if plain.plan and plain.plan.calls_python and not plain.plan.has_kernels:
+            self._notes[verdict.without_kernels(plain)] = False
+        elif not self._is_gpu:
             self._sanitized = list(self._plain)
         else:
             try:
@@ -369,13 +374,10 @@ class FormCheck:
     def _command(self) -> str:
         """Returns the command that checks this form again."""
         battery = self._plain[0]
-        flag, *naming = battery.subject.flags()
-        if battery.subject.is_solution:
-            naming.insert(0, flag)
         target = self._subjects[0].target
         device = ["--device", target.name] if len(self._subjects) > 1 else target.flags()
-        words = ["check", *naming, "--dtype", battery.base.dtype.name, *device, *self._options.flags()]
-        return Case.of(battery.base, battery.subject, self._options).command(words)
+        words = ["check", *battery.subject.check_words(), "--dtype", battery.base.dtype.name, *device]
+        return Case.of(battery.base, battery.subject, self._options).command([*words, *self._options.flags()])
 
     def _summary(self) -> CheckSummary:
         return CheckSummary(

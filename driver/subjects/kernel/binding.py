@@ -79,7 +79,7 @@ class _Binder:
         }
 
     def _choose_interface(self) -> tuple[Interface, Arguments]:
-        problem, interfaces = self._problem, self._kernel.variants
+        problem, interfaces = self._problem, (*self._kernel.variants, *self._kernel.spare_variants)
         if not isinstance(problem, self._kernel.operator):
             raise _Refused(Refusal(f"it is a {self._kernel.operator.op} kernel"))
         reason = ""

@@ -30,6 +30,8 @@ class TensorArgument:
     buffer: str | None
     """None for a tensor that is not there."""
     axes: TensorAxes
+    seen_as: Buffer | None = None
+    """The buffer whose axes those are, unless it is the workspace."""
 
 
 @dataclass(frozen=True)
@@ -117,7 +119,8 @@ class Call:
             return b""
         buffer, address = placed[argument.buffer]
         if isinstance(argument, TensorArgument):
-            shape, strides = argument.axes.shape_in(buffer), argument.axes.strides_in(buffer)
+            seen = argument.seen_as or buffer
+            shape, strides = argument.axes.shape_in(seen), argument.axes.strides_in(seen)
             numbers = [address, ord(arguments.letter_of(buffer.dtype)), *shape, *strides]
             return struct.pack(f"{len(numbers)}q", *numbers)
         dtype = None if buffer.role is Role.SCRATCH else buffer.dtype

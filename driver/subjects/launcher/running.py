@@ -126,11 +126,11 @@ class _Calls(ProgramRunnable):
 
 def _deliver(replay: Replay, result: TensorView | None, output: TensorArgument, tensor: DeviceTensor) -> None:
     """Puts a tensor that the launcher returned in the place of its output."""
-    buffer = tensor.extent.buffer
+    buffer = output.seen_as or tensor.extent.buffer
     given = Returned(result.shape, result.dtype) if result else None
     if not (result and given and given.fits(buffer, output.axes)):
         wanted = expected(buffer, output.axes)
         reason = f"it returns {given or 'no tensor'} for {buffer.name}, which is {wanted}"
         raise KernelFailure(Finding(Verdict.WRONG, reason))
     values = replay.values(result).reshape(output.axes.flat_shape_in(buffer))
-    tensor.write(values.transpose(np.argsort(output.axes.axes)).reshape(buffer.shape))
+    tensor.write(values.transpose(np.argsort(output.axes.axes)).reshape(tensor.extent.buffer.shape))
