@@ -40,7 +40,8 @@ def pytest_runtest_setup(item):
 def own_cache(tmp_path_factory):
     """One for the whole run, which pytest-xdist's processes share."""
     base = tmp_path_factory.getbasetemp()
-    os.environ["XDG_CACHE_HOME"] = str((base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache")
+    cache = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache"
+    os.environ |= {"XDG_CACHE_HOME": str(cache), "TRITON_CACHE_DIR": str(cache / "triton")}
 
 
 @pytest.fixture(autouse=True)

@@ -1,5 +1,6 @@
 """What the tests share."""
 
+import importlib.util
 import json
 import os
 import shlex
@@ -71,6 +72,11 @@ def need(found, what):
     if not found:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not installed")
     return found
+
+
+def need_modules(*names):
+    for name in names:
+        need(importlib.util.find_spec(name), name)
 
 
 def rocm():

@@ -14,6 +14,7 @@ from .declarations import ANY_SHAPE_FIELDS, complete_tensors
 from .errors import InputError, PluginError, did_you_mean
 from .fields import Derived, Field
 from .paths import KERNELS
+from .torch_methods import written_in_torch
 from .user_code import calling_line, is_ours
 
 
@@ -178,6 +179,8 @@ def _complete(operator: Any, base: Any) -> None:
     if operator.derives_bounds() and callable(operator.reference):
         _check_order_of_inputs(operator)
     _check_way_to_run(operator)
+    if operator.is_user_defined:
+        operator.__in_torch__ = written_in_torch(operator)
 
 
 def _lacks_reference(operator: Any, base: Any) -> bool:

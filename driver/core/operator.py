@@ -150,6 +150,8 @@ class Operator(FieldValues):
     """For an operator that declares its tensors and also overrides `buffers`: the types of those that it adds."""
     __form__: ClassVar[forms.Form]
     __derived__: ClassVar[Mapping[str, str]] = {}
+    __in_torch__: ClassVar[frozenset[str]] = frozenset()
+    """The methods that are written in PyTorch."""
 
     dtype: DType
 
@@ -358,7 +360,7 @@ class Operator(FieldValues):
         """Returns a method that the subclass wrote, made safe to call. It sees `stand_ins` for those fields."""
         # Where a field has taken the method's name, the method is our own default.
         instance = self if name in self.hidden_fields else self.with_hidden_fields(stand_ins)
-        return UserMethod(getattr(instance, name), f"{self.op}.{name}", self.defined_at)
+        return UserMethod(getattr(instance, name), f"{self.op}.{name}", self.defined_at, name in self.__in_torch__)
 
     # Meeting a subject
 

@@ -16,6 +16,7 @@ from .buffer import Buffer
 from .errors import NoMemoryError
 from .host_memory import available_bytes
 from .text import bytes_text
+from .torch_methods import require_torch
 from .trial import Contract
 from .user_method import UserMethod
 
@@ -103,7 +104,8 @@ def plain_values(problem: "Operator", inputs: Mapping[str, Array], contract: Con
     """Returns the right outputs, with no bounds."""
     reference = problem.user_method("reference")
     outputs = problem.output_buffers(contract)
-    returned = by_output(reference, reference(*_wide_copies(problem, inputs)), problem, outputs)
+    returned = reference.in_either_library(lambda method: method(*_wide_copies(problem, inputs)))
+    returned = by_output(reference, returned, problem, outputs)
     return {output.name: _checked_value(reference, returned[output.name], output) for output in outputs}
 
 
@@ -188,16 +190,19 @@ def _with_derived_bounds(problem: "Operator", inputs: Mapping[str, Array], contr
     has_real_input = any(inputs[name].dtype.kind not in "iu" for name in problem.input_axes if name in inputs)
     tracks_integers = not has_real_input and any(output.dtype.kind != "int" for output in outputs)
 
-    def run() -> tuple[Mapping[str, Any], dict[str, Expected]]:
+    def run(reference: UserMethod) -> tuple[Mapping[str, Any], dict[str, Expected]]:
         arguments = [_tracked(derivation, name, inputs.get(name), tracks_integers) for name in problem.input_axes]
         with derivation:
-            returned = by_output(reference, reference(*arguments), problem, outputs)
+            if reference.takes_tensors:
+                returned = _through_torch(reference, arguments, problem, outputs)
+            else:
+                returned = by_output(reference, reference(*arguments), problem, outputs)
         return returned, {output.name: derivation.expected(returned[output.name], output.dtype) for output in outputs}
 
     try:
         if any(values.size > _most_elements() for values in inputs.values()):
             raise MemoryError
-        returned, expected = reference.on_its_behalf(run)
+        returned, expected = reference.in_either_library(lambda method: method.on_its_behalf(partial(run, method)))
     except MemoryError:
         raise NoMemoryError(
             f"the reference needs more than the {bytes_text(available_bytes())} of host memory that is available. "
@@ -205,6 +210,20 @@ def _with_derived_bounds(problem: "Operator", inputs: Mapping[str, Array], contr
         ) from None
     checked = {output.name: _checked_expected(reference, expected[output.name], output) for output in outputs}
     return Evaluation(checked, derivation.effort, derivation.summed_axes, returned)
+
+
+def _through_torch(
+    reference: UserMethod, arguments: Sequence[Any], problem: "Operator", outputs: Sequence[Buffer]
+) -> Mapping[str, Any]:
+    """Returns what a PyTorch reference gives for each output, as a NumPy reference would have."""
+    require_torch(reference.label)
+    from ..torch_refs.calls import call_with_bounds
+
+    return call_with_bounds(
+        lambda *tensors: by_output(reference, reference.call_as_given(*tensors), problem, outputs),
+        [(argument, buffer.dtype) for argument, buffer in zip(arguments, problem.input_buffers(), strict=True)],
+        {output.name: output.dtype for output in outputs},
+    )
 
 
 def _tracked(derivation: "Derivation", name: str, values: Array | None, tracks_integers: bool) -> Any:

@@ -128,10 +128,11 @@ def further_axes(problem: Operator, known: Collection[str], requires: Sequence[E
 
 def strides_shown_by(problem: Operator) -> tuple[list[str], list[str]]:
     """Returns the scalars that only move the buffers' elements: those that space them, and those that turn a buffer."""
-    spacing, turning = [], []
+    spacing = [name for names in problem.spacing.values() for name in names]
+    turning: list[str] = []
     for name, value in problem.scalars().items():
         is_number = name in problem.declared_fields and not isinstance(problem.fields()[name], str | bool)
-        if name in problem.size_names or not is_number or type(value) is not int:
+        if name in (*problem.size_names, *spacing) or not is_number or type(value) is not int:
             continue
         pairs = list(_pairs(problem, problem.nearest({name: value + 1}, free=())))
         if all(old.shape == new.shape for old, new in pairs) and any(old.strides != new.strides for old, new in pairs):

@@ -11,9 +11,10 @@ from types import FrameType
 from .errors import DriverError, InputError, PluginError
 
 LIBRARY_FOLDERS = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
+INSTALL_TORCH = "pip install 'hipdriver[torch]'"
 
 _PACKAGE = __name__.split(".")[0]
-_NOT_THE_USERS = frozenset({_PACKAGE, "numpy", "click", *sys.stdlib_module_names})
+_NOT_THE_USERS = frozenset({_PACKAGE, "numpy", "torch", "triton", "click", *sys.stdlib_module_names})
 
 
 class Refused(InputError):
@@ -36,6 +37,8 @@ def guarded(doing: str, fallback_place: str = "") -> Iterator[None]:
         raise PluginError(f"{error.filename}:{error.lineno}: {doing}: SyntaxError: {error.msg}") from error
     except (Exception, SystemExit) as error:
         message = f"{doing}: {type(error).__name__}: {error}"
+        if isinstance(error, ModuleNotFoundError) and error.name == "torch":
+            message += f". To get it: {INSTALL_TORCH}"
         file, line = place_of(error)
         place = f"{file}:{line}" if file else fallback_place
         raise PluginError(f"{place}: {message}" if place else message) from error

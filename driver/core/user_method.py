@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
 
 from ..refs.dtypes import Array, is_from_ml_dtypes
 from .errors import PluginError
+from .torch_methods import require_torch, suggests_torch
 from .user_code import guarded
 
 T = TypeVar("T")
@@ -23,8 +24,28 @@ class UserMethod:
     """Such as rmsnorm.reference."""
     class_line: str
     """Where the class is defined, for a method that has no line of its own."""
+    takes_tensors: bool = False
+    """It is written in PyTorch."""
 
     def __call__(self, *arguments: Any) -> Any:
+        """Returns what the method makes of arrays, as arrays."""
+        if not self.takes_tensors:
+            return self.call_as_given(*arguments)
+        require_torch(self.label)
+        from ..torch_refs.plain import call_on_tensors
+
+        return self.on_its_behalf(lambda: call_on_tensors(self.call_as_given, *arguments))
+
+    def in_either_library(self, use: "Callable[[UserMethod], T]") -> T:
+        """Returns what `use` makes of the method. One that fails on arrays as PyTorch's code would is given tensors."""
+        try:
+            return use(self)
+        except PluginError as error:
+            if self.takes_tensors or not (error.__cause__ and suggests_torch(error.__cause__)):
+                raise
+        return use(replace(self, takes_tensors=True))
+
+    def call_as_given(self, *arguments: Any) -> Any:
         with guarded(self.label), np.errstate(all="ignore"):
             try:
                 return self.method(*arguments)

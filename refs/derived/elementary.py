@@ -169,6 +169,8 @@ def tanh(x: Any) -> Bounded:
 
 def erf(x: Any) -> Any:
     """Returns the error function of each element. NumPy has none."""
+    if hasattr(x, "erf"):  # A tensor of PyTorch.
+        return x.erf()
     if isinstance(x, Bounded) or (RUNNING.get() is not None and np.ndim(x) > 0):
         return _saturating(plain_erf, x)
     return plain_erf(np.asarray(x, dtype=np.float64))[()]

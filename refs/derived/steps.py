@@ -137,6 +137,8 @@ def may_round(x: Any, dtype: str | None = None) -> Any:
     if dtype is not None and (dtype not in BY_NAME or BY_NAME[dtype].kind != "float"):
         names = ", ".join(sorted({each.name for each in BY_NAME.values() if each.kind == "float"}))
         raise ValueError(f"may_round cannot round to {dtype!r}; the types are {names}")
+    if hasattr(x, "may_round"):  # Another library's tensor, which holds one of these arrays.
+        return x.may_round(dtype)
     if RUNNING.get() is None and not isinstance(x, Bounded):
         return x
     x = lift(x)
