@@ -121,8 +121,11 @@ class Bench:
     folder: Path
 
     def __call__(self, text, problem, *, wave=64, arch=None, **options):
-        path = self.folder / f"k{len(list(self.folder.iterdir()))}.hip"
-        path.write_text(text)
+        """`text` may also be a file, which is then compiled only once for all tests."""
+        path = text
+        if isinstance(text, str):
+            path = self.folder / f"k{len(list(self.folder.iterdir()))}.hip"
+            path.write_text(text)
         if not _TARGET:
             _TARGET.extend(DeviceChoice("cpu", 64).find_one(self.runner))
         target = _TARGET[0].emulating(arch) if arch else replace(_TARGET[0], wave=wave)

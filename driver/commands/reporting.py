@@ -44,6 +44,8 @@ class Reporter:
         self.tally = Tally()
         self.last_words: list[str] = []
         """Lines to show after everything else."""
+        self.footnote = ""
+        """A last line for standard error, which leaves what scripts read as it is."""
         self.not_run: list[NotRun] = []
         """The skips and errors that hold no problem. They are written after the results."""
         self._context = context
@@ -202,6 +204,8 @@ class Reporter:
             self.note(self.tally.lines() if self._context.many else self.tally.skip_lines())
         with naming_write_errors(STANDARD_OUTPUT):
             self.note(self.last_words, with_tables=True)
+        if self.footnote:
+            self.note([self.footnote])
 
     def _drop_outdated(self) -> None:
         if self._earlier and self.tally:

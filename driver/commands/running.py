@@ -7,8 +7,9 @@ from dataclasses import replace
 from typing import Any
 
 from ..core.case import Case
-from ..core.errors import InputError
+from ..core.errors import Exit, InputError
 from ..core.not_run import Kind, NotRun
+from ..core.observation import Verdict
 from ..core.operator import Operator
 from ..core.options import Options
 from ..core.request import Request
@@ -35,6 +36,7 @@ from .skipping import Skips, Why, why_skipped
 
 Requests = Callable[[Planner], Iterable[Request | NotRun]]
 """Makes the requests. Random ones need the planner, which knows the kernel that they must suit."""
+_NO_CHECK = "This is no full check: 'hipdriver check' also tries other shapes, special values and races."
 
 
 @contextlib.contextmanager
@@ -98,6 +100,7 @@ class _Run:
         self._fraction: float | None = None
         self._unused: dict[str, None] = {}
         """The names of the subjects that are asked to run, and have not had a case yet."""
+        self._has_passed_a_users_kernel = False
         reporter.describe_run(planner.devices[0][0], planner.options)
 
     def expect(self, op: str | None) -> None:
@@ -172,6 +175,7 @@ class _Run:
         if request.scaled_from:
             results = [_with_scaling_note(result, request.scaled_from) for result in results]
         self._reporter.add(results)
+        self._has_passed_a_users_kernel |= any(_is_a_users_pass(result) for result in results)
         self._profile.add(results, is_scaled=bool(request.scaled_from))
         for result in results:
             self._unused.pop(result.case.subject.name, None)
@@ -202,12 +206,20 @@ class _Run:
             self._comparison.close()
             reporter.last_words += self._comparison.lines()
             reporter.note_exit(self._comparison.exit)
+        if self._has_passed_a_users_kernel and reporter.exit is not Exit.WRONG:
+            reporter.footnote = _NO_CHECK
 
     def _compare(self, item: Result | NotRun) -> None:
         if self._comparison and isinstance(item, NotRun):
             self._comparison.add(not_run_record(item, self._planner.devices[0][0], self._planner.options))
         elif self._comparison and isinstance(item, Result):
             self._comparison.add(record(item))
+
+
+def _is_a_users_pass(result: Result) -> bool:
+    plan = result.case.plan
+    is_built_in = result.case.subject.is_solution and not result.case.problem.is_user_defined
+    return result.verdict is Verdict.PASS and plan is not None and plan.is_timed and not is_built_in
 
 
 def _with_scaling_note(result: Result, originals: Sequence[Operator]) -> Result:

@@ -28,6 +28,8 @@ class Cause(StrEnum):
     """An access at an address that is not, or may not be, a multiple of its size."""
     UNDEFINED_VALUE = "undefined value"
     """The result depends on a value that the kernel never set, such as unwritten shared memory."""
+    BLOCK_ORDER = "block order"
+    """The result depends on the order in which blocks and their atomics run."""
 
 
 @dataclass(frozen=True)
@@ -77,10 +79,13 @@ class Observation:
     """Each kind of undefined value that the sanitizer saw the kernel read, with where it first did."""
     remarks: tuple[str, ...] = ()
     """Sentences that may explain a wrong result, if there is one."""
+    tolerated: tuple[Finding, ...] = ()
+    """What is a failure only under --strict."""
 
     @staticmethod
     def of_all(parts: Sequence["Observation"]) -> "Observation":
         """Returns the observation of a run that is made of these."""
         work = Work(sum(part.work.accesses for part in parts), sum(part.work.switches for part in parts))
         undefined = {kind: place for part in reversed(parts) for kind, place in part.undefined.items()}
-        return Observation(sum(part.seconds for part in parts), work, undefined)
+        tolerated = tuple(finding for part in parts for finding in part.tolerated)
+        return Observation(sum(part.seconds for part in parts), work, undefined, tolerated=tolerated)

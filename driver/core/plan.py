@@ -96,6 +96,10 @@ class DeviceTensor(Protocol):
         """Stores the elements on the device, rounded once to the buffer's type."""
 
 
+IN_ORDER = 1
+"""As a block order: each block runs to its end before the next one starts."""
+
+
 @dataclass(frozen=True)
 class Conditions:
     """What the engine decides about one run of a subject."""
@@ -113,6 +117,8 @@ class Conditions:
     strict: bool
     page_align: str = "none"
     """The end at which memory that the subject allocates for itself should meet a guard page."""
+    block_order: int = 0
+    """For an emulator: a seed for the order of the blocks, IN_ORDER, or 0 to run them on all its threads at once."""
 
 
 class Runnable(ABC):

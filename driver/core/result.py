@@ -78,6 +78,8 @@ class Result:
     """Everything that was asked for and left out, each with its reason."""
     skipped: tuple[str, ...] = ()
     """The notes of `not_checked` that --require-all refuses: a type, a wave size or the sanitizer that did not run."""
+    cautions: tuple[str, ...] = ()
+    """The lines of a pass's `details` that say what --strict would fail."""
     failing_options: Options | None = None
     """After a failure: the case's options, narrowed to the data set and the placement that failed."""
     failed_when_fresh: bool = False

@@ -49,6 +49,8 @@ class Attempt:
     page_align: str
     is_first: bool
     """No earlier launch can have left any state behind."""
+    block_order: int = 0
+    """As in Conditions."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,8 @@ class Outcome:
     """What kept the task from being finished. It says nothing about the subject."""
     notes: tuple[str, ...] = ()
     """Lines for the report, such as the names of saved files."""
+    cautions: tuple[str, ...] = ()
+    """What the subject did that only --strict fails."""
     timing: Timing | None = None
     work: Work = NO_WORK
     reference_seconds: float = 0.0

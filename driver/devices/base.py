@@ -47,6 +47,8 @@ class Job:
     progress: Callable[[float], None] = lambda fraction: None
     timeout_is_explicit: bool = False
     """Whether the user chose `timeout`, and so has said that a kernel which takes longer hangs."""
+    block_order: int = 0
+    """As in Conditions."""
 
 
 class Device(ABC):

@@ -107,6 +107,7 @@ class TableWriter(Writer):
             )
             self._write_headline(result.verdict, heading)
             self.say(*_wrapped(summary), *_indented(_declarations(result)))
+            self.say(*(line for caution in result.cautions for line in _wrapped(caution)))
         else:
             failed_on = f"{case.problem}, {result.accuracy[-1].data} data" if result.accuracy else str(case.problem)
             self._write_verdict(result, f"{case.subject.name} on {case.target}", failed_on)
@@ -139,7 +140,7 @@ class TableWriter(Writer):
         self._write_column_titles(results[0].case.target, _declarations(results[0]))
         for result in results:
             self.say(_ROW.format(*_measurements(result), title(result)))
-            self.say(*(f"{'':12}{line}" for line in (*_doubts(result), *not_checked_lines(result))))
+            self.say(*(f"{'':12}{line}" for line in (*_doubts(result), *result.cautions, *not_checked_lines(result))))
             if result.step_output and result.step_output.flat is not None:
                 self.say("", *_value_lines(result.step_output.shape, result.step_output.flat))
         self._keep_failures(results)

@@ -96,4 +96,5 @@ class ProgramRunnable(Runnable):
             shared_poison=conditions.scratch_poison,
             progress=conditions.progress,
             timeout_is_explicit=conditions.timeout is not None,
+            block_order=conditions.block_order,
         )

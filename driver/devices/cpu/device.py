@@ -15,8 +15,8 @@ import numpy as np
 
 from ...core.buffer import Extent, Role
 from ...core.errors import CompileError, NotEmulatedError, UnavailableError, UnsupportedError
-from ...core.observation import KernelFailure, Observation, Work
-from ...core.plan import Launch, Program
+from ...core.observation import Finding, KernelFailure, Observation, Work
+from ...core.plan import IN_ORDER, Launch, Program
 from ...core.target import Target
 from ...refs.dtypes import Array
 from .. import elf
@@ -146,6 +146,7 @@ class Cpu(Device):
         seconds = 0.0
         accesses = switches = 0
         undefined: dict[str, str] = {}
+        tolerated: list[Finding] = []
         # The search is a generator, so none of it runs unless a launch stalls.
         with contextlib.closing(self._search_for_hang(job, library, buffers, before)) as search:
             for launch, arguments in job.launches:
@@ -156,7 +157,8 @@ class Cpu(Device):
                 accesses += reply["accesses"]
                 switches += reply["switches"]
                 undefined = explainer.undefined_values(reply) | undefined
-        return Observation(seconds, Work(accesses, switches), undefined)
+                tolerated += explainer.tolerated(reply)
+        return Observation(seconds, Work(accesses, switches), undefined, tolerated=tuple(tolerated))
 
     def time(self, job: Job, *, cold: bool) -> float:
         return self.run(job).seconds * 1e6
@@ -258,13 +260,14 @@ class Cpu(Device):
             arguments=arguments,
             mode=library.mode,
             trace=library.trace,
-            host_threads=job.threads,
+            host_threads=1 if job.block_order else job.threads,
             wave=self.target.wave,
             shared_poison=job.shared_poison,
             stall_seconds=job.timeout,
             limit_seconds=_limit(job),
             shared_span=library.dynamic_offset + 2 * SHARED_SPACING,
             resets_globals=resets_globals,
+            block_order=0 if library.mode is Mode.SANITIZE or job.block_order == IN_ORDER else job.block_order,
             shared_arrays=[(array.offset, array.size) for array in library.shared_arrays(launch)],
             buffers=buffers,
         )

@@ -71,6 +71,7 @@ class Request:
     """When no thread has finished in this much processor time, the emulator says "timeout" and ends."""
     shared_span: int
     resets_globals: bool
+    block_order: int
     shared_arrays: Sequence[Sequence[int]]
     buffers: Sequence[Sequence[int]]
 
@@ -78,7 +79,7 @@ class Request:
         """Returns the bytes to send. `mapped` are the addresses that have memory behind them."""
         words = [self.mode, self.trace, self.host_threads, self.wave, self.shared_poison, self.launch.entry]
         words += [_milliseconds(self.stall_seconds), _milliseconds(self.limit_seconds)]
-        words += [*self.launch.grid, *self.launch.block, self.shared_span, self.resets_globals]
+        words += [*self.launch.grid, *self.launch.block, self.shared_span, self.resets_globals, self.block_order]
         ranges = [(part.start, len(part)) for part in mapped]
         for rows in (ranges, self.shared_arrays, self.buffers):
             words.append(len(rows))

@@ -109,6 +109,17 @@ class LaunchExplainer:
         """Returns each kind of undefined value that a finished launch read, with the line that first did."""
         return {what: self._source_line(done[key]) for key, what in _UNDEFINED.items() if done[key]}
 
+    def tolerated(self, done: Reply) -> list[Finding]:
+        """Returns what a finished launch did that only --strict fails."""
+        if not done["overhang"]:
+            return []
+        address = done["overhang_address"]
+        name = next(each.buffer.name for each in self.extents if 0 <= address - each.address < each.buffer.nbytes)
+        line = self._source_line(done["overhang"])
+        reason = f"a compare-and-swap of a 32-bit word{f' at {line}' if line else ''} reaches past the end of {name}"
+        remedy = "It writes those bytes back as they were, but they may not exist. Treat the last element on its own."
+        return [Finding(Verdict.FAULT, reason, (remedy,))]
+
     def describe_thread(self, access: Reply) -> str:
         """Returns text such as "thread (3, 1) of block 0 at k.hip:12"."""
         thread = _coordinates(access["thread"], self.launch.block)
@@ -119,6 +130,8 @@ class LaunchExplainer:
 
     def _hang(self, reply: Reply) -> Finding:
         running = f"Still running: {self.describe_thread(reply)}."
+        if reply.get("spins_on_nan"):
+            running += " Its compare-and-swap keeps finding what looks like a NaN. Compare the bits, not the numbers."
         if reply["event"] == "timeout":
             reason = f"no thread finished in {self.timeout:.3g} s"
             return Finding(Verdict.HANG, reason, (running, "If it is only slow, raise --timeout."))
@@ -127,7 +140,8 @@ class LaunchExplainer:
             return Finding(Verdict.HANG, reason, (running,))
         reason = "no thread finishes: all that run keep polling memory, and find the same again and again"
         order = "Blocks start in order and only a few run at once, so none may wait for a later one."
-        return Finding(Verdict.HANG, reason, (running, order) if self.launch.blocks > 1 else (running,))
+        may_wait_for_a_block = self.launch.blocks > 1 and not reply.get("spins_on_nan")
+        return Finding(Verdict.HANG, reason, (running, order) if may_wait_for_a_block else (running,))
 
     def _stuck(self, reply: Reply) -> Finding:
         arrivals, size = reply["arrivals"], reply["bytes"]

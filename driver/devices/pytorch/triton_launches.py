@@ -73,6 +73,7 @@ class Emulation:
             shared_poison=conditions.scratch_poison,
             progress=conditions.progress,
             timeout_is_explicit=conditions.timeout is not None,
+            block_order=conditions.block_order,
         )
         observation = self._device.run(job)
         for address, memory in self._copies:

@@ -113,6 +113,7 @@ def _from_evidence(case: Case, outcome: Outcome) -> Result:
         return Result(case, Verdict.UNSUPPORTED, str(trouble))
     if trouble:
         return Result(case, Verdict.ERROR, str(trouble), outcome.notes, error_exit=trouble.exit, error=type(trouble))
+    result = replace(result, cautions=outcome.cautions).with_details(*outcome.cautions)
     if not outcome.accuracy:
         return replace(result, verdict=Verdict.UNVERIFIED)
     if not case.step and not any(row.informative for row in outcome.accuracy):  # A chain's data is the user's own.

@@ -123,6 +123,7 @@ class Bench:
             allocate,
             options.strict,
             side,
+            block_order=attempt.block_order if attempt else 0,
         )
 
     def launch_and_examine(
@@ -138,7 +139,9 @@ class Bench:
         except KernelFailure as failure:
             return Examination(Accuracy(attempt.data, attempt.page_align, passed=False), failure.finding)
         finding = examination.finding and examination.finding.with_details(*observation.remarks)
-        return replace(examination, finding=finding, undefined=observation.undefined)
+        if observation.tolerated and self.task.options.strict and not finding:
+            return Examination(replace(examination.row, passed=False), observation.tolerated[0], examination.outputs)
+        return replace(examination, finding=finding, undefined=observation.undefined, tolerated=observation.tolerated)
 
     @contextmanager
     def timing_the_reference(self) -> Iterator[None]:

@@ -22,6 +22,8 @@ class Examination:
     outputs: Mapping[str, Array] = field(default_factory=dict)
     undefined: Mapping[str, str] = field(default_factory=dict)
     """Each kind of undefined value that the sanitizer saw the kernel read, with where it first did."""
+    tolerated: tuple[Finding, ...] = ()
+    """What would have been a finding under --strict."""
 
 
 def examine(placed: Iterable[Placed], trial: Trial, attempt: Attempt, threads: int) -> Examination:

@@ -1,6 +1,7 @@
 """One task, inside a worker: for each data set place, launch, read back and judge; then time."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from ...core.errors import DriverError, NoMemoryError, UnavailableError
 from ...core.observation import Finding, KernelFailure
@@ -9,6 +10,7 @@ from ...core.result import Accuracy, Timing
 from ...core.task import Attempt, Outcome, Task
 from ...refs.dtypes import widen
 from .bench import Bench, load
+from .block_order import blame_block_order, block_order
 from .examination import Examination
 from .feeds import ChainFeed, DataSetFeed, Feed, Leftovers
 from .measuring import launch_unjudged, measure
@@ -52,6 +54,7 @@ class _Run:
         self._task = bench.task
         self._rows: list[Accuracy] = []
         self._notes: list[str] = []
+        self._cautions: dict[str, None] = {}
         self._failed_attempt: Attempt | None = None
         self._timing: Timing | None = None
         self._values: Sequence[complex] | None = None
@@ -77,6 +80,7 @@ class _Run:
             failed_attempt=self._failed_attempt,
             trouble=self.trouble,
             notes=tuple(self._notes[-1:] if self.finding else self._notes),
+            cautions=tuple(self._cautions),
             timing=self._timing,
             work=self._bench.work,
             reference_seconds=self._bench.reference_seconds,
@@ -87,9 +91,11 @@ class _Run:
     def _verify_all(self) -> None:
         """Goes through the data sets, up to the first that fails."""
         for position, data in enumerate(self._feed.data_sets()):
-            attempt = Attempt(data, self._feed.page_align(position), self._bench.runnable.is_fresh)
+            order = block_order(self._task, data)
+            attempt = Attempt(data, self._feed.page_align(position), self._bench.runnable.is_fresh, order)
             examination = self._verify(attempt)
             self._rows.append(examination.row)
+            self._cautions |= {f"Only --strict fails this: {each.reason}.": None for each in examination.tolerated}
             if examination.finding:
                 self.finding, self._failed_attempt = examination.finding, attempt
             self._save(data, examination)
@@ -102,7 +108,7 @@ class _Run:
     def _verify(self, attempt: Attempt) -> Examination:
         bench = self._bench
 
-        def launch(runnable: Runnable, scratch_poison: int) -> Examination:
+        def launch(runnable: Runnable, scratch_poison: int, attempt: Attempt = attempt) -> Examination:
             placed = self._feed.place(attempt, scratch_poison)
             return bench.launch_and_examine(runnable, placed, self._feed.trial(attempt.data), attempt, scratch_poison)
 
@@ -112,7 +118,8 @@ class _Run:
             # Reading an undefined value is harmless only if no contents of it can show in the result.
             poison = other_poison
             examination = launch(bench.runnable, poison)
-        return blame_undefined_values(examination, bench.runnable, poison, launch)
+        examination = blame_undefined_values(examination, bench.runnable, poison, launch)
+        return blame_block_order(examination, attempt, bench.runnable, partial(launch, bench.runnable, poison))
 
     def _save(self, data: str, examination: Examination) -> None:
         """Writes the data set for --save. If that fails, the other data sets are still judged."""

@@ -361,7 +361,8 @@ class FormCheck:
             worst[name] = replace(row, unjudged=sum(each.unjudged for each in rows if each.data == name))
         accuracy = tuple(worst[name] for name in first.base.data_sets if name in worst)
         is_on_units = any(each.case.plan and each.case.plan.contract.has_short_fp8_sums for each in self._passed)
-        outcome = Outcome(accuracy=accuracy, has_short_fp8_sums=is_on_units)
+        cautions = tuple(dict.fromkeys(line for each in self._passed for line in each.cautions))
+        outcome = Outcome(accuracy=accuracy, cautions=cautions, has_short_fp8_sums=is_on_units)
         result = verdict.decide(Case.of(first.base, first.subject, self._options), outcome)
         return replace(
             result,

@@ -47,14 +47,20 @@ template <int = 0> HIPDRIVER_INLINE int amd_mixed_dot(char4 p, char4 q, int star
 #if defined(HIPDRIVER_CPU) || defined(__HIP_PLATFORM_AMD__)
 
 // CUDA's loads and stores with cache hints.
-#define HIPDRIVER_HINTED(load, store)                                                    \
-    template <typename T> HIPDRIVER_INLINE T load(const T* address) { return *address; } \
+#ifdef HIPDRIVER_CPU
+#define HIPDRIVER_MAY_WAIT hipdriver_may_wait()
+#else
+#define HIPDRIVER_MAY_WAIT
+#endif
+#define HIPDRIVER_HINTED(load, store)                                                                        \
+    template <typename T> HIPDRIVER_INLINE T load(const T* address) { HIPDRIVER_MAY_WAIT; return *address; } \
     template <typename T> HIPDRIVER_INLINE void store(T* address, hipdriver::Same<T> value) { *address = value; }
 HIPDRIVER_HINTED(__ldca, __stwb)
 HIPDRIVER_HINTED(__ldcg, __stcg)
 HIPDRIVER_HINTED(__ldcs, __stcs)
 HIPDRIVER_HINTED(__ldcv, __stwt)
 #undef HIPDRIVER_HINTED
+#undef HIPDRIVER_MAY_WAIT
 template <typename T> HIPDRIVER_INLINE T __ldlu(const T* address) { return *address; }
 
 template <int = 0> HIPDRIVER_INLINE int __dp4a(int p, int q, int sum) {

@@ -55,7 +55,7 @@ HIPDRIVER_INLINE void abort() { hipdriver_abort("the kernel called abort()"); }
 
 #ifndef __clang__
 #define __builtin_assume(condition) void()
-#define __builtin_nontemporal_load(address) (*(address))
+#define __builtin_nontemporal_load(address) (hipdriver_may_wait(), *(address))
 #define __builtin_nontemporal_store(value, address) void(*(address) = (value))
 #endif
 

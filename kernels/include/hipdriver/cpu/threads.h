@@ -82,9 +82,13 @@ HIPDRIVER_REDUCE(__reduce_max_sync, max(result, other))
 
 namespace hipdriver {
 
+template <typename T> using WordFor = std::conditional_t<sizeof(T) == 8, uint64_t, std::conditional_t<sizeof(T) == 4, uint32_t, uint16_t>>;
+
+template <typename T> HIPDRIVER_INLINE bool have_same_bits(T one, T other) { return bit_cast<WordFor<T>>(one) == bit_cast<WordFor<T>>(other); }
+
 // Replaces *address by change(*address), and returns the old value. The sanitizer hears of it once, as an atomic.
 template <typename T, typename Change> __attribute__((no_sanitize("thread", "alignment"))) T exchange(T* address, Change change) {
-    using Bits = std::conditional_t<sizeof(T) == 8, uint64_t, std::conditional_t<sizeof(T) == 4, uint32_t, uint16_t>>;
+    using Bits = WordFor<T>;
     Bits* word = reinterpret_cast<Bits*>(address);
     for (uint64_t seen = hipdriver_load(word, sizeof(T));;) {
         const T old = bit_cast<T>(Bits(seen));
@@ -121,11 +125,19 @@ HIPDRIVER_ATOMIC(atomicOr, old | value)
 HIPDRIVER_ATOMIC(atomicXor, old ^ value)
 HIPDRIVER_ATOMIC(atomicInc, old >= value ? 0 : old + 1)
 HIPDRIVER_ATOMIC(atomicDec, old == 0 || old > value ? value : old - 1)
-HIPDRIVER_SCOPES(HIPDRIVER_SWAP, atomicCAS, old == expected ? value : old)
+HIPDRIVER_SCOPES(HIPDRIVER_SWAP, atomicCAS, hipdriver::have_same_bits(old, expected) ? value : old)
 #undef HIPDRIVER_ATOMIC
 #undef HIPDRIVER_SWAP
 #undef HIPDRIVER_UPDATE
 #undef HIPDRIVER_SCOPES
+
+// The compiler's own atomics, with which a block may wait for another, call no hook in an optimised build.
+#define __atomic_load(...) (hipdriver_may_wait(), __atomic_load(__VA_ARGS__))
+#define __atomic_load_n(...) (hipdriver_may_wait(), __atomic_load_n(__VA_ARGS__))
+#define __atomic_exchange_n(...) (hipdriver_may_wait(), __atomic_exchange_n(__VA_ARGS__))
+#define __atomic_fetch_add(...) (hipdriver_may_wait(), __atomic_fetch_add(__VA_ARGS__))
+#define __atomic_fetch_or(...) (hipdriver_may_wait(), __atomic_fetch_or(__VA_ARGS__))
+#define __atomic_compare_exchange_n(...) (hipdriver_may_wait(), __atomic_compare_exchange_n(__VA_ARGS__))
 
 // clang's scoped atomics. Any order but relaxed is taken as a fence.
 #undef __HIP_MEMORY_SCOPE_WORKGROUP

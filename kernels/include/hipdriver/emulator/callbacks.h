@@ -2,6 +2,7 @@
 #pragma once
 
 #include "amd_matrix.h"
+#include "interleaving.h"
 #include "repetition.h"
 #include "sanitizer.h"
 
@@ -45,6 +46,7 @@ inline __attribute__((always_inline)) void observe(const volatile void* pointer,
 
 __attribute__((noinline)) inline void observe_atomic(const volatile void* pointer, size_t size, Kind kind, uintptr_t pc, Scope scope = GRID) {
     const auto address = reinterpret_cast<uintptr_t>(pointer);
+    if (launch.order) kind >= ATOMIC ? interleaving.before_atomic(pointer) : interleaving.before_poll(pointer);
     if (is_tracing()) scheduler->repetition->poll(pc, pointer, size);
     if (kind >= ATOMIC) scheduler->note_atomic(pointer);
     if (launch.mode != SANITIZE) return;
@@ -81,6 +83,17 @@ inline __attribute__((always_inline)) int wait_at_barrier(int vote, uintptr_t pc
         awaited = pc;
     }
     return scheduler->barrier(vote);
+}
+
+// A loop that compares floats never sees its swap succeed on a NaN. That is no proof, but the search for a hang can begin.
+inline void watch_for_nan_spin(const volatile void* address, int size) {
+    constexpr unsigned SUSPICIOUS_REPEATS = 4096;
+    if (scheduler->current->repeats < SUSPICIOUS_REPEATS) return;
+    // The top 16 bits of a NaN of any type are a NaN in f16. A word may also hold two 16-bit numbers.
+    const auto halves = static_cast<const volatile uint16_t*>(address);
+    const auto is_nan = [](uint16_t half) { return (half & 0x7fff) > 0x7c00; };
+    if (is_nan(halves[size / 2 - 1]) || (size == 4 && is_nan(halves[0])))
+        __atomic_store_n(&scheduler->nan_spin, scheduler->threads_finished + 1, __ATOMIC_RELAXED);
 }
 
 template <typename T> bool swap(void* address, unsigned long long* seen, unsigned long long next) {
@@ -148,12 +161,21 @@ void hipdriver_unemulated(const char* what) {
 void hipdriver_fence(Scope scope) {
     __atomic_thread_fence(__ATOMIC_SEQ_CST);
     if (launch.mode == SANITIZE) sanitizer.ordering.fence(scope);
+    hipdriver_may_wait();
 }
 
-void hipdriver_yield() { scheduler->yield(); }
+void hipdriver_may_wait() {
+    if (launch.order && scheduler->busy) interleaving.before_poll(nullptr);
+}
+
+void hipdriver_yield() {
+    hipdriver_may_wait();
+    scheduler->yield();
+}
 
 void hipdriver_atomic(const volatile void* address, int size, bool compares, Scope scope) {
     observe_atomic(address, size, compares ? COMPARE_AND_SWAP : ATOMIC, scheduler->last_pc = SITE, scope);
+    if (compares) watch_for_nan_spin(address, size);
     if (!compares || launch.mode != SANITIZE) return;
     const auto word = reinterpret_cast<uintptr_t>(address);
     if (scheduler->current->repeats == 0) {  // The block's other threads go first once, so that it can fail.

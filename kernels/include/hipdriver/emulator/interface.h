@@ -39,6 +39,8 @@ void hipdriver_amd_matrix(int line, hipdriver::amd::MatrixCall* call);
 [[noreturn]] void hipdriver_unemulated(const char* what);
 void hipdriver_fence(hipdriver::Scope scope);
 void hipdriver_yield();
+// Comes before an access that the emulator does not see, and with which a thread could be waiting for another block.
+void hipdriver_may_wait();
 // Announces an atomic operation, which hipdriver_load and hipdriver_swap then carry out.
 void hipdriver_atomic(const volatile void* address, int size, bool compares, hipdriver::Scope scope);
 unsigned long long hipdriver_load(void* address, int size);

@@ -43,6 +43,7 @@ inline struct Launch {
     uint64_t grid[3], block[3];
     uint64_t shared_span;         // Of the library's thread-local storage, from its Indices.
     uint64_t resets_globals;      // Whether the library's global variables first get their initial values back.
+    uint64_t order;               // The seed for residents.h, or 0 if each block runs to its end, in order.
     List<Range> mapped, shared;   // Shared arrays are offsets from the Indices.
     List<Buffer> buffers;
     List<hipdriver::Slot> arguments;

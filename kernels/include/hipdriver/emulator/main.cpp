@@ -10,11 +10,13 @@
 
 #include "globals.h"
 #include "ptx_callbacks.h"
+#include "residents.h"
 
 namespace emulator {
 namespace {
 
 constexpr unsigned MAX_RUNNERS = 256;
+constexpr double SUSPECT_MS = 100;  // In place of launch.stall_ms, for a kernel that looks as if it hangs.
 
 Scheduler* runners[MAX_RUNNERS];
 unsigned runner_count, tickets, working;
@@ -53,7 +55,7 @@ void on_signal(int number, siginfo_t* info, void* raw) {
 #endif
     Dl_info found;
     if (launch.is_ptx || !dladdr(reinterpret_cast<void*>(pc), &found) || uintptr_t(found.dli_fbase) != launch.library) pc = scheduler->last_pc;
-    if (number == SIGUSR1) accuse(watchdog_event, pc);
+    if (number == SIGUSR1) accuse(watchdog_event, pc, scheduler->spins_on_nan() ? R"(, "spins_on_nan": true)" : "");
     if (number != SIGSEGV && number != SIGBUS) accuse(number == SIGFPE ? "division" : "trap", pc);
     if (info->si_code == SI_KERNEL) accuse("protection", pc);
     char more[64];
@@ -80,7 +82,7 @@ void begin_tracing() {
     scheduler->repetition->begin_launch();
 }
 
-// Blocks start in order, as on a GPU, so one may wait for those before it.
+// Blocks start in order, as on a GPU, so one may wait for those before it. After residents.h, none is left.
 void run_blocks() {
     const bool sanitizing = launch.mode == SANITIZE;
     const double start = seconds(CLOCK_THREAD_CPUTIME_ID);
@@ -88,6 +90,7 @@ void run_blocks() {
     if (sanitizing) sanitizer.begin_launch();
     if (launch.trace) begin_tracing();
     __atomic_store_n(&scheduler->busy, true, __ATOMIC_RELAXED);
+    if (launch.order) residents.run(blocks, next_block);
     for (uint64_t block; (block = __atomic_fetch_add(&next_block, 1, __ATOMIC_RELAXED)) < blocks;) {
         scheduler->block = block;
         if (sanitizing) sanitizer.ordering.begin_block();
@@ -128,9 +131,10 @@ void watch_time(unsigned at) {
         return;
     }
     const double stalled_ms = (seconds(clock) - seen[at].since) * 1000;
+    const bool is_suspect = stalled_ms > SUSPECT_MS && launch.stall_ms < launch.limit_ms && runners[at]->spins_on_nan();
     if (stalled_ms > launch.limit_ms) {
         interrupt(runners[at], "timeout");
-    } else if (stalled_ms > launch.stall_ms && !has_reported_stall) {
+    } else if ((stalled_ms > launch.stall_ms || is_suspect) && !has_reported_stall) {
         has_reported_stall = true;
         reply(R"({"event": "stalled"})");
     }
@@ -187,7 +191,7 @@ bool receive_launch() {
 void run_launch() {
     static unsigned helpers;
     blocks = launch.grid[0] * launch.grid[1] * launch.grid[2];
-    unsigned wanted = launch.mode == SANITIZE ? 1 : launch.host_threads < blocks ? launch.host_threads : blocks;
+    unsigned wanted = launch.mode == SANITIZE || launch.order ? 1 : launch.host_threads < blocks ? launch.host_threads : blocks;
     for (pthread_t thread; helpers + 1 < wanted && helpers + 1 < MAX_RUNNERS && !pthread_create(&thread, nullptr, help, nullptr);) ++helpers;
     pthread_mutex_lock(&lock);
     next_block = spent_nanoseconds = 0, tickets = wanted - 1, working = 1;
@@ -201,9 +205,10 @@ void run_launch() {
     fflush(stdout);
     // Processor time, shared out among the threads, hardly grows when the machine is busy.
     const bool sanitized = launch.mode == SANITIZE;
-    reply(R"({"event": "done", "seconds": %.9f, "accesses": %lu, "switches": %lu, "unset_read": %lu, "absent_lane": %lu})",
+    reply(R"({"event": "done", "seconds": %.9f, "accesses": %lu, "switches": %lu, "unset_read": %lu, "absent_lane": %lu, )"
+          R"("overhang": %lu, "overhang_address": %lu})",
           spent_nanoseconds * 1e-9 / wanted, scheduler->accesses, scheduler->switches, sanitized ? sanitizer.unset_read_pc : 0,
-          sanitized ? sanitizer.absent_lane_pc : 0);
+          sanitized ? sanitizer.absent_lane_pc : 0, sanitized ? sanitizer.overhanging_swap.pc : 0, sanitizer.overhanging_swap.address);
     pthread_mutex_unlock(&lock);
 }
 

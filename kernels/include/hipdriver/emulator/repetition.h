@@ -38,6 +38,13 @@ private:
 // Each host thread has one, for the block that it runs.
 class Repetition {
 public:
+    static constexpr unsigned MAX_DEPTH = 64;
+
+    struct CallStack {
+        uint64_t hashes[MAX_DEPTH];
+        unsigned depth;
+    } calls[MAX_THREADS];
+
     void begin_launch() {
         memset(calls, 0, sizeof calls);
         ++launches;
@@ -83,12 +90,6 @@ private:
     // steps that led up to them, since an inner loop does nothing new when the loop around it runs it again.
     static constexpr uint64_t FEWEST_STEPS = 20'000'000, PATIENCE = 10;
     static constexpr uint64_t REVIEW_STEPS = 4096;
-    static constexpr unsigned MAX_DEPTH = 64;
-
-    struct CallStack {
-        uint64_t hashes[MAX_DEPTH];
-        unsigned depth;
-    };
 
     static uint64_t mix(uint64_t hash, uint64_t value) {
         hash = (hash ^ value) * 0x9e3779b97f4a7c15;
@@ -152,7 +153,6 @@ private:
     uint64_t steps;
     uint64_t last_review, last_finish, last_new, last_news, last_poll;  // Values of `steps`.
     uint64_t launches, threads_finished;
-    CallStack calls[MAX_THREADS];
     HashSet seen;
 };
 

@@ -35,11 +35,13 @@ public:
     Contention contention;
     uintptr_t unset_read_pc;   // The first read of shared memory that its block had not written.
     uintptr_t absent_lane_pc;  // The first shuffle from a lane that took no part in it.
+    struct { uintptr_t pc, address; } overhanging_swap;  // The first of a word that lies in part outside its buffer.
     uint32_t proxy_fence_time;  // Of the latest fence.proxy.async, by any thread.
 
     void begin_launch() {
         shared_base = reinterpret_cast<uintptr_t>(scheduler->indices);
         regions.count = 0, unset_read_pc = absent_lane_pc = proxy_fence_time = 0, pending.size = 0, overhang.thread = 0;
+        overhanging_swap = {};
         for (Range array : launch.shared) add({shared_base + array.start, array.size, nullptr, 0, true, true, nullptr, 3});
         first_global = regions.count;
         for (const Buffer& buffer : launch.buffers) {
@@ -184,6 +186,8 @@ private:
                 settle_overhang();
                 overhang = now, overhang_address = address;
             }
+            if (in_word && now.kind == COMPARE_AND_SWAP && is_global && size > region.size - offset && !overhanging_swap.pc)
+                overhanging_swap = {now.pc, address};
             if (in_word && (now.kind <= VOLATILE_READ || now.kind == COMPARE_AND_SWAP)) return region;
         }
         report("outside", address, size, now);

@@ -30,7 +30,7 @@ struct Fiber {
 };
 
 struct Wave {
-    uint64_t live, ready, yielded, in_operation, at_volatile;  // Sets of lanes.
+    uint64_t live, ready, yielded, deferred, in_operation, at_volatile;  // Sets of lanes.
     uint32_t sync_time, steps;
     uintptr_t barrier_pc;  // Of the barrier that some of its lanes wait at.
     // Its writes to shared memory from before the first time are complete. Those from before the second were complete
@@ -42,31 +42,43 @@ struct Wave {
 #define FOR_LANES(lane, set) \
     for (uint64_t rest = (set), lane; rest && (lane = __builtin_ctzll(rest), true); rest &= rest - 1)
 
-struct Scheduler {
-    Fiber fibers[MAX_THREADS], *current;
-    Wave waves[MAX_THREADS / 32];
-    Context host;
-    char* spare_stacks[MAX_THREADS];
-    unsigned spare_count, stacks_made;
-    Indices* indices;
-    unsigned threads, wave_count, wave_shift, turn;
-    int votes, tally;
-    uint64_t block;
+constexpr unsigned RESIDENT_BLOCKS = 8;  // The most that are under way at once on one host thread. See residents.h.
 
-    // The clock ticks at every synchronisation. The sanitizer orders accesses by it.
-    uint32_t clock, barrier_time;
-    uint64_t accesses, switches;
+// What belongs to the running block, besides its fibers.
+struct BlockState {
+    uint64_t block;
+    Fiber* current;
+    Wave waves[MAX_THREADS / 32];
+    unsigned turn;
+    int votes, tally;
+    uint32_t barrier_time;
     uint64_t idle_polls;  // Of barriers, since a thread last did something that another could be waiting for.
     uintptr_t last_pc;
+    uint64_t first_phase;
+    bool met_bare_barrier;
+    uintptr_t barrier_pc;  // Of the barrier that began this phase, or 0.
+};
+
+struct Scheduler : BlockState {
+    Fiber fibers[MAX_THREADS];
+    Context host;
+    char* spare_stacks[MAX_THREADS * RESIDENT_BLOCKS];
+    unsigned spare_count, stacks_made;
+    Indices* indices;
+    unsigned threads, wave_count, wave_shift;
+    bool is_suspended;  // The block has stopped before its end.
+
+    // The clock ticks at every synchronisation. The sanitizer orders accesses by it.
+    uint32_t clock;
+    uint64_t accesses, switches;
     // A phase lasts from the start of a block, or from a barrier, to the next barrier. They are counted over all launches.
-    uint64_t phase, first_phase;
-    uintptr_t barrier_pc;   // Of the barrier that began this phase, or 0.
-    bool met_bare_barrier;  // In this block.
+    uint64_t phase;
 
     pthread_t thread;
     Repetition* repetition;     // Null until a launch is traced.
     uint64_t threads_finished;  // With `busy`, what the watchdog reads.
     bool busy;
+    uint64_t nan_spin;  // One more than threads_finished, when a compare-and-swap was last seen to spin on a NaN.
 
     void begin_launch() {
         indices = launch.indices();
@@ -98,6 +110,20 @@ struct Scheduler {
         enter(host, next());
     }
 
+    // Makes run_block or resume_block return, with the running thread where it is.
+    void suspend_block() {
+        is_suspended = true;
+        current->context.switch_to(host);
+    }
+
+    void resume_block() { host.switch_to(current->context); }
+
+    // Makes room for another block, once a suspended one has been copied.
+    void forget_block() {
+        is_suspended = false;
+        for (unsigned rank = 0; rank < threads; ++rank) fibers[rank].stack = nullptr, fibers[rank].operands = nullptr;
+    }
+
     int barrier(int vote) {
         votes += vote;
         pause();
@@ -124,6 +150,14 @@ struct Scheduler {
         wave().yielded |= own_lane();
         pause();
     }
+
+    // Lets other threads go first. Unlike after a yield, the wave's operations and volatile accesses wait for this lane.
+    void defer() {
+        wave().deferred |= own_lane();
+        pause();
+    }
+
+    bool spins_on_nan() const { return __atomic_load_n(&nan_spin, __ATOMIC_RELAXED) == __atomic_load_n(&threads_finished, __ATOMIC_RELAXED) + 1; }
 
     void note_atomic(const volatile void* address) {
         current->repeats = address == current->last_atomic ? current->repeats + 1 : 0;
@@ -195,6 +229,10 @@ private:
         Wave& wave = waves[turn];
         Fiber* lanes = &fibers[turn << wave_shift];
         bool may_be_spinning = wave.yielded;
+        if (wave.deferred) {
+            wave.ready = wave.deferred, wave.deferred = 0;
+            return next_ready_wave();
+        }
         if (wave.at_volatile) {
             release_volatile(wave, lanes);
             may_be_spinning |= ++wave.steps % 64 == 0;
@@ -205,10 +243,7 @@ private:
         }
         wave.ready |= wave.yielded, wave.yielded = 0;
         if (wave.ready && !may_be_spinning) return &wave;
-        for (unsigned tried = 0; tried < wave_count; ++tried) {
-            turn = turn + 1 == wave_count ? 0 : turn + 1;
-            if (waves[turn].ready) return &waves[turn];
-        }
+        if (Wave* other = next_ready_wave()) return other;
         // All are at the barrier or done. Those that are done count as arrived, as in hardware.
         tally = votes, votes = 0, barrier_time = ++clock, ++phase;
         Wave* first = nullptr;
@@ -221,6 +256,14 @@ private:
             if ((waves[at].ready = waves[at].live)) first = &waves[turn = at];
         }
         return first;
+    }
+
+    Wave* next_ready_wave() {
+        for (unsigned tried = 0; tried < wave_count; ++tried) {
+            turn = turn + 1 == wave_count ? 0 : turn + 1;
+            if (waves[turn].ready) return &waves[turn];
+        }
+        return nullptr;
     }
 
     // The lanes that are furthest behind go first. Unoptimised code lies in the order of its source.
