@@ -25,6 +25,7 @@ from .running import run_requests
 
 _FLAGS_SINCE_FIRST_RELEASE = (
     "--op",
+    "--plant",
     "--require-all",
 )
 

@@ -43,6 +43,13 @@ def _percent(text: str) -> float:
     return value.real / 100
 
 
+def _real_numbers(text: str) -> tuple[float, ...]:
+    values = [parse_number(each) for each in text.split(",")]
+    if any(value.imag for value in values):
+        raise InputError(f"{text} has a number that is not real")
+    return tuple(value.real for value in values)
+
+
 def _shard(text: str) -> tuple[int, int]:
     match = re.fullmatch(r"([0-9]{1,9})/([0-9]{1,9})", text.strip())
     if not match or not 1 <= int(match[1]) <= int(match[2]):
@@ -151,6 +158,11 @@ def kernel_options() -> list[click.Parameter]:
         option("--explain", "Say why each kernel that does not apply was refused.", is_flag=True),
         option("--verbose", "Log each launch, with its arguments.", is_flag=True),
         option("--sanitize", "Look for races and stray accesses (cpu only; slower, and not timed).", is_flag=True),
+        option(
+            "--plant",
+            "Strew these values, and their neighbours, over the first input.",
+            type=Parsed("x,...", _real_numbers),
+        ),
         option("-V --verify", "[default: 1]", type=click.Choice([0, 1]), default=1),
         option("-t --time", "[default: 1]", type=click.Choice([0, 1]), default=1),
         *timing_options(),
@@ -194,7 +206,7 @@ def comparison_options() -> list[click.Parameter]:
 def run_options(flags: Mapping[str, Any], data_sets: Sequence[str], **more: Any) -> Options:
     data = parse_data_sets(flags.get("data", ()), data_sets)
     shared = {name: flags[name] for name in ("seed", "page_align", "strict", "timeout", "save") if name in flags}
-    return Options(data=data, **shared, **more)
+    return Options(data=data, planted=flags.get("plant") or (), **shared, **more)
 
 
 def input_paths(flags: Mapping[str, Any]) -> list[Path]:

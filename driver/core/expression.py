@@ -1,5 +1,6 @@
 """The small expression language of kernel headers: C's integer operators, and a few functions."""
 
+import contextlib
 import operator
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
@@ -85,6 +86,21 @@ class Expression:
             return bool(self.evaluate(values))
         except ArithmeticError:
             return False
+
+    def compared(self, values: Mapping[str, Any]) -> Iterator[tuple["Expression", float, float]]:
+        """Yields each comparison, `min` and `max` of numbers that evaluating it comes to, with two operands."""
+        operands = self.operands
+        if self.kind in ("and", "or"):
+            operands = operands[: 2 if operands[0].holds(values) == (self.kind == "and") else 1]
+        elif self.kind == "?":
+            operands = (operands[0], operands[1 if operands[0].holds(values) else 2])
+        for operand in operands:
+            yield from operand.compared(values)
+        if self.kind in (*_COMPARISONS, "min", "max") and len(operands) > 1:
+            with contextlib.suppress(ArithmeticError):
+                left, right = operands[0].evaluate(values), operands[1].evaluate(values)
+                if isinstance(left, int | float) and isinstance(right, int | float):
+                    yield self, left, right
 
     def evaluate(self, values: Mapping[str, Any]) -> Any:
         """Returns the value. Raises ArithmeticError if the values are at fault, and InputError if the text is."""

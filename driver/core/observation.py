@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
+from .coverage import Coverage
+
 
 class Verdict(StrEnum):
     PASS = "pass"
@@ -50,9 +52,11 @@ class Finding:
 class KernelFailure(Exception):
     """The subject faulted, raced or hung."""
 
-    def __init__(self, finding: Finding) -> None:
+    def __init__(self, finding: Finding, coverage: Coverage | None = None) -> None:
         super().__init__(finding.reason)
         self.finding = finding
+        self.coverage = coverage
+        """Up to the failure."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +85,8 @@ class Observation:
     """Sentences that may explain a wrong result, if there is one."""
     tolerated: tuple[Finding, ...] = ()
     """What is a failure only under --strict."""
+    coverage: Coverage | None = None
+    """The emulator gives it for a run under the sanitizer."""
 
     @staticmethod
     def of_all(parts: Sequence["Observation"]) -> "Observation":
@@ -88,4 +94,5 @@ class Observation:
         work = Work(sum(part.work.accesses for part in parts), sum(part.work.switches for part in parts))
         undefined = {kind: place for part in reversed(parts) for kind, place in part.undefined.items()}
         tolerated = tuple(finding for part in parts for finding in part.tolerated)
-        return Observation(sum(part.seconds for part in parts), work, undefined, tolerated=tolerated)
+        coverage = Coverage.of_all(part.coverage for part in parts)
+        return Observation(sum(part.seconds for part in parts), work, undefined, tolerated=tolerated, coverage=coverage)

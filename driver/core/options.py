@@ -28,12 +28,18 @@ class Options:
     """Other workers use the device too, so a timing must wait for its turn."""
     fresh: bool = False
     """The subject starts as in a new process, with no state left over from earlier cases."""
+    planted: tuple[float, ...] = ()
+    """Values to strew over the first input."""
+    judged_share: float = 1.0
+    """Of a large output's blocks. What fails with a part fails with all, so no flag sets this."""
 
     def flags(self) -> list[str]:
         """Returns the flags for those options that decide the verdict."""
         words = []
         if self.data:
             words += ["--data", ",".join(self.data)]
+        if self.planted:
+            words += ["--plant", ",".join(map(repr, self.planted))]
         if self.seed:
             words += ["--seed", str(self.seed)]
         if self.page_align != "both":

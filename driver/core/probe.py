@@ -20,6 +20,8 @@ class Group(StrEnum):
     RANDOM = "random"
     LONG = "long"
     """One size, or two, are in the thousands or more."""
+    LONGEST = "longest"
+    """One size is past 2^17 or 2^20, and the others are tiny."""
     HUGE = "huge"
     """A packed buffer has more than 2^31 elements."""
 

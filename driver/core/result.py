@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from .case import Case
+from .coverage import Coverage
 from .errors import CompileError, DriverError, Exit
 from .observation import NO_WORK, Cause, Verdict, Work
 from .options import Options
@@ -44,6 +45,31 @@ class Timing:
 
 
 @dataclass(frozen=True)
+class SourceLine:
+    file: str
+    line: int
+    state: str
+    """reached, unreached or ruled out; or nothing, if the line has no code."""
+    text: str
+
+
+@dataclass(frozen=True)
+class Lines:
+    """Which of a kernel's lines were seen to run. Each is named as "file:line"."""
+
+    reached: int
+    unreached: tuple[str, ...]
+    ruled_out: tuple[str, ...]
+    """They did not run either, but are there for what the header or the types exclude."""
+    source: tuple[SourceLine, ...]
+    """The unreached lines, with those around them."""
+
+    @property
+    def total(self) -> int:
+        return self.reached + len(self.unreached) + len(self.ruled_out)
+
+
+@dataclass(frozen=True)
 class CheckSummary:
     """What `check` ran for one kernel and type."""
 
@@ -52,6 +78,8 @@ class CheckSummary:
     sanitized: int
     waves: tuple[int, ...]
     seconds: float
+    lines: Lines | None = None
+    """After a pass, if the emulator ran any of the cases."""
 
 
 @dataclass(frozen=True)
@@ -91,6 +119,7 @@ class Result:
     reference_seconds: float = 0.0
     """Spent on the host, making data and judging."""
     work: Work = NO_WORK
+    coverage: Coverage | None = None
     error_exit: Exit = Exit.OK
     """For the verdicts that do not fix an exit code by themselves."""
     error: type[DriverError] | None = None

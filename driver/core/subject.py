@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any
 
+from .coverage import Comparison
 from .expression import Expression
 from .interface import Declaration
 from .operator import Operator
@@ -98,6 +99,14 @@ class Subject(ABC):
     def count_blocks(self, problem: Operator) -> int:
         """Returns the blocks in its largest launch, even for a problem that it refuses, or 0 if that is unknown."""
         return 0
+
+    def comparisons(self, problem: Operator) -> Mapping[str, Comparison]:
+        """Returns what it compares on the host as it plans a problem, named as in `Coverage`."""
+        return {}
+
+    def without_declarations(self) -> "Subject | None":
+        """Returns the same subject, but taking what its header rules out; or None if that rules out nothing."""
+        return None
 
     def possible_declarations(self, problem: Operator) -> Sequence[Declaration]:
         """Returns the lines that could make it right, if it fails on this problem."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from ..refs.dtypes import Array
+from .coverage import Coverage
 from .errors import DriverError
 from .observation import NO_WORK, Finding, Work
 from .operator import Operator
@@ -69,6 +70,7 @@ class Outcome:
     """What the subject did that only --strict fails."""
     timing: Timing | None = None
     work: Work = NO_WORK
+    coverage: Coverage | None = None
     reference_seconds: float = 0.0
     values: Sequence[complex] | None = None
     """A step's flat result, where it is to be shown."""

@@ -1,4 +1,4 @@
-"""The little that we need of 64-bit ELF files: symbols, notes, sections and a function's code.
+"""The little that we need of 64-bit ELF files: symbols, relocations, notes, sections and a function's code.
 
 Every run reads a kernel's symbols, and importing pyelftools would add a tenth to a short run.
 """
@@ -14,14 +14,18 @@ from typing import NamedTuple
 MAGIC = b"\x7fELF"
 _SHT_PROGBITS = 1
 _SHT_SYMTAB = 2
+_SHT_RELA = 4
 _SHT_NOTE = 7
+_SHF_EXECINSTR = 4
+_STT_FUNC = 2
 _STT_TLS = 6
 _SHN_UNDEF = 0
 _E_SHOFF = 0x28
 _E_SHENTSIZE = 0x3A
 _E_SHSTRNDX = 0x3E
 _HEADER = struct.Struct("<8xB9xH12xQ8xI2xHH")
-_SECTION = struct.Struct("<IIQQQQI20x")
+_SECTION = struct.Struct("<IIQQQQII16x")
+_RELOCATION = struct.Struct("<Q4xIq")
 _SYMBOL = struct.Struct("<IBBHQQ")
 _NOTE_HEADER = struct.Struct("<III")
 
@@ -55,6 +59,7 @@ class _Section(NamedTuple):
     start: int
     size: int
     link: int
+    info: int
 
 
 def checked_header(elf: bytes) -> Header:
@@ -77,6 +82,22 @@ def section(elf: bytes, name: str) -> bytes:
 def thread_locals(elf: bytes) -> list[Symbol]:
     """Returns the thread-local symbols. In a kernel built for the emulator, these are its shared arrays."""
     return [symbol for symbol in symbols(elf) if symbol.kind == _STT_TLS]
+
+
+def functions(elf: bytes) -> list[Symbol]:
+    """Returns the functions that have code, in the order of their addresses."""
+    found = {each.offset: each for each in symbols(elf) if each.kind == _STT_FUNC and each.is_defined and each.size}
+    return [found[offset] for offset in sorted(found)]
+
+
+def relocations(elf: bytes) -> Iterator[tuple[int, Symbol, int]]:
+    """Yields the address, the symbol and the addend of each relocation in code. --emit-relocs keeps those."""
+    sections, table = _sections(elf), list(symbols(elf))
+    for each in sections:
+        is_in_code = each.kind == _SHT_RELA and sections[each.info].flags & _SHF_EXECINSTR
+        if is_in_code and sections[each.link].kind == _SHT_SYMTAB:
+            for address, symbol, addend in _RELOCATION.iter_unpack(elf[each.start : each.start + each.size]):
+                yield address, table[symbol], addend
 
 
 def address_of(elf: bytes, name: str) -> int:

@@ -9,7 +9,7 @@ import click
 from ..core.not_run import Kind, NotRun
 from ..core.observation import Verdict
 from ..core.parsing import show_shape
-from ..core.result import Accuracy, CheckSummary, Result, Timing
+from ..core.result import Accuracy, CheckSummary, Lines, Result, Timing
 from ..core.target import Target
 from ..core.text import bytes_text, count, printable
 from ..refs.accuracy import UNBOUNDED
@@ -105,6 +105,8 @@ class TableWriter(Writer):
                 f"at wave {waves}, in {coverage.seconds:.1f} s. "
                 f"The largest error is {_error(result.error_over_bound)} of its bound."
             )
+            if coverage.lines:
+                summary += f" {_lines_text(coverage.lines)}"
             self._write_headline(result.verdict, heading)
             self.say(*_wrapped(summary), *_indented(_declarations(result)))
             self.say(*(line for caution in result.cautions for line in _wrapped(caution)))
@@ -217,6 +219,11 @@ def _table(titles: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
 
     alignments = ["left" if name in _TEXT_COLUMNS else "right" for name in titles]
     return tabulate(rows, titles, disable_numparse=True, colalign=alignments)
+
+
+def _lines_text(lines: Lines) -> str:
+    text = f"{lines.reached:,} of its {count(lines.total, 'line')} ran"
+    return f"{text}, and its declarations rule out {len(lines.ruled_out):,}." if lines.ruled_out else f"{text}."
 
 
 def _accuracy_row(row: Accuracy) -> list[str]:

@@ -87,6 +87,23 @@ class Kernel:
         mentioned = {name for value in in_header for name in value.names()}
         return self.passed | mentioned.intersection(sizes_and_integers(self.operator))
 
+    @cached_property
+    def formulas(self) -> tuple[Expression, ...]:
+        """The header's expressions, without those that are only a name or a number."""
+        values: list[object] = [*self.requires, self.workspace, *self.macros.values()]
+        for stage in self.stages:
+            values += [*stage.grid, *stage.block, stage.shared, stage.repeat, *stage.template.values()]
+            values += [binding.value for binding in stage.bindings]
+        return tuple(value for value in values if isinstance(value, Expression) and value.operands)
+
+    def without_declarations(self) -> "Kernel":
+        """Returns the kernel without `requires`, `assume` or a large `align`, or itself if it has none of them."""
+        if not (self.requires or self.contract.assume or self.align > _DEFAULT_ALIGNMENT):
+            return self
+        contract = replace(self.contract, assume=frozenset())
+        align = min(self.align, _DEFAULT_ALIGNMENT)
+        return replace(self, requires=(), contract=contract, align=align, implied=self.named)
+
 
 def read_file_header(file: KernelFile) -> Header:
     """Returns the header that applies to FILE or FILE:NAME, whatever that names."""

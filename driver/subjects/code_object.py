@@ -37,8 +37,7 @@ class CodeObjectSubject(KernelSubject):
         """The one for this target, if there is one."""
         return next((each for each in self._objects if each.runs_on(self.target)), self._objects[0])
 
-    @cached_property
-    def _kernel(self) -> Kernel:
+    def _read_kernel(self) -> Kernel:
         header = read_file_header(self.file)
         if self.file.entry and header.launches:
             raise InputError(f"the header says what to launch in {self.file.path}, so leave out ':{self.file.entry}'")

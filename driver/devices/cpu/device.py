@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...core.buffer import Extent, Role
+from ...core.coverage import Coverage
 from ...core.errors import CompileError, NotEmulatedError, UnavailableError, UnsupportedError
 from ...core.observation import Finding, KernelFailure, Observation, Work
 from ...core.plan import IN_ORDER, Launch, Program
@@ -22,6 +23,7 @@ from ...refs.dtypes import Array
 from .. import elf
 from ..arguments import read_parameters
 from ..base import Device, Job, Module
+from ..code_map import map_of_library
 from ..tensor_maps import FIRST_SM_WITH_TENSOR_MAPS, TENSOR_MAP_BYTES, TiledTensor
 from . import emulator
 from .emulator import Mode, Reply, Request, Snapshot, Trace
@@ -66,6 +68,13 @@ class Library(Module):
     @property
     def may_multiply_fp8(self) -> bool:
         return self.translated is not None and self.translated.multiplies_fp8
+
+    def coverage(self, launch: Launch, reply: Reply) -> Coverage | None:
+        """Returns what a launch's last reply says that it reached, if the emulator watched that."""
+        if "reached" not in reply:
+            return None
+        code_map = self.translated.code_map if self.translated else map_of_library(self.path, self.program)
+        return code_map.coverage(self.program.entries[launch.entry], reply["reached"], reply.get("compared", b""))
 
     def shared_arrays(self, launch: Launch) -> list[SharedArray]:
         return [*self.static_shared[launch.entry], SharedArray(None, self.dynamic_offset, launch.shared)]
@@ -147,18 +156,21 @@ class Cpu(Device):
         accesses = switches = 0
         undefined: dict[str, str] = {}
         tolerated: list[Finding] = []
+        covered: list[Coverage | None] = []
         # The search is a generator, so none of it runs unless a launch stalls.
         with contextlib.closing(self._search_for_hang(job, library, buffers, before)) as search:
             for launch, arguments in job.launches:
                 reply = self._launch(job, self._request(job, library, launch, arguments, buffers), search)
                 explainer = _explainer(job, library, launch)
-                _raise_unless_done(reply, job, explainer)
+                covered.append(library.coverage(launch, reply))
+                _raise_unless_done(reply, job, explainer, covered)
                 seconds += reply["seconds"]
                 accesses += reply["accesses"]
                 switches += reply["switches"]
                 undefined = explainer.undefined_values(reply) | undefined
                 tolerated += explainer.tolerated(reply)
-        return Observation(seconds, Work(accesses, switches), undefined, tolerated=tuple(tolerated))
+        work = Work(accesses, switches)
+        return Observation(seconds, work, undefined, tolerated=tuple(tolerated), coverage=Coverage.of_all(covered))
 
     def time(self, job: Job, *, cold: bool) -> float:
         return self.run(job).seconds * 1e6
@@ -357,7 +369,7 @@ def _explainer(job: Job, library: Library, launch: Launch) -> LaunchExplainer:
     return LaunchExplainer(library.path, launch, job.extents, library.shared_arrays(launch), job.timeout, site_at)
 
 
-def _raise_unless_done(reply: Reply, job: Job, explainer: LaunchExplainer) -> None:
+def _raise_unless_done(reply: Reply, job: Job, explainer: LaunchExplainer, covered: Sequence[Coverage | None]) -> None:
     """Raises KernelFailure if a launch's last reply is evidence against the kernel, and another error if it is not."""
     event = reply["event"]
     if event == "done":
@@ -383,4 +395,4 @@ def _raise_unless_done(reply: Reply, job: Job, explainer: LaunchExplainer) -> No
             f"Still running: {explainer.describe_thread(reply)}. "
             "Use --timeout SECONDS to wait longer, or to have that long count as a hang"
         )
-    raise KernelFailure(explainer.explain(reply))
+    raise KernelFailure(explainer.explain(reply), Coverage.of_all(covered))

@@ -33,7 +33,7 @@ _KEEP_BYTES = 2**25
 _STAT_BLOCK_BYTES = 512
 
 Reply: TypeAlias = Mapping[str, Any]
-"""One line of JSON from the emulator. Its "event" says which other keys it has."""
+"""One line of JSON from the emulator. Its "event" says which other keys it has. Bytes come ahead, in pieces."""
 Snapshot: TypeAlias = Mapping[int, Array]
 """The bytes of some stretches of memory, by their addresses."""
 
@@ -192,14 +192,17 @@ class Process:
         Raises UnavailableError if something other than the kernel ends the process.
         """
         self._send(request.encode(self._memory.mapped))
+        pieces: dict[str, bytes] = {}
         for line in self._replies:
             reply = json.loads(line.decode(errors="replace"))
             if reply["event"] == "ready":
                 self._is_ready = True
             elif reply["event"] == "signal":
                 raise _ended_by(reply["number"])
+            elif reply["event"] == "piece":
+                pieces[reply["key"]] = pieces.get(reply["key"], b"") + bytes.fromhex(reply["hex"])
             else:
-                yield reply
+                yield reply | pieces
         status = self._process.wait()
         if self._is_ready and -status in CRASH_SIGNALS:  # It handles these, unless a kernel has damaged it too badly.
             yield {"event": "crash", "text": signal.strsignal(-status)}

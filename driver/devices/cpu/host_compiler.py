@@ -24,6 +24,7 @@ from ...core.target import Target
 from .. import elf
 from ..arguments import translation_unit
 from ..cache import cached
+from ..code_map import LINK_FLAG
 from . import assembly, dialect, padding
 from .refusals import refusal
 
@@ -93,11 +94,11 @@ class Build(Enum):
     STRIPPED = auto()
     """Optimised, and without whatever its entries do not use. It is only measured, never run."""
     INSTRUMENTED = auto()
-    """Reports every memory access. An unset local variable holds the same nonsense every time."""
+    """Reports every memory access, basic block and comparison. An unset local always holds the same nonsense."""
     ZEROED_LOCALS = auto()
     """Instrumented, but an unset local variable holds zero."""
     TRACED = auto()
-    """Instrumented, and also reports every basic block, call and comparison."""
+    """Instrumented, and also reports every call."""
 
     @property
     def is_instrumented(self) -> bool:
@@ -276,9 +277,11 @@ class HostCompiler:
                 flags += ["-mllvm", f"-tsan-{option}"]
         else:
             flags += [f"--param=tsan-{option}" for option in options]
-        if is_traced:
-            flags.append("-fsanitize-coverage=trace-pc," + ("no-prune" if self.is_clang else "trace-cmp"))
-        return flags
+        hooks = "trace-pc,trace-cmp"
+        if self.is_clang:
+            hooks = "trace-pc,no-prune" if is_traced else "trace-pc,no-prune,trace-cmp"
+        # With a section for each function, every call has a relocation, from which the code map learns of it.
+        return [*flags, f"-fsanitize-coverage={hooks}", "-ffunction-sections"]
 
     def _fill_flags(self, build: Build) -> list[str]:
         """Returns the flags that choose what an unset local variable holds."""
@@ -315,6 +318,7 @@ def _link_flags(build: Build) -> list[str]:
     flags = ["-shared", "-nodefaultlibs"]
     if build.is_instrumented:
         flags.append("-Wl,--wrap=memcpy,--wrap=memset")
+        flags.append(LINK_FLAG)
         # g++ guards a shared array of a class type with a flag. Sorting puts it beyond what is watched.
         flags.append("-Wl,--sort-section=alignment")
     if build is Build.STRIPPED:

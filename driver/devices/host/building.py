@@ -9,13 +9,14 @@ from ...core.errors import UnavailableError
 from ...core.paths import INCLUDES
 from ...core.plan import Program
 from ..cache import cached
+from ..code_map import LINK_FLAG
 from ..cpu.host_compiler import host_compiler
 from ..diagnostics import compile_error
 
 _FLAGS = ("-std=c++17", "-w", "-fwrapv", "-I", str(INCLUDES))
-_LAUNCHER_FLAGS = ("-shared", "-fPIC", "-Wl,-z,lazy", "-g1", "-gdwarf-4", "-Wno-narrowing")
-_GCC_FLAGS = ("-fpermissive", "-fmax-errors=5", "-ftrack-macro-expansion=0")
-_CLANG_FLAGS = ("-ferror-limit=5",)
+_LAUNCHER_FLAGS = ("-shared", "-fPIC", "-Wl,-z,lazy", "-g1", "-gdwarf-4", "-Wno-narrowing", LINK_FLAG)
+_GCC_FLAGS = ("-fpermissive", "-fmax-errors=5", "-ftrack-macro-expansion=0", "-fsanitize-coverage=trace-cmp")
+_CLANG_FLAGS = ("-ferror-limit=5", "-fsanitize-coverage=func,trace-pc,trace-cmp", "-fno-sanitize-link-runtime")
 _HINT = (
     "This is the launcher's host code. It can use the vendors' runtime and PyTorch's tensors, "
     "but no library such as cuBLAS, and no arithmetic on whole tensors."

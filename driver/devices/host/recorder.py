@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from ...core.coverage import Comparison
 from ...core.errors import CompileError, InputError
 from ...core.observation import Finding
 from ...core.plan import Program
 from ...core.subject import Refusal
 from ...core.target import Target
 from .. import elf
+from ..code_map import map_of_library
 from . import endings
 from .building import build_launcher, build_recorder
 from .process import Process, Request
@@ -64,6 +66,10 @@ class Recorder:
                 function = function.replace(ours, usual)
             instances.append(KernelInstance(int(match["declaration"]), function, _kinds(request)))
         return instances
+
+    def comparisons(self, recording: Recording) -> dict[str, Comparison]:
+        """Returns what the launcher's own code compared in a call that returned."""
+        return map_of_library(self._library, self._program).comparisons(recording.compared)
 
     def forget(self) -> None:
         """Ends the launcher's process, and so all that it has kept from earlier calls."""
@@ -128,7 +134,9 @@ class Recorder:
             request = process.next_request(silence)
             if request.verb in (*endings.VERBS, "unloadable"):
                 return request
-            if request.verb == "kernel":
+            if request.verb == "compared":
+                recording.compared = request.content
+            elif request.verb == "kernel":
                 process.answer(struct.pack("q", len(self._instances)))
                 self._instances.append(request)
                 self._state.kernel_parameters.append(_kinds(request))

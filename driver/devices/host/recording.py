@@ -119,6 +119,8 @@ class Recording:
         """There is no device, and the launcher reads from it."""
         self.remarks: list[str] = []
         """What may explain a wrong result."""
+        self.compared = b""
+        """What its code compared, for `Recorder.comparisons`."""
 
     @property
     def launches(self) -> list[KernelLaunch]:

@@ -91,6 +91,7 @@ def _from_evidence(case: Case, outcome: Outcome) -> Result:
         ran_on=outcome.target,
         reference_seconds=outcome.reference_seconds,
         work=outcome.work,
+        coverage=outcome.coverage,
     )
     if finding:
         details = (*finding.details, *outcome.notes)

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from ...core.buffer import Buffer, Role
+from ...core.coverage import Coverage
 from ...core.observation import NO_WORK, KernelFailure
 from ...core.plan import Conditions, Runnable
 from ...core.result import Accuracy
@@ -58,6 +59,8 @@ class Bench:
         """Spent so far on making data and judging."""
         self.work = NO_WORK
         """What was counted in the last launch."""
+        self.coverage: Coverage | None = None
+        """Of all launches."""
         self._temporaries: dict[Buffer, Placed] = {}
         """What the subject has allocated under the latest conditions. A timing's samples all use the same."""
 
@@ -133,10 +136,12 @@ class Bench:
         try:
             observation = runnable.run(placed, self.conditions("running", placed, scratch_poison, attempt))
             announce(Status("judging"), optional=True)
+            self.coverage = Coverage.of_all([self.coverage, observation.coverage])
             self.work = replace(observation.work, reference_operations=trial.reference_operations)
             with self.timing_the_reference():
                 examination = examine([*placed.values(), *self._temporaries.values()], trial, attempt, self.threads)
         except KernelFailure as failure:
+            self.coverage = Coverage.of_all([self.coverage, failure.coverage])
             return Examination(Accuracy(attempt.data, attempt.page_align, passed=False), failure.finding)
         finding = examination.finding and examination.finding.with_details(*observation.remarks)
         if observation.tolerated and self.task.options.strict and not finding:

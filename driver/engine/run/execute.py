@@ -83,6 +83,7 @@ class _Run:
             cautions=tuple(self._cautions),
             timing=self._timing,
             work=self._bench.work,
+            coverage=self._bench.coverage,
             reference_seconds=self._bench.reference_seconds,
             values=self._values,
             has_short_fp8_sums=self._bench.contract.has_short_fp8_sums,

@@ -14,6 +14,7 @@ from ...core.task import Attempt, Step
 from ...core.trial import Trial
 from .bench import LIBRARY_ALIGNMENT, SCRATCH_POISONS, Bench
 from .placement import Placed
+from .planting import plant
 from .status import Status, announce
 
 _SIDES = ("end", "front")
@@ -70,7 +71,7 @@ class DataSetFeed(Feed):
     def __init__(self, bench: Bench, leftovers: Leftovers) -> None:
         super().__init__(bench, leftovers)
         self._latest: dict[str, Trial] = {}
-        key = (bench.problem, bench.contract, self.options.seed)
+        key = (bench.problem, bench.contract, self.options.seed, self.options.planted)
         if key != leftovers.trials_key:
             leftovers.trials_key, leftovers.trials = key, {}
 
@@ -102,10 +103,13 @@ class DataSetFeed(Feed):
         # Released `repro` lines stand for the data that this seeding gives.
         counts = [buffer.count for buffer in problem.buffers()]
         rng = np.random.default_rng([self.options.seed, zlib.crc32(data.encode()), *counts])
-        trial = problem.make_trial(problem.make_inputs(data, rng, contract), contract, data)
+        inputs = problem.make_inputs(data, rng, contract)
+        if self.options.planted:
+            inputs = plant(problem, inputs, self.options.planted, rng)
+        trial = problem.make_trial(inputs, contract, "" if self.options.planted else data)
         if contract.strict:
             return trial
-        share, turn = problem.judged_share(), problem.data_sets.index(data)
+        share, turn = min(problem.judged_share(), self.options.judged_share), problem.data_sets.index(data)
         outputs = {name: replace(each, share=share, turn=turn) for name, each in trial.outputs.items()}
         return replace(trial, outputs=outputs)
 

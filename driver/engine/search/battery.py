@@ -23,12 +23,13 @@ _TILE_EDGES = (
 )
 _LONG = (
     *(size + step for size in (1024, 2048, 4096) for step in (-1, 0, 1)),
-    *(1000, 1500, 3080, 8192, 8200, 12291, 16385, 32776, 65536, 65543, 131080, 2**20 + 3),
+    *(1000, 1500, 3080, 8192, 8200, 12291, 16385, 32776, 65536, 65543, 131080),
 )
 _LONGEST_WITH_CHANGES = 5000
 _LONGEST_WITH_SMALL_OTHERS = 20_000
 _ALWAYS_TRIED = (8197, 33003)
 """Above 8,192, where long paths start, and above 32,767, the most that a `short` holds."""
+_LONGEST = (140_009, 2**20 + 40_013)
 _LARGE_PAIRS = ((264, 520), (1030, 263), (520, 2056), (2051, 1100))
 """Some paths open only when two sizes are large together."""
 _HUGE_SIDE = 46_400
@@ -97,7 +98,7 @@ class Battery:
 
     def cheaper(self, probe: Probe) -> Probe:
         """Returns, for a costly subject, the size that the probe is about with next to nothing along the others."""
-        others = dict.fromkeys(self.base.size_names, 1 if probe.purpose else 2)
+        others = dict.fromkeys(self.base.size_names, 1 if probe.purpose or probe.group is Group.LONGEST else 2)
         if self.base.optional_size:
             others[self.base.optional_size] = 1
         others |= dict.fromkeys(self.base.essential_sizes, 2)
@@ -121,6 +122,8 @@ class Battery:
                 yield plain(size, Group.LONG, main_sizes=None if size < _LONGEST_WITH_SMALL_OTHERS else 2)
         for size in _ALWAYS_TRIED:
             yield plain(size, Group.LONG, f"{name} past {size // 1000},000", main_sizes=3)
+        for size in _LONGEST:
+            yield plain(size, Group.LONGEST, main_sizes=2)
         if size := self._past_largest_grid(name):
             yield plain(size, Group.LONG, f"{name} past the point where the grid stops growing")
         if strict and self._blocks(name, TALLEST_GRID + 1) > self._blocks(name, 1):

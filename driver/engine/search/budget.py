@@ -26,12 +26,13 @@ PLAIN_SECONDS = {
     Group.AIMED: 2.2,
     Group.RANDOM: 0.5,
     Group.LONG: 1.3,
+    Group.LONGEST: 0.6,
     Group.HUGE: 0,
 }
 SANITIZED_SECONDS = {Group.SIZES: 0.5, Group.EDGES: 0.3, Group.AIMED: 1.1, Group.RANDOM: 0.3, Group.LONG: 0.4}
 PURPOSE_SECONDS = 4.0
 """Beyond a group's share, for its probes that have a purpose, which the manual promises."""
-BUILD_SECONDS = {Group.SIZES: 6, Group.EDGES: 4, Group.AIMED: 6, Group.RANDOM: 2, Group.LONG: 6, Group.HUGE: 6}
+BUILD_SECONDS = dict.fromkeys(Group, 2) | {Group.SIZES: 5, Group.EDGES: 3, Group.AIMED: 4, Group.LONG: 4}
 """For a subject that compiles as it runs, as Triton does for each block size and each alignment of an argument."""
 MAX_CASE_BYTES = 2**29
 MAX_SANITIZED_CASE_BYTES = 2**25
@@ -49,6 +50,7 @@ _FREE_COMPILES = 6
 """Programs beyond these are charged for, or a template that takes each size would use up all the time."""
 _SECONDS_FOR_ALL_THREADS = 0.3
 """Small cases run side by side, a thread each. The few that are larger than this come last, and get every core."""
+_LONG_GROUPS = (Group.LONG, Group.LONGEST)
 _PLACEMENTS = ("both", "both", "end", "front", "none")
 _BUDGET_STREAM = 2
 
@@ -102,7 +104,7 @@ class Budget:
             share = seconds * scale
             shuffled = [groups[group][at] for at in self._rng.permutation(len(groups[group]))]
             offers: Iterable[_Priced] = self._price_all(batteries, shuffled, sanitize, seen, share)
-            if group is Group.LONG:
+            if group in _LONG_GROUPS:
                 offers = sorted(offers, key=lambda offer: (not offer.probe.purpose, offer.seconds))
             chosen += self._buy(offers, share, sanitize, scale)
         chosen.sort(key=lambda offer: offer.seconds)
@@ -127,7 +129,7 @@ class Budget:
             offer = self._price(battery, probe, sanitize)
             if offer is None:
                 continue
-            if probe.purpose or probe.group is Group.LONG:
+            if probe.purpose or probe.group in _LONG_GROUPS:
                 fair_seconds = share * _FAIR_FOR_A_LONG_CASE
             else:
                 fair_seconds = _FAIR_OVER_AVERAGE * share / len(probes)
@@ -159,7 +161,7 @@ class Budget:
             usable = tuple(name for name in usable if name in self.options.data)
         # Cases that can afford only a few data sets take them in turn, but a large one starts with the sharpest.
         first = list(probe.data)
-        if probe.group in (Group.LONG, Group.HUGE):
+        if probe.group in (*_LONG_GROUPS, Group.HUGE):
             first.append(problem.default_data()[0])
         shuffled = [usable[at] for at in self._rng.permutation(len(usable))]
         data = [name for name in dict.fromkeys(first + shuffled) if name in usable]
@@ -213,6 +215,16 @@ class Budget:
         self._builds.update(new)
         self._build_seconds[group] += sum(new.values())
         return True
+
+
+def usable_data(case: Case) -> tuple[str, ...]:
+    """Returns the data sets that suit a case and that its options allow, the sharpest first."""
+    if case.plan is None:
+        return ()
+    usable = case.problem.usable_data(replace(case.plan.contract, strict=case.options.strict))
+    if set(case.options.data) - {"all"}:
+        usable = tuple(name for name in usable if name in case.options.data)
+    return tuple(name for name in dict.fromkeys((*case.problem.default_data(), *usable)) if name in usable)
 
 
 def _buy_data_sets(bought: Sequence[_Priced], left: float, free_seconds: float) -> None:

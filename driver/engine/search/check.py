@@ -35,7 +35,10 @@ class Checker:
         """Yields a result for each form. A failure is the last, since the other forms mostly share its cause."""
         forms = _chosen_forms(subject, given)
         for position, form in enumerate(forms):
-            result = self._form_check(subject, form, self.thorough / len(forms)).result(diagnoses=self.diagnoses)
+            # Index arithmetic seldom depends on the type, so by default only one form pays for the largest case.
+            runs_large = position == 0 or self.thorough > 0
+            form_check = self._form_check(subject, form, self.thorough / len(forms))
+            result = form_check.result(diagnoses=self.diagnoses, runs_large=runs_large)
             if not (result.verdict is Verdict.ERROR or result.verdict.blames_kernel):
                 yield result
                 continue

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ...core.case import Case
+from ...core.coverage import Coverage
 from ...core.errors import CompileError, NoMemoryError, NotEmulatedError, UnavailableError, UnsupportedError
 from ...core.fitting import repair
 from ...core.observation import Verdict
@@ -18,7 +19,7 @@ from ...core.operator import Operator
 from ...core.options import Options
 from ...core.plan import Plan
 from ...core.probe import Probe
-from ...core.result import CheckSummary, Result
+from ...core.result import CheckSummary, Lines, Result
 from ...core.subject import Obstacle, Subject
 from ...core.task import Outcome
 from ...core.text import count
@@ -27,10 +28,12 @@ from ..plan.routes import Routes
 from ..pool import verdict
 from ..pool.compilers import compile_for_arch
 from ..pool.runner import Runner
+from . import large, lines
 from .battery import Battery
 from .budget import Budget
 from .costs import CostModel, emulated_seconds
 from .diagnosis import diagnose
+from .steering import Steering
 
 SLOWEST_SECONDS = 30
 """For the smallest problem that a subject takes, by estimate. --thorough adds to it."""
@@ -82,14 +85,15 @@ class FormCheck:
         self._notes: dict[str, bool] = {}
         """What was not checked, each with whether --require-all refuses it."""
         self._refused: list[Case] = []
+        self._lines: Lines | None = None
         self._plain = self._plain_batteries()
         self._sanitized: list[Battery] = []
 
-    def result(self, *, diagnoses: bool = True) -> Result:
+    def result(self, *, diagnoses: bool = True, runs_large: bool = True) -> Result:
         """Returns the first failure, or else one result that stands for all the passes."""
         if not self._plain:
             return verdict.refused(self._refused[0])
-        with closing(self._stopping_results()) as results:
+        with closing(self._stopping_results(runs_large)) as results:
             stop = next(results, None)
         if stop is None:
             return self._pass()
@@ -109,7 +113,7 @@ class FormCheck:
 
     # The stages. Each yields only a result that ends the check.
 
-    def _stopping_results(self) -> Generator[Result, None, None]:
+    def _stopping_results(self, runs_large: bool) -> Generator[Result, None, None]:
         model = CostModel(self._plain[0].base)
         yield from self._run_smallest_problems(model)
         yield from self._compile_for_real()
@@ -120,8 +124,8 @@ class FormCheck:
         budget = Budget(model, self._options)
         probes = list(self._probes())
         sanitized = budget.choose(self._sanitized, probes, sanitize=True) if self._sanitized else []
+        scale = 1 + self._thorough / _THOROUGH_SECONDS_PER_SCALE
         with ThreadPoolExecutor(1) as meanwhile:
-            scale = 1 + self._thorough / _THOROUGH_SECONDS_PER_SCALE
             plain = meanwhile.submit(budget.choose, self._plain, probes, sanitize=False, scale=scale)
             yield from self._run(sanitized, "sanitizing")
         deadline = time.monotonic() + self._thorough
@@ -130,7 +134,11 @@ class FormCheck:
             if (result := verdict.refused(case)).verdict.blames_kernel:
                 yield result
         self._notes |= dict.fromkeys(budget.notes(), False)
+        yield from self._steer(model, scale)
+        if runs_large:
+            yield from self._run_large(model, scale)
         yield from self._keep_drawing(budget, deadline)
+        self._lines = self._count_lines(model)
 
     def _run_smallest_problems(self, model: CostModel) -> Iterator[Result]:
         """Compiles every build side by side, and runs the smallest problem on each."""
@@ -199,12 +207,52 @@ class FormCheck:
             if seconds > _ENOUGH_FOR_A_COST_SAMPLE and size > battery.tiles[name]:
                 return
 
-    def _run(self, cases: Sequence[Case], doing: str) -> Iterator[Result]:
+    def _run(
+        self, cases: Sequence[Case], doing: str, learn: Callable[[Result], None] | None = None
+    ) -> Iterator[Result]:
         self._runner.precompile((case.plan, case.target) for case in cases if case.plan)
         for done, result in enumerate(self._runner.map(cases)):
             self._progress(f"{doing} {result.case.subject.name} in {result.case.problem.dtype}", done / len(cases))
             if not self._accept(result):
                 yield result
+            if learn:
+                learn(result)
+
+    def _steer(self, model: CostModel, scale: float) -> Iterator[Result]:
+        watched = self._sanitized[0] if self._sanitized else None
+        steering = Steering(watched, self._plain[0], model, self._options, self._passed, scale)
+        for cases in steering.rounds():
+            yield from self._run(cases, "following the branches of", steering.learn)
+        self._notes |= dict.fromkeys(steering.notes(), False)
+
+    def _run_large(self, model: CostModel, scale: float) -> Iterator[Result]:
+        offers = large.cases(self._plain[0], self._options)
+        if case := large.best(offers, model, scale):
+            yield from self._run([case], "running a large problem on")
+        elif offers:
+            self._notes[large.NOTE] = False
+
+    def _count_lines(self, model: CostModel) -> Lines | None:
+        coverage = Coverage.of_all(result.coverage for result in self._passed)
+        if coverage is None or not coverage.lines:
+            return None
+        ruled_out: frozenset[str] = frozenset()
+        if not_run := lines.unreached(coverage):
+            self._progress("looking for the lines that the header rules out", 1)
+            ruled_out = lines.run_by_other_forms(self._runner, coverage, self._cases_of_other_forms())
+        if wanted := not_run - ruled_out:
+            ruled_out |= lines.run_without_declarations(
+                self._runner, self._sampled, model, self._options, self._passed, wanted
+            )
+        return lines.summary(coverage, ruled_out)
+
+    def _cases_of_other_forms(self) -> list[Case]:
+        """Returns a case for each other form that has this one's program. Other programs have lines of their own."""
+        battery = self._sampled
+        own = self._case(battery, battery.base, sanitize=True).plan
+        problems = (smallest_problem(battery.subject, form) for form in battery.subject.forms())
+        cases = (self._case(battery, problem, sanitize=True) for problem in problems if problem != battery.base)
+        return [case for case in cases if own and case.plan and case.plan.program == own.program]
 
     def _keep_drawing(self, budget: Budget, deadline: float) -> Iterator[Result]:
         """Runs random problems for what is left of --thorough, with a new seed for each round."""
@@ -351,6 +399,8 @@ class FormCheck:
             self._notes[f"{cases} whose data a kernel that computes nothing would pass too"] = False
         if self._options.strict and not self._runs_huge:
             self._notes["offsets past 2^31 in packed buffers: they need --thorough on a GPU"] = False
+        if self._lines and (unreached := self._lines.unreached):
+            self._notes[f"{count(len(unreached), 'line')} that never ran: {lines.as_ranges(unreached)}"] = False
         for result in self._passed:
             if result.case.plan and (code := result.case.plan.unemulated_code):
                 self._notes[f"{code}: the emulator does not run it"] = True
@@ -387,6 +437,7 @@ class FormCheck:
             sanitized=sum(result.case.options.sanitize for result in self._passed),
             waves=tuple(sorted({result.case.target.wave for result in self._passed})),
             seconds=time.monotonic() - self._start,
+            lines=self._lines,
         )
 
 

@@ -1,11 +1,12 @@
 """A subject whose header and parameters mean what a kernel's do. All else is learnt by calling it."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from ...core.acceptance import nearest_accepted
+from ...core.coverage import Comparison
 from ...core.interface import Declaration
 from ...core.operator import Operator
 from ...core.plan import Plan
@@ -34,8 +35,7 @@ class CalledSubject(KernelSubject):
     def _trials(self) -> Trials:
         return self._discovered.trials
 
-    @cached_property
-    def _kernel(self) -> Kernel:
+    def _read_kernel(self) -> Kernel:
         return self._discovered.described
 
     def plan(self, problem: Operator) -> Plan | Refusal:
@@ -43,6 +43,9 @@ class CalledSubject(KernelSubject):
 
     def objections(self, problem: Operator) -> Sequence[Refusal]:
         return self._trials.objections(self._kernel, problem)
+
+    def comparisons(self, problem: Operator) -> Mapping[str, Comparison]:
+        return {**super().comparisons(problem), **self._trials.of(self._kernel, problem).comparisons()}
 
     def possible_declarations(self, problem: Operator) -> Sequence[Declaration]:
         source, known = self._trials.source, self._kernel.named

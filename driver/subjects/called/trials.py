@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
 from ...core.buffer import Buffer
+from ...core.coverage import Comparison
 from ...core.interface import Interface
 from ...core.operator import Operator
 from ...core.plan import Plan
@@ -24,6 +25,8 @@ class Trial:
     returned: Sequence[Returned | None] = ()
     """Empty if the call was not seen to its end."""
     most_blocks: int = 0
+    comparisons: Callable[[], Mapping[str, Comparison]] = dict
+    """Returns what its own code compared. Only `check` asks, and it may take reading a library's tables."""
 
 
 Accepted: TypeAlias = dict[Interface, tuple[Operator, Trial]]

@@ -128,7 +128,7 @@ class FunctionCalls(Runnable):
         try:
             yield
         except KernelFailure as failure:
-            raise KernelFailure(failure.finding.with_details(*self._remarks(occasion))) from None
+            raise KernelFailure(failure.finding.with_details(*self._remarks(occasion)), failure.coverage) from None
         except DriverError:
             raise
         except (MemoryError, torch.OutOfMemoryError):

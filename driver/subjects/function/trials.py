@@ -99,7 +99,7 @@ class FunctionTrials(Trials):
         self._has_returned |= rehearsal.is_finished
         plan = self._rehearsed(plan, rehearsal)
         most_blocks = max((launch.blocks for launch in plan.launches), default=0)
-        return FunctionTrial(plan, list(rehearsal.results.values()), most_blocks, list(rehearsal.results))
+        return FunctionTrial(plan, list(rehearsal.results.values()), most_blocks, keys=list(rehearsal.results))
 
     def _rehearsed(self, plan: FunctionPlan, rehearsal: Rehearsal) -> FunctionPlan:
         entries = list(dict.fromkeys(launch.kernel for launch in rehearsal.launches))

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from ...core.architectures import TALLEST_GRID
+from ...core.coverage import Comparison
 from ...core.errors import InputError
 from ...core.expression import Expression
 from ...core.interface import Arguments, Interface
@@ -60,6 +61,14 @@ def count_blocks(kernel: Kernel, problem: Operator) -> int:
         return 0
 
 
+def comparisons(kernel: Kernel, problem: Operator) -> dict[str, Comparison]:
+    """Returns what the header's expressions compare."""
+    try:
+        return dict(_Binder(kernel, problem).comparisons())
+    except _Refused:
+        return {}
+
+
 class _Binder:
     """Evaluates a kernel's header for one problem."""
 
@@ -101,6 +110,11 @@ class _Binder:
         for clause in self._kernel.requires:
             if not clause.holds(self._values):
                 yield Refusal(self._unmet_text(clause), clause=clause, values=self._values)
+
+    def comparisons(self) -> Iterator[tuple[str, Comparison]]:
+        for formula in self._kernel.formulas:
+            for part, left, right in formula.compared(self._values):
+                yield f"the header's '{part}'#0", Comparison.of(left, right)
 
     def _unmet_text(self, clause: Expression) -> str:
         text = f"it requires {clause}"

@@ -1,13 +1,14 @@
 """A kernel file as a subject."""
 
 from collections import ChainMap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from ...core import built_in_values
+from ...core.coverage import Comparison
 from ...core.errors import InputError
 from ...core.interface import Declaration
 from ...core.kernel_file import KernelFile
@@ -25,10 +26,15 @@ from . import binding
 @dataclass(frozen=True)
 class KernelSubject(Subject):
     file: KernelFile
+    heeds_declarations: bool = True
 
     @cached_property
     def _kernel(self) -> Kernel:
-        """The file as this target sees it. A variant of an operator takes the place of the one that has its name."""
+        kernel = self._read_kernel()
+        return kernel if self.heeds_declarations else kernel.without_declarations()
+
+    def _read_kernel(self) -> Kernel:
+        """Returns the file as this target sees it. A variant of an operator replaces the one that has its name."""
         operators = ChainMap({self.operator.op: self.operator}, OPERATORS)  # type: ignore[arg-type]
         return load_kernel(self.file, self.target.compiled_for, operators)
 
@@ -85,6 +91,13 @@ class KernelSubject(Subject):
 
     def plan(self, problem: Operator) -> Plan | Refusal:
         return binding.plan(self._kernel, problem)
+
+    def comparisons(self, problem: Operator) -> Mapping[str, Comparison]:
+        return binding.comparisons(self._kernel, problem)
+
+    def without_declarations(self) -> Subject | None:
+        has_none = self._kernel.without_declarations() is self._kernel
+        return None if has_none else replace(self, heeds_declarations=False)
 
     def possible_declarations(self, problem: Operator) -> Sequence[Declaration]:
         interface = self._kernel.variants[0]

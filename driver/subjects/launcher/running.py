@@ -119,7 +119,7 @@ class _Calls(ProgramRunnable):
             recorder.forget()  # It counts on work that was not done.
             if isinstance(error, UnsupportedError):
                 raise
-            raise KernelFailure(error.finding.with_details(*recording.remarks)) from None
+            raise KernelFailure(error.finding.with_details(*recording.remarks), error.coverage) from None
         replay.save_kept_allocations()
         return recording, replay
 

@@ -5,7 +5,7 @@ import struct
 import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from ...core.errors import CompileError, UnsupportedError
 from ...core.interface import Interface
@@ -77,7 +77,7 @@ class LauncherTrials(Trials):
             except UnsupportedError as error:
                 return LauncherTrial(Refusal(str(error), Obstacle.LIMIT))
         if isinstance(reason, Refusal):
-            return LauncherTrial(reason, (), recording.most_blocks, recording, recorder.kernels)
+            return LauncherTrial(reason, recording=recording, kernels=recorder.kernels)
         if isinstance(reason, Finding) and reason.verdict is Verdict.HANG:
             self._seconds = _SECONDS_AFTER_A_HANG
 
@@ -95,7 +95,8 @@ class LauncherTrials(Trials):
             call=call,
             code=code,
         )
-        return LauncherTrial(plan, _returned(recording), recording.most_blocks, recording, recorder.kernels)
+        compared = partial(recorder.comparisons, recording)
+        return LauncherTrial(plan, _returned(recording), recording.most_blocks, compared, recording, recorder.kernels)
 
     def _compile_host(self, entry: str, macros: Macros) -> tuple[HostSide, Recorder | CompileError]:
         host = self.source.host_side(entry, macros)

@@ -34,7 +34,7 @@ class Form:
 
     def as_case(self, number: int) -> str:
         """Returns the form as a case of the switch in `run`."""
-        lines = self.rule.as_cpp(self.bound, self.shapes, 1 + bool(self.guard))
+        lines = ["cover(is_covered, words);", *self.rule.as_cpp(self.bound, self.shapes, 1 + bool(self.guard))]
         condition = f"if ({'!' * (self.guard is Kind.NEGATED)}slots[words[1]]) " if self.guard else ""
         body = "".join(f"        {line}\n" for line in lines)
         return (

@@ -33,6 +33,7 @@ void run(Thread& thread, const Function& function, u64* __restrict slots) {{
     const Word* words = CODE + function.start;
     volatile unsigned long& position = *thread.host.position;
     const unsigned long call_site = function.has_own_lines ? 0 : position;
+    const bool* const is_covered = thread.host.is_covered;
     u64 executed = 0;
     for (;; ++executed) {{
         position = call_site ? call_site : u64(words);
@@ -55,6 +56,10 @@ class Translation:
     """The static shared arrays that each entry reaches."""
     dynamic_offset: int
     has_wgmma: bool
+    starts: Mapping[Function, Sequence[int]]
+    """The first word of each of a function's instructions, and of the `ret` that is put after them."""
+    called: Sequence[Sequence[Function]]
+    """The functions that each entry reaches, with itself."""
 
 
 def translate(module: Module, entries: Sequence[Function], place_of: Callable[[Instruction], str]) -> Translation:
@@ -85,12 +90,14 @@ class _Linker:
 
         code, tables, rows = [], [], []
         sites = {}
+        starts: dict[Function, list[int]] = {routine.function: [] for routine in routines}
         start = 0
         for number, routine in enumerate(routines):
             first, place = start, ""
             for step, words in zip(routine.steps, routine.encode(start, self._number_of), strict=True):
                 place = self._place_of(step.instruction) or place
                 sites[start] = Site(place, step.description, step.form.rule.awaited_by)
+                starts[routine.function].append(start)
                 code.append(",".join(map(str, words)))
                 start += len(words)
             tables += _tables(number, routine)
@@ -118,7 +125,8 @@ class _Linker:
             [SharedArray(each.name, offset, each.size) for each, offset in offsets.items() if each in reached]
             for reached in map(self._reached_from, entries)
         ]
-        return Translation("\n".join(cpp) + "\n", sites, shared, dynamic_offset, has_wgmma)
+        called = [[each for each in starts if each in reached] for reached in map(self._reached_from, entries)]
+        return Translation("\n".join(cpp) + "\n", sites, shared, dynamic_offset, has_wgmma, starts, called)
 
     def _number_of(self, form: Form) -> int:
         return self._forms.setdefault(form, len(self._forms))

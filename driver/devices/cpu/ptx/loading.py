@@ -5,27 +5,27 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from .... import __version__
 from ....core.errors import CompileError, NotEmulatedError, UnsupportedError
-from ....core.paths import INCLUDES
 from ....core.plan import Launch, Program
 from ....core.target import Target
 from ... import elf
 from ...arguments import read_parameters, translation_unit
 from ...base import multiplies_fp8
 from ...cache import cached
+from ...code_map import CodeMap, own_files
 from ..host_compiler import host_compiler
 from ..reports import Site
 from . import linker
+from .lines import map_of_translation, source_lines
 from .linker import Translation
 from .syntax import Function, Instruction, Module, PtxError, Variable, parse
 
 _LETTERS = {"u8": "B", "s8": "b", "u16": "H", "s16": "h", "u32": "I", "s32": "i", "u64": "Q", "s64": "q"}
 _LETTERS |= {"b8": "B", "b16": "H", "b32": "I", "b64": "Q", "f16": "e", "f32": "f", "f64": "d"}
-_LIBRARY_FILE = re.compile(r"/(site|dist)-packages/|/cuda[^/]*/(.*/)?include/")
 _ENTRY_NAMES = "// entries:"
 
 
@@ -41,6 +41,12 @@ class Translated:
     code_offset: int
     """Of the program's words within the library."""
     multiplies_fp8: bool
+    program: Program
+    module: Module
+
+    @cached_property
+    def code_map(self) -> CodeMap:
+        return map_of_translation(self.translation, self.code_offset, self.module, self.program)
 
     def site(self, pc: int) -> Site:
         return self.translation.sites.get((pc - self.code_offset) // linker.WORD_BYTES, Site(""))
@@ -74,7 +80,7 @@ def translated(program: Program, target: Target) -> Translated:
     entries = [_entry(module, name, program) for name in names]
 
     def place_of(instruction: Instruction) -> str:
-        source = _source_line(module, instruction, program.is_ptx)
+        source = next(filter(None, source_lines(module, instruction, program.is_ptx)), "")
         if program.is_generated or not (program.is_ptx and instruction.line):
             return source
         return f"{program.label}:{instruction.line}" + (f" (from {source})" if source else "")
@@ -85,9 +91,8 @@ def translated(program: Program, target: Target) -> Translated:
     if not program.is_ptx:
         parameters = read_parameters(_descriptions(module), program)
     directives = [entry.directives for entry in entries]
-    return Translated(
-        path, parameters, translation, directives, elf.address_of(binary, linker.CODE), multiplies_fp8(text)
-    )
+    code_offset = elf.address_of(binary, linker.CODE)
+    return Translated(path, parameters, translation, directives, code_offset, multiplies_fp8(text), program, module)
 
 
 def _compile(program: Program, target: Target) -> str:
@@ -99,8 +104,7 @@ def _compile(program: Program, target: Target) -> str:
 
     def compile_and_rename() -> bytes:
         compiled = runtime.compile(source, program, gpu, as_ptx=True)
-        written = re.findall(r'^#line \d+ "(.*)"$', program.source, re.MULTILINE)
-        own = {os.path.abspath(name): name for name in written if not name.startswith(str(INCLUDES))}
+        own = own_files(program)
         text = re.sub(
             r'^(\s*\.file\s+\d+\s+)"(.*)"',
             lambda match: f'{match[1]}"{own.get(os.path.abspath(match[2]), "")}"',
@@ -122,17 +126,6 @@ def _entry(module: Module, name: str, program: Program) -> Function:
     if name not in entries:
         raise CompileError(f"{program.label} has no kernel '{name}'. It has: {', '.join(entries) or 'none'}")
     return entries[name]
-
-
-def _source_line(module: Module, instruction: Instruction, skips_libraries: bool) -> str:
-    """Returns the innermost "file:line" that is the user's, or ""."""
-    location = instruction.location
-    while location:
-        file = module.files.get(location.file)
-        if file and location.line and not (skips_libraries and _LIBRARY_FILE.search(file)):
-            return f"{file.removeprefix('./')}:{location.line}"
-        location = location.caller
-    return ""
 
 
 def _letter(parameter: Variable) -> str:

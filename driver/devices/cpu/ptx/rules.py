@@ -38,6 +38,8 @@ _INTEGERS = (
     Rule("rem.T:INT", _TWO, "remainder(a, b)"),
     Rule("abs.T:SIGNED", _ONE, "a < 0 ? -a : a"),
     Rule("neg.T:SIGNED", _ONE, "-a"),
+    Rule("min.T:INT", _TWO, "(cover(thread, a, b), least(a, b))"),
+    Rule("max.T:INT", _TWO, "(cover(thread, a, b), most(a, b))"),
     each("min.relu?.T:INT|s16x2|u16x2", _TWO, "least(a, b)"),
     each("max.relu?.T:INT|s16x2|u16x2", _TWO, "most(a, b)"),
     Rule("dp4a.P:WORD.Q:WORD", "u32 <- u32 u32 u32", "dot<4, P, Q>(a, b) + c"),
@@ -99,11 +101,11 @@ _FLOATS = (
 )
 
 _COMPARISONS = (
-    Rule("setp.test.ftz?.T:PLAIN|HALF", "{pred} <- T T", "(trace(thread, a, b), outcomes<test, ftz>(a, b))"),
+    Rule("setp.test.ftz?.T:PLAIN|HALF", "{pred} <- T T", "(compared(thread, a, b), outcomes<test, ftz>(a, b))"),
     Rule(
         "setp.test.logic.ftz?.T:PLAIN|HALF",
         "{pred} <- T T pred",
-        "(trace(thread, a, b), outcomes<test, ftz>(a, b, logic, c))",
+        "(compared(thread, a, b), outcomes<test, ftz>(a, b, logic, c))",
     ),
     Rule("set.test.ftz?.To:WORD|FLOAT.T:PLAIN|HALF", "To <- T T", "truth<To, T>(outcomes<test, ftz>(a, b))"),
     Rule(

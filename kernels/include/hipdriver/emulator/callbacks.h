@@ -242,15 +242,22 @@ void __tsan_func_entry(void* caller) {
 void __tsan_func_exit() {
     if (is_tracing()) scheduler->repetition->leave();
 }
+
+// Every instrumented build calls these.
 void __sanitizer_cov_trace_pc() {
+    if (coverage.is_wanted()) return coverage.reach(CALLER);
     if (is_tracing()) scheduler->repetition->basic_block(CALLER, static_cast<const char*>(__builtin_dwarf_cfa()));
 }
-void __sanitizer_cov_trace_switch(uint64_t value, uint64_t*) { trace_comparison(CALLER, value, 0); }
-#define COMPARISON_HOOK(name, T) \
-    void __sanitizer_cov_trace_##name(T left, T right) { trace_comparison(CALLER, bits_of(left), bits_of(right)); }
-#define COMPARISON_HOOKS(size, T) COMPARISON_HOOK(cmp##size, T) COMPARISON_HOOK(const_cmp##size, T)
-COMPARISON_HOOKS(1, uint8_t) COMPARISON_HOOKS(2, uint16_t) COMPARISON_HOOKS(4, uint32_t) COMPARISON_HOOKS(8, uint64_t)
-COMPARISON_HOOK(cmpf, float) COMPARISON_HOOK(cmpd, double)
+void __sanitizer_cov_trace_switch(uint64_t value, uint64_t* cases) {
+    if (coverage.is_wanted()) coverage.comparisons.cases(CALLER - launch.library, value, cases);
+    else if (launch.trace) trace_comparison(CALLER, value, 0);
+}
+#define COMPARISON_HOOK(name, T, kind, Value)                                                                      \
+    void __sanitizer_cov_trace_##name(T left, T right) {                                                           \
+        if (coverage.is_wanted()) coverage.comparisons.kind(CALLER - launch.library, Value(left), Value(right));   \
+        else if (launch.trace) trace_comparison(CALLER, bits_of(left), bits_of(right));                            \
+    }
+HIPDRIVER_COMPARISON_HOOKS(COMPARISON_HOOK)
 
 void* __wrap_memcpy(void* to, const void* from, size_t size) {
     observe(from, size, READ, CALLER);

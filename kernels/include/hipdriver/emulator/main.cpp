@@ -190,6 +190,7 @@ bool receive_launch() {
 
 void run_launch() {
     static unsigned helpers;
+    coverage.begin_launch();
     blocks = launch.grid[0] * launch.grid[1] * launch.grid[2];
     unsigned wanted = launch.mode == SANITIZE || launch.order ? 1 : launch.host_threads < blocks ? launch.host_threads : blocks;
     for (pthread_t thread; helpers + 1 < wanted && helpers + 1 < MAX_RUNNERS && !pthread_create(&thread, nullptr, help, nullptr);) ++helpers;
@@ -203,6 +204,7 @@ void run_launch() {
     pthread_mutex_lock(&lock);
     for (tickets = 0, --working; working;) pthread_cond_wait(&changed, &lock);
     fflush(stdout);
+    coverage.send();
     // Processor time, shared out among the threads, hardly grows when the machine is busy.
     const bool sanitized = launch.mode == SANITIZE;
     reply(R"({"event": "done", "seconds": %.9f, "accesses": %lu, "switches": %lu, "unset_read": %lu, "absent_lane": %lu, )"

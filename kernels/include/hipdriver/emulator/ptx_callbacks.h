@@ -41,6 +41,7 @@ void hipdriver_start_thread(hipdriver::Host* host) {
     if (asynchrony->block_phase != scheduler->first_phase) asynchrony->begin_block();
     const unsigned dynamic_bytes = launch.shared.items[launch.shared.count - 1].size;
     *host = {&scheduler->last_pc, &scheduler->accesses, dynamic_bytes, launch.mode == SANITIZE || launch.trace, launch.trace != UNTRACED};
+    if (coverage.is_wanted()) host->is_covered = reinterpret_cast<const bool*>(uintptr_t(coverage.is_reached) - launch.library);
 }
 
 // A bulk store outlives its thread.
@@ -70,6 +71,9 @@ void hipdriver_poll(const void* place, unsigned size) {
 }
 
 void hipdriver_compared(unsigned long long left, unsigned long long right) { trace_comparison(scheduler->last_pc, left, right); }
+void hipdriver_cover_instruction(const void* instruction) { coverage.reach(uintptr_t(instruction)); }
+void hipdriver_cover_integers(long long left, long long right) { coverage.comparisons.integers(scheduler->last_pc - launch.library, left, right); }
+void hipdriver_cover_reals(double left, double right) { coverage.comparisons.reals(scheduler->last_pc - launch.library, left, right); }
 
 void hipdriver_together(unsigned mask, bool is_aligned, void* own, void (*work)(void*, void* const*), void* context) {
     scheduler->current->operands = own;

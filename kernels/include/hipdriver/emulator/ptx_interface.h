@@ -13,6 +13,8 @@ struct Host {
     unsigned dynamic_shared_bytes;
     bool is_watched;      // Whether plain accesses must be announced.
     bool is_traced;       // Whether comparisons must be, for the search for an endless loop.
+    // By address, whether an instruction has been announced for coverage.h. Null if neither they nor comparisons need be.
+    const bool* is_covered;
 };
 
 // How the end of an asynchronous operation is waited for: by groups of cp.async, of bulk stores or of wgmma, or at an mbarrier.
@@ -34,6 +36,9 @@ void hipdriver_access(const void* place, unsigned size, bool writes, bool is_vol
 // A relaxed or an acquiring load. Unlike a volatile one, it does not keep the lanes of a warp in step.
 void hipdriver_poll(const void* place, unsigned size);
 void hipdriver_compared(unsigned long long left, unsigned long long right);
+void hipdriver_cover_instruction(const void* instruction);
+void hipdriver_cover_integers(long long left, long long right);
+void hipdriver_cover_reals(double left, double right);
 
 // The lanes in `mask` meet, and one of them calls work(context, lanes), where `lanes` has each one's `own`. If
 // `is_aligned`, all 32 must have come to the same instruction.

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "context.h"
+#include "coverage.h"
 
 namespace emulator {
 
@@ -317,6 +318,7 @@ inline void Scheduler::start() { scheduler->run_threads(); }
 // Reports what the running GPU thread did, and ends the process. `more` is further JSON members, each after a comma.
 [[noreturn]] inline void accuse(const char* event, uintptr_t pc, const char* more = "") {
     claim_report();
+    coverage.send();
     reply(R"({"event": "%s", "block": %lu, "thread": %u, "pc": %ld%s})", event, scheduler->block, scheduler->current->rank,
           long(pc - launch.library), more);
     _exit(0);

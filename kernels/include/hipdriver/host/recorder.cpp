@@ -15,6 +15,7 @@
 #include <cstring>
 #include <exception>
 
+#include "hipdriver/emulator/comparisons.h"
 #include "interface.h"
 
 namespace hipdriver::host {
@@ -26,6 +27,8 @@ const Place NOWHERE("", 0);
 
 int channel;
 const char* library_path;
+uintptr_t library_start;
+Comparisons comparisons;
 
 void send(const void* data, size_t size) {
     for (const char* next = static_cast<const char*>(data); size;) {
@@ -115,8 +118,10 @@ template <typename Function> void run(int64_t milliseconds, Function function) {
     const auto threw = [](const char* text) { tell("threw", NOWHERE, {}, {text, strlen(text)}); };
     limit_processor_time(milliseconds);
     try {
+        comparisons.clear();
         function();
         fflush(nullptr);
+        tell("compared", NOWHERE, {}, {comparisons.items, comparisons.count * sizeof comparisons.items[0]});
         tell("done", NOWHERE);
     } catch (const std::exception& error) {
         threw(error.what());
@@ -173,6 +178,15 @@ extern "C" void __assert_fail(const char* condition, const char* file, unsigned 
     end("asserted", Place(file, line), 0, condition);
 }
 
+#define CALLER (reinterpret_cast<uintptr_t>(__builtin_return_address(0)) - 1 - library_start)
+#define COMPARISON_HOOK(name, T, kind, Value) \
+    void __sanitizer_cov_trace_##name(T left, T right) { comparisons.kind(CALLER, Value(left), Value(right)); }
+extern "C" {
+HIPDRIVER_COMPARISON_HOOKS(COMPARISON_HOOK)
+void __sanitizer_cov_trace_switch(uint64_t value, uint64_t* cases) { comparisons.cases(CALLER, value, cases); }
+void __sanitizer_cov_trace_pc() {}
+}
+
 // The arguments are the library and the socket.
 int main(int, char** arguments) {
     library_path = arguments[1];
@@ -187,6 +201,8 @@ int main(int, char** arguments) {
         void* library = dlopen(library_path, RTLD_LAZY);
         if (!library) end("unloadable", NOWHERE, 0, dlerror());
         call = reinterpret_cast<decltype(call)>(dlsym(library, "hipdriver_call"));
+        Dl_info found;
+        if (dladdr(reinterpret_cast<void*>(call), &found)) library_start = uintptr_t(found.dli_fbase);
     });
 
     for (;;) {

@@ -100,10 +100,23 @@ template <int N> struct Registers {
     u64& operator[](int index) const { return slots[words[index]]; }
 };
 
-// Shows a comparison to the search for an endless loop.
+// Shows a comparison or a jump to the search for an endless loop.
 template <typename T> void trace(const Thread& thread, T p, T q) {
     if (__builtin_expect(thread.host.is_traced, 0)) hipdriver_compared(bits_of(p), bits_of(q));
 }
+
+// These show an instruction that runs, and a comparison, to emulator/coverage.h.
+__attribute__((always_inline)) inline void cover(const bool* is_covered, const Word* words) {
+    if (__builtin_expect(is_covered && !is_covered[u64(words)], 0)) hipdriver_cover_instruction(words);
+}
+
+template <typename T> void cover(const Thread& thread, T p, T q) {
+    if (__builtin_expect(!thread.host.is_covered, 1)) return;
+    if constexpr (IS_INTEGER<T>) hipdriver_cover_integers(Signed<BITS<T>>(p), Signed<BITS<T>>(q));
+    else if constexpr (IS<T, f32> || IS<T, f64>) hipdriver_cover_reals(p, q);
+}
+
+template <typename T> void compared(const Thread& thread, T p, T q) { trace(thread, p, q), cover(thread, p, q); }
 
 // Calls
 
