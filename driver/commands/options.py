@@ -44,10 +44,10 @@ def _percent(text: str) -> float:
 
 
 def _real_numbers(text: str) -> tuple[float, ...]:
-    values = [parse_number(each) for each in text.split(",")]
-    if any(value.imag for value in values):
-        raise InputError(f"{text} has a number that is not real")
-    return tuple(value.real for value in values)
+    try:
+        return tuple(map(float, text.split(",")))
+    except ValueError:
+        raise InputError(f"'{text}' is not a list of real numbers, nan or inf") from None
 
 
 def _shard(text: str) -> tuple[int, int]:
@@ -160,7 +160,7 @@ def kernel_options() -> list[click.Parameter]:
         option("--sanitize", "Look for races and stray accesses (cpu only; slower, and not timed).", is_flag=True),
         option(
             "--plant",
-            "Strew these values, and their neighbours, over the first input.",
+            "Put these values among the data, such as 30,-30 or nan.",
             type=Parsed("x,...", _real_numbers),
         ),
         option("-V --verify", "[default: 1]", type=click.Choice([0, 1]), default=1),

@@ -54,7 +54,7 @@ def parts_of(problem: "Operator", contract: Contract) -> list[Part]:
     """Returns parts that cover the problem. There is one, the whole, if it has no independent size."""
     parts: list[Part] = [{}]
     sizes = problem.sizes()
-    for size in _independent_sizes(problem, contract):
+    for size in independent_sizes(problem, contract):
         along, shared = _elements(problem, size, parts[0])
         # What all parts share, such as the other factor of a product, is prepared again for each.
         step = max(BLOCK_ELEMENTS, shared) * sizes[size] // max(along, 1)
@@ -64,7 +64,7 @@ def parts_of(problem: "Operator", contract: Contract) -> list[Part]:
     return parts
 
 
-def _independent_sizes(problem: "Operator", contract: Contract) -> Iterator[str]:
+def independent_sizes(problem: "Operator", contract: Contract) -> Iterator[str]:
     """Yields the sizes that the operator declares, or else, if its bounds are derived, those that are found."""
     lengths = problem.sizes()
     if problem.independent_sizes:

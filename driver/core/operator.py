@@ -12,7 +12,19 @@ import numpy as np
 from ..data import default_sets, row_kinds
 from ..data.generators import Rng, pick
 from ..refs.dtypes import F32, F64, Array, DType, natural_compute
-from . import any_shape, built_in_values, constraints, forms, independence, layout, scalars, settings, steps, trials
+from . import (
+    any_shape,
+    built_in_values,
+    constraints,
+    forms,
+    independence,
+    layout,
+    planting,
+    scalars,
+    settings,
+    steps,
+    trials,
+)
 from .buffer import Buffer, Role
 from .constraints import Axis
 from .definition import define
@@ -343,6 +355,16 @@ class Operator(FieldValues):
         if self.takes_any_shape():
             return replace(trial, inputs={**inputs, "geometry": any_shape.geometry_of(self.input_buffers()[0])})
         return trial
+
+    def special_values(self, contract: Contract) -> Sequence[float]:
+        """Returns the values that the battery plants among ordinary data, one at a time."""
+        if not self.derives_bounds() or planting.has_own_data(self):
+            return ()
+        return (*planting.NONFINITE, *planting.overflowing_values(self, contract))
+
+    def nan_spreads(self, contract: Contract) -> Sequence[planting.Spread]:
+        """Returns the inputs that may be given a NaN or an infinity, each with how far that may go."""
+        return planting.spreads_along_independent_sizes(self, contract)
 
     def reference_parts(self, contract: Contract) -> Sequence[independence.Part]:
         """Returns the parts in which the reference of a large problem runs, each as a problem of its own.

@@ -29,7 +29,7 @@ class Options:
     fresh: bool = False
     """The subject starts as in a new process, with no state left over from earlier cases."""
     planted: tuple[float, ...] = ()
-    """Values to strew over the first input."""
+    """Values to put among the data. See planting.py."""
     judged_share: float = 1.0
     """Of a large output's blocks. What fails with a part fails with all, so no flag sets this."""
 
@@ -39,7 +39,7 @@ class Options:
         if self.data:
             words += ["--data", ",".join(self.data)]
         if self.planted:
-            words += ["--plant", ",".join(map(repr, self.planted))]
+            words += [f"--plant={','.join(map(repr, self.planted))}"]
         if self.seed:
             words += ["--seed", str(self.seed)]
         if self.page_align != "both":

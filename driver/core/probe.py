@@ -18,6 +18,8 @@ class Group(StrEnum):
     AIMED = "aimed"
     """The operator's own traps."""
     RANDOM = "random"
+    SPECIAL = "special"
+    """Among the data is a NaN, an infinity, or a value that makes results overflow."""
     LONG = "long"
     """One size, or two, are in the thousands or more."""
     LONGEST = "longest"
@@ -63,6 +65,8 @@ class Probe:
     """The size that the probe is about. It is the last to be given up."""
     needs_sanitizer: bool = False
     """Its purpose holds under the sanitizer too, where other probes run only if they are cheap."""
+    planted: tuple[float, ...] = ()
+    """As in Options."""
 
 
 def within(limits: Mapping[str, int], sizes: Mapping[str, int]) -> dict[str, int]:

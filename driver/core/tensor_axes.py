@@ -65,6 +65,8 @@ def sizes_shown_by(problem: Operator, tensors: Collection[str]) -> Iterator[str]
 
 def shown_axes(problem: Operator, known: Collection[str]) -> Mapping[str, tuple[int, ...]]:
     """Returns each buffer's axes in their order in memory, without those of an optional size that is not `known`."""
+    if spacing := [name for names in problem.spacing.values() for name in names]:  # Batches may interleave.
+        problem = problem.with_fields(**dict.fromkeys(spacing))
     unknown = [name for name in _optional_sizes(problem) if name not in known]
     # An axis of 1 could stand anywhere in memory, so the order is taken from a problem that has none.
     present = [*problem.size_names, *(name for name in _optional_axes(problem) if name in known)]

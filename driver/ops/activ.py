@@ -10,7 +10,9 @@ from ..core.fields import number, size
 from ..core.form_fields import form_choice, overwrite
 from ..core.marks import also_right, saved
 from ..core.operator import Operator
+from ..core.planting import NONFINITE
 from ..core.probe import Change, Probe, setting
+from ..core.trial import Contract
 from ..data.generators import Rng, pick
 from ..refs import activ
 from ..refs.derived import either
@@ -85,6 +87,10 @@ class Activ(Operator, name="activ"):
     @property
     def function(self) -> activ.Activation:
         return activ.Activation(self.algorithm, self.alpha, self.beta, self.gamma)
+
+    def special_values(self, contract: Contract) -> Sequence[float]:
+        """`landmarks` has the large values."""
+        return NONFINITE
 
     def shaped(self, data: str, rng: Rng, values: Array) -> Array:
         """Returns one data set's x, made from random values up to 1."""

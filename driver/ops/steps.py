@@ -8,7 +8,9 @@ import numpy as np
 from ..core.fields import field
 from ..core.operator import Operator
 from ..core.parsing import parse_sizes, show_sizes
+from ..core.planting import NONFINITE, Spread
 from ..core.tensor import Tensor
+from ..core.trial import Contract
 from ..core.user_code import Refused
 from ..refs.declared import EXACT
 from ..refs.dtypes import TENSOR_TYPES, Array
@@ -19,6 +21,12 @@ class _Elementwise(Operator):
 
     types: ClassVar[Sequence[str]] = ("f32", "f64", "f16", "bf16", "i32")
     accuracy = EXACT
+
+    def special_values(self, contract: Contract) -> Sequence[float]:
+        return NONFINITE
+
+    def nan_spreads(self, contract: Contract) -> Sequence[Spread]:
+        return [Spread("x")]
 
     def output(self, x: Tensor) -> tuple[int, ...]:
         return x.shape

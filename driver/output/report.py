@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import jinja2
 
@@ -26,6 +27,14 @@ class _Entry:
     paragraphs: list[str]
     details: str
     repro: str
+    source: list["_SourceLine"]
+
+
+class _SourceLine(NamedTuple):
+    place: str
+    state: str
+    text: str
+    follows_a_gap: bool
 
 
 @dataclass
@@ -38,8 +47,8 @@ class _Listing:
     def add(self, record: Record, label: str, paragraphs: list[str], details: Iterable[str] = ()) -> None:
         self.total += 1
         if self.total <= MOST_LISTED:
-            repro = str(record.get("repro", ""))
-            self.entries.append(_Entry(label, described(record), paragraphs, "\n".join(details), repro))
+            repro, source = str(record.get("repro", "")), _source(record)
+            self.entries.append(_Entry(label, described(record), paragraphs, "\n".join(details), repro, source))
 
 
 @dataclass(frozen=True, slots=True)
@@ -177,6 +186,21 @@ class Report:
         if time_us := number_in(record, "time_us"):
             flops = number_in(record, "cost", "flops") or 0
             self._devices[device].add(record, _TimedCase(series, size, flops, time_us), dtype)
+
+
+def _source(record: Record) -> list[_SourceLine]:
+    """Returns the lines around those that a check never ran. A file may have been edited, so nothing is assumed."""
+    found: Any = record
+    for key in ("check", "lines", "source"):
+        found = found.get(key) if isinstance(found, dict) else None
+    lines, expected = [], None
+    for each in found if isinstance(found, list) else ():
+        if isinstance(each, dict) and isinstance(number := each.get("line"), int):
+            file = each.get("file")
+            is_apart = expected not in (None, (file, number))
+            lines.append(_SourceLine(f"{file}:{number}", str(each.get("state")), str(each.get("text")), is_apart))
+            expected = file, number + 1
+    return lines
 
 
 def _printable_value(value: object) -> object:

@@ -14,7 +14,7 @@ from ..core.expression import Expression
 from ..core.kernel_file import KernelFile
 from ..core.operator import Operator
 from ..core.target import Target
-from ..core.tensor_axes import conditions_for, sizes_shown_by
+from ..core.tensor_axes import conditions_for, sizes_shown_by, strides_shown_by
 from .code import Code
 from .header import Header, Line, tensor_dims
 from .kernel import Kernel, naming_the_file, understood
@@ -98,6 +98,11 @@ class Callee(ABC):
             return len(bound - names) + len(inputs - bound)
 
         return min(forms.one_of_each(self._operator), key=differences)
+
+    @cached_property
+    def turning_scalars(self) -> list[str]:
+        """Those, such as trans_a, that change the order of a buffer's axes in memory."""
+        return strides_shown_by(self.closest_problem)[1]
 
     def _keep(self, bindings: Sequence[Binding]) -> None:
         self._bindings = tuple(single for each in bindings for single in _one_by_one(each))

@@ -64,12 +64,11 @@ class FunctionSource(Callee):
 
         A function that names one gets its tensors as they lie in memory. A conjugate cannot be told by strides.
         """
-        _, turning = strides_shown_by(self.closest_problem)
         mentioned = {name for each in self._bindings if each.value for name in each.value.names()}
         mentioned.update(self._required_scalars())
         types = self._header.single.get("types")
         is_complex = types is not None and any(word.startswith("c") for word in types.words())
-        return [] if is_complex or mentioned.intersection(turning) else turning
+        return [] if is_complex or mentioned.intersection(self.turning_scalars) else self.turning_scalars
 
     def _implied_scalars(self) -> Iterator[str]:
         """A tensor has its real strides too."""

@@ -14,6 +14,7 @@ from ..core.interface import Interface
 from ..core.kernel_file import KernelFile
 from ..core.operator import Operator
 from ..core.plan import WORKSPACE
+from ..core.planting import FINITE_INPUT
 from ..core.scalars import sizes_and_integers
 from ..core.target import Target
 from ..core.text import read_text
@@ -163,7 +164,8 @@ def understood(
 ) -> Kernel:
     """Returns the kernel that has these stages and all else that the header says, once the two are seen to agree."""
     _check_binds(header, names, code.signatures)
-    contract = Contract(declared_compute(header), frozenset(allowed_words(header.all("assume"), operator.assumptions)))
+    assumed = allowed_words(header.all("assume"), (*operator.assumptions, FINITE_INPUT))
+    contract = Contract(declared_compute(header), frozenset(assumed))
     kernel = Kernel(
         file=file,
         target=names.target,

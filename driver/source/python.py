@@ -210,7 +210,7 @@ def _parameters(definition: _Definition) -> Iterator[PythonParameter]:
 
 def _comments(definition: _Definition, lines: Sequence[str]) -> tuple[tuple[int, str], ...]:
     """Returns the comments among the decorators, and the nearest run of them above. Empty lines may come between."""
-    top = min(each.lineno for each in (definition, *definition.decorator_list))
+    top = min([definition.lineno, *(each.lineno for each in definition.decorator_list)])
     while top > 1 and not lines[top - 2].strip():
         top -= 1
     while top > 1 and lines[top - 2].lstrip().startswith("#"):

@@ -56,7 +56,7 @@ def _output(tensor: Any, dtype: DType) -> Any:
     return values_of(tensor)
 
 
-class _Calls(TorchFunctionMode):
+class _Calls(TorchFunctionMode):  # type: ignore[misc]
     """Keeps what the dispatcher would drop or round: the problem's numbers, constants, and the name that was called."""
 
     def __init__(self, operations: Operations) -> None:
@@ -84,7 +84,7 @@ def _name_of(function: Any) -> str:
 def _call(function: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
     if function in _AUTOGRAD:
         raise NoRuleError("autograd", "write the gradient's formula, or give the operator an `accuracy`")
-    if function == torch.Tensor.data.__set__:  # type: ignore[attr-defined]
+    if function == torch.Tensor.data.__set__:
         raise NoRuleError("an assignment to .data", "use copy_")
     if function in _FROM_DATA and arguments and not isinstance(arguments[0], torch.Tensor):
         return _from_data(arguments[0], options.get("dtype"))

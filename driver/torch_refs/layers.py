@@ -111,7 +111,7 @@ def attention(
     may_round_q = element.itemsize < 4 and not current().strict
     scores = rounded(q * scale, element) @ k.mT if may_round_q else q @ k.mT * scale
     if is_causal:
-        scores = np.where(np.tri(*scores.shape[-2:], dtype=bool), scores, -np.inf)
+        scores = np.where(np.tri(scores.shape[-2], scores.shape[-1]) > 0, scores, -np.inf)
     if mask is not None:
         scores = np.where(mask, scores, -np.inf) if mask.dtype.kind == "b" else scores + mask
     return rounded(rounded(softmax(scores, -1), element) @ v, element)

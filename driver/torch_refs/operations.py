@@ -82,7 +82,7 @@ def _at_least_f32(dtype: torch.dtype) -> torch.dtype:
     return torch.float32 if dtype.is_floating_point else dtype
 
 
-class Operations(TorchDispatchMode):
+class Operations(TorchDispatchMode):  # type: ignore[misc]
     """Takes over all the ATen operations of one thread."""
 
     def __init__(self) -> None:

@@ -74,7 +74,7 @@ def _is_integer_tensor(argument: Any) -> bool:
     return isinstance(argument, torch.Tensor) and not (argument.is_floating_point() or argument.is_complex())
 
 
-class _InFloat64(TorchFunctionMode):
+class _InFloat64(TorchFunctionMode):  # type: ignore[misc]
     """Keeps float32 out of a reference: `x.float()` is meant to widen. PyTorch's default type is not for one thread."""
 
     def __torch_function__(self, function: Any, types: Any, arguments: Any = (), options: Any = None) -> Any:

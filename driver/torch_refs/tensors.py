@@ -135,13 +135,13 @@ def _strided(values: Array, twin: torch.Tensor) -> Array:
     return np.ndarray(twin.shape, values.dtype, values.data, int(twin.storage_offset()) * values.itemsize, strides)
 
 
-class Traced(torch.Tensor):
+class Traced(torch.Tensor):  # type: ignore[misc]
     """A tensor with no memory of its own, so that whatever does not go through `operations` finds no values."""
 
     twin: torch.Tensor
     shared: Storage
 
-    __torch_function__ = torch._C._disabled_torch_function_impl  # type: ignore[assignment]
+    __torch_function__ = torch._C._disabled_torch_function_impl
 
     @staticmethod
     def __new__(cls, twin: torch.Tensor, shared: Storage) -> "Traced":
@@ -152,7 +152,7 @@ class Traced(torch.Tensor):
         return tensor
 
     @classmethod
-    def __torch_dispatch__(cls, *arguments: Any, **options: Any) -> NoReturn:  # type: ignore[override]
+    def __torch_dispatch__(cls, *arguments: Any, **options: Any) -> NoReturn:
         raise NoRuleError("another thread or a later call", "a reference must use its tensors only while it runs")
 
     def may_round(self, dtype: str | None) -> torch.Tensor:
@@ -164,7 +164,7 @@ class Traced(torch.Tensor):
             twin = self.twin.clone() if self.is_floating_point() else self.twin.float()
             return new_tensor(twin, may_round(values_of(self), dtype))
 
-    def __repr__(self) -> str:  # type: ignore[override]
+    def __repr__(self) -> str:
         with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():
             return f"tensor({unrounded(self)!r}, dtype={self.dtype})"
 

@@ -29,7 +29,7 @@ def _spans(window: Sequence[int], dilation: Sequence[int]) -> list[int]:
 
 def _windows(x: Any, window: Sequence[int], stride: Sequence[int], dilation: Sequence[int]) -> Any:
     """Returns a view whose last axes are the windows' places, and then the elements of each."""
-    every = sliding_window_view(x, _spans(window, dilation), tuple(range(-len(window), 0)))  # type: ignore[call-overload]
+    every: Any = sliding_window_view(x, _spans(window, dilation), tuple(range(-len(window), 0)))
     return every[(..., *[slice(None, None, step) for step in (*stride, *dilation)])]
 
 

@@ -10,6 +10,7 @@ LOG = 2
 # types: f32 f64 f16 bf16
 # algorithm: accurate log
 def forward(x: Tensor, algorithm: int, inner: int) -> Tensor:
+    x = x.squeeze(2)
     return torch.log_softmax(x, 1) if algorithm == LOG else torch.softmax(x, 1)
 
 

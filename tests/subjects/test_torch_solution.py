@@ -28,7 +28,9 @@ def test_every_form_passes_in_its_first_type(bench, device, op):
 
 
 def test_it_replays_a_log_beside_our_own(cli):
-    outcome = cli("sweep --solution torch --solution best --device cpu --dry-run --format jsonl", EXAMPLES / "training.log")
+    outcome = cli(
+        "sweep --solution torch --solution best --device cpu --dry-run --format jsonl", EXAMPLES / "training.log"
+    )
     ran = [record["kernel"] for record in outcome.records if record["kernel"] != "none"]
     assert 0 < ran.count("torch") == len(ran) / 2
 

@@ -119,7 +119,7 @@ class Gpu(Device):
         return address
 
     def reserve_until(self, cleanup: ExitStack, size: int) -> int:
-        """Returns whole granules that `release` leaves alone. They lie between unmapped pages, if the GPU can do that."""
+        """Returns whole granules that `release` leaves alone, between unmapped pages if the GPU can do that."""
         if self.granule:
             return self._reserve(size, [range(size)], cleanup)
         address = self.runtime.allocate(size)

@@ -80,7 +80,7 @@ class Pose(TorchFunctionMode):  # type: ignore[misc]
 
 
 def _writes(name: str, args: Any, kwargs: Any, result: Any) -> bool:
-    """Returns whether an operation would have launched a kernel, as opposed to making a view or answering a question."""
+    """Returns whether an operation would have launched a kernel, and does not just make a view or give an answer."""
     if name == "__setitem__" or "out" in kwargs:
         return True
     first = result[0] if isinstance(result, tuple | list) and result else result
@@ -103,7 +103,7 @@ def posing(pose: Pose, target: Target) -> Iterator[None]:
     def uncompiled(function: Any = None, **options: Any) -> Any:
         return function or uncompiled
 
-    cuda = {
+    cuda: dict[str, Any] = {
         "is_available": _always(True),
         "is_bf16_supported": _always(True),
         "is_current_stream_capturing": _always(False),

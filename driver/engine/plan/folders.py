@@ -95,7 +95,7 @@ def included_files(path: Path, include_dirs: Sequence[Path]) -> set[Path]:
 
 
 def _source_paths(folder: Path, contents: FolderContents) -> Iterator[Path]:
-    """Yields the C++ and Python files at any depth, except in hidden folders. Links are followed, to each folder once."""
+    """Yields the C++ and Python files outside hidden folders. Links are followed, to each folder once."""
 
     def note_unreadable(error: OSError) -> None:
         contents.not_run.append(_bad_file(Path(error.filename), f"cannot read {error.filename}: {error.strerror}"))

@@ -10,11 +10,11 @@ import numpy as np
 
 from ...core.buffer import Role
 from ...core.errors import UnsupportedError
+from ...core.planting import planted_trial
 from ...core.task import Attempt, Step
 from ...core.trial import Trial
 from .bench import LIBRARY_ALIGNMENT, SCRATCH_POISONS, Bench
 from .placement import Placed
-from .planting import plant
 from .status import Status, announce
 
 _SIDES = ("end", "front")
@@ -105,8 +105,9 @@ class DataSetFeed(Feed):
         rng = np.random.default_rng([self.options.seed, zlib.crc32(data.encode()), *counts])
         inputs = problem.make_inputs(data, rng, contract)
         if self.options.planted:
-            inputs = plant(problem, inputs, self.options.planted, rng)
-        trial = problem.make_trial(inputs, contract, "" if self.options.planted else data)
+            trial = planted_trial(problem, inputs, contract, self.options.planted, rng)
+        else:
+            trial = problem.make_trial(inputs, contract, data)
         if contract.strict:
             return trial
         share, turn = min(problem.judged_share(), self.options.judged_share), problem.data_sets.index(data)

@@ -5,6 +5,7 @@ A line that would only hide a fault of another kind is not offered.
 """
 
 import itertools
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, cached_property, reduce
@@ -19,6 +20,7 @@ from ...core.interface import Declaration
 from ...core.observation import Cause, Verdict
 from ...core.operator import Operator
 from ...core.options import Options
+from ...core.planting import FINITE_INPUT
 from ...core.probe import Probe, within
 from ...core.result import Result
 from ...core.subject import Subject
@@ -45,6 +47,7 @@ _ORDINARY_LENGTH = 259
 _UNLIKE_SIZES = (16, 32)
 """The same two for a cheaper problem, which only has to tell one size from another."""
 _ALIGNMENT = Declaration("align: 256", "buffers at any other address, such as a view into a larger tensor")
+_FINITE_INPUT = Declaration(f"assume: {FINITE_INPUT}", "every input that has a NaN or an infinity")
 
 
 def advise(retries: Retries, failure: Result, smallest: Result) -> str:
@@ -56,6 +59,8 @@ def advise(retries: Retries, failure: Result, smallest: Result) -> str:
     declaration = next(advisor.declarations(), None)
     if declaration is None:
         return ""
+    if declaration is _FINITE_INPUT:
+        return f"With '{declaration.line}' in its header, this case is ruled out. That gives up {declaration.gives_up}"
     is_restriction = declaration.line.startswith("requires:") and advisor.rules_out_the_failure(declaration.line)
     effect = (
         "this case is ruled out, and a sample of others pass"
@@ -79,6 +84,9 @@ class _Advisor:
 
     def declarations(self) -> Iterator[Declaration]:
         """Yields the lines that work, those that say most about the cause first."""
+        if not all(map(math.isfinite, self._smallest.options.planted)):
+            yield from self._about_finite_inputs()
+            return
         yield from self._of_the_subject()
         if self._subject.target.arch == "cpu":
             wave = self._subject.target.wave
@@ -97,6 +105,13 @@ class _Advisor:
     def rules_out_the_failure(self, line: str) -> bool:
         declared = self._declared(line)
         return declared is not None and bool(declared.objections(self._problem))
+
+    def _about_finite_inputs(self) -> Iterator[Declaration]:
+        """Yields the line for a kernel that fails only where a NaN or an infinity has been planted."""
+        declared = self._declared(_FINITE_INPUT.line)
+        options = replace(repeating_options(self._smallest), planted=())
+        if declared and self._all_pass([Case.of(self._problem, declared, options)]):
+            yield _FINITE_INPUT
 
     # The lines that the subject and its operator think of
 

@@ -1,7 +1,8 @@
 """The problems that `check` would like to run on a subject, before any thought of what they cost."""
 
 import itertools
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,6 +11,8 @@ import numpy as np
 from ...core.architectures import TALLEST_GRID
 from ...core.fitting import Experience, fit
 from ...core.operator import Operator
+from ...core.plan import Plan
+from ...core.planting import FINITE_INPUT, holds_nan
 from ...core.probe import Group, Probe, within
 from ...core.scalars import neutral_values
 from ...core.subject import Subject
@@ -29,7 +32,8 @@ _LONGEST_WITH_CHANGES = 5000
 _LONGEST_WITH_SMALL_OTHERS = 20_000
 _ALWAYS_TRIED = (8197, 33003)
 """Above 8,192, where long paths start, and above 32,767, the most that a `short` holds."""
-_LONGEST = (140_009, 2**20 + 40_013)
+_LONGEST = (140_009, 5 * 2**18)
+"""A prime above 2^17, and a multiple of any likely tile above 2^20."""
 _LARGE_PAIRS = ((264, 520), (1030, 263), (520, 2056), (2051, 1100))
 """Some paths open only when two sizes are large together."""
 _HUGE_SIDE = 46_400
@@ -88,6 +92,7 @@ class Battery:
             for sizes in _LARGE_PAIRS:
                 yield Probe(self._small | dict(zip(names, sizes, strict=True)), group=Group.LONG)
         yield from itertools.islice(random_probes(type(self.base), rng), _RANDOM_PROBES)
+        yield from self._special_probes(rng, tiles)
         if huge:
             huge_sizes = dict.fromkeys(self._small, 1) | dict.fromkeys(self._main_sizes[:2], _HUGE_SIDE)
             yield Probe(huge_sizes, purpose="offsets past 2^31 in packed buffers", group=Group.HUGE)
@@ -129,6 +134,24 @@ class Battery:
         if strict and self._blocks(name, TALLEST_GRID + 1) > self._blocks(name, 1):
             sizes = {**dict.fromkeys(self._small, 1), name: (TALLEST_GRID + 1) * self.tiles[name] + 1}
             yield Probe(sizes, purpose=f"more than 65,535 tiles along {name}", group=Group.LONG, focus=name)
+
+    def _special_probes(self, rng: Rng, tiles: Mapping[str, int]) -> Iterator[Probe]:
+        """Yields each special value on a few ragged problems, and on one of whole vectors."""
+        plan = self.subject.plan(self.base)
+        if not isinstance(plan, Plan) or not any(map(holds_nan, self.base.buffers())):
+            return
+        values = self.base.special_values(plan.contract)
+        if FINITE_INPUT in plan.contract.assume:
+            values = [value for value in values if math.isfinite(value)]
+        small = self._small | {name: max(self._small[name], 3) for name in self.sizes if name in self._small}
+        shapes = [small, within(self.base.kept_small, small | dict.fromkeys(self._main_sizes[-3:], 16))]
+        shapes += [small | within(self.base.kept_small, {name: tiles[name] + 5}) for name in self._main_sizes]
+        for value, sizes in itertools.product(values, shapes):
+            purpose = "results that overflow" if math.isfinite(value) else f"{value} among the data"
+            changes = self.base.random_changes(rng, sizes) if sizes is not small and rng.random() < 0.3 else ()
+            yield Probe(
+                sizes, changes, purpose=purpose if sizes is small else "", group=Group.SPECIAL, planted=(value,)
+            )
 
     def _varied(self, rng: Rng, name: str, size: int, group: Group) -> Probe:
         """Returns a probe whose other sizes are small and odd, or else whole vectors, for which fast paths open.

@@ -25,6 +25,7 @@ PLAIN_SECONDS = {
     Group.EDGES: 0.7,
     Group.AIMED: 2.2,
     Group.RANDOM: 0.5,
+    Group.SPECIAL: 0.3,
     Group.LONG: 1.3,
     Group.LONGEST: 0.6,
     Group.HUGE: 0,
@@ -138,7 +139,7 @@ class Budget:
                 cheaper = self._price(battery, battery.cheaper(probe), sanitize)
                 if cheaper and cheaper.seconds < offer.seconds * _WORTHWHILE_SAVING:
                     offer = cheaper
-            key = (offer.case.problem, offer.case.target)
+            key = (offer.case.problem, offer.case.target, repr(probe.planted))
             if key not in seen:
                 seen.add(key)
                 yield offer
@@ -150,7 +151,8 @@ class Budget:
         page_align = self.options.page_align
         if page_align == "both":
             page_align = "none" if sanitize else pick(self._rng, _PLACEMENTS)
-        case = Case.of(problem, battery.subject, replace(self.options, sanitize=sanitize, page_align=page_align))
+        options = replace(self.options, sanitize=sanitize, page_align=page_align, planted=probe.planted)
+        case = Case.of(problem, battery.subject, options)
         if case.plan is None:
             if not sanitize:
                 self.unlaunchable.append(case)
@@ -165,6 +167,9 @@ class Budget:
             first.append(problem.default_data()[0])
         shuffled = [usable[at] for at in self._rng.permutation(len(usable))]
         data = [name for name in dict.fromkeys(first + shuffled) if name in usable]
+        if probe.planted:
+            is_defined = repr(probe.planted[0]) in map(repr, problem.special_values(case.plan.contract))
+            data = [name for name in data if is_defined and name == problem.default_data()[-1]]
         return _Priced(probe, case, self.model.trial_seconds(case), data) if data else None
 
     def _buy(self, offers: Iterable[_Priced], share: float, sanitize: bool, scale: float) -> list[_Priced]:

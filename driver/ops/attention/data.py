@@ -22,8 +22,8 @@ _LIVE_CHANNELS = 4
 """In a row of sparse q."""
 _TILE = 256
 """The keys on both sides of each multiple of this are always live in some column of sparse v."""
-_USUAL_REACH = 2.0**17
-"""How far scores lie below 0, or below a hidden one, without --strict. It is twice the largest f16."""
+_USUAL_REACH = 2.0**21
+"""How far scores lie below 0, or below a hidden one, without --strict. A mask of -1e6 does not hide them."""
 _STRICT_REACH = 2.0**22
 """Much further, and FlashAttention's exp2(score * c - max * c) would overflow f16 by rounding alone."""
 _SINK_EXPONENTS = (2, 12, 13, 14, 15, 16, 17, 18, 19)

@@ -1,7 +1,7 @@
 """Attention, forward: o = softmax(scale q k^T) v for each head, and optionally each row's log-sum-exp."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import ClassVar
 
 from ...core.built_in_values import fixed_size
@@ -10,6 +10,7 @@ from ...core.fields import number, size, switch
 from ...core.form_fields import layouts
 from ...core.interface import Declaration, Interface
 from ...core.operator import Cost, Operator
+from ...core.planting import NONFINITE, Spread
 from ...core.probe import Change, Probe
 from ...core.trial import Contract, Reference, Trial
 from ...data.generators import Rng
@@ -103,6 +104,13 @@ class Attention(Operator, name="attention"):
 
     def default_data(self) -> tuple[str, ...]:
         return attention_data.DEFAULT_NAMES
+
+    def special_values(self, contract: Contract) -> Sequence[float]:
+        return NONFINITE
+
+    def nan_spreads(self, contract: Contract) -> Sequence[Spread]:
+        """A hidden key's weight of 0 does not stop a NaN in its value."""
+        return [Spread("q", ("batch", "heads", "seq_q")), Spread("k", ("batch",)), Spread("v", ("batch", "head_dim"))]
 
     def make_inputs(self, data: str, rng: Rng, contract: Contract) -> dict[str, Array]:
         q_shape, k_shape = (self.tensors()[name].shape for name in "qk")

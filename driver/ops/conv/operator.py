@@ -1,6 +1,6 @@
 """Convolution in two and three dimensions, plain or transposed, with its two gradients."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -11,6 +11,7 @@ from ...core.fields import derived, element_type, integer, size, switch
 from ...core.form_fields import form_choice, layouts, presence
 from ...core.interface import Arguments, Declaration, Interface
 from ...core.operator import Operator
+from ...core.planting import NONFINITE, Spread, overflowing_values
 from ...core.probe import Change, Probe
 from ...core.trial import Contract, Reference, Trial
 from ...data.generators import Rng, converted
@@ -166,6 +167,15 @@ class Conv(Operator, name="conv"):
 
     def usable_data(self, contract: Contract) -> tuple[str, ...]:
         return conv_data.usable(self.dtype, self.compute_type(contract))
+
+    def special_values(self, contract: Contract) -> Sequence[float]:
+        """Winograd's transforms may overflow where the result does not."""
+        return (*NONFINITE, *(() if WINOGRAD in contract.assume else overflowing_values(self, contract)))
+
+    def nan_spreads(self, contract: Contract) -> Sequence[Spread]:
+        """A transform mixes a whole tile of an image, and a product with the padding's zeros spreads a NaN too."""
+        _, images, _ = self.operands()
+        return [Spread(images, ("n",), is_kept=self.direction == "forward" and not self.transposed)]
 
     def make_inputs(self, data: str, rng: Rng, contract: Contract) -> dict[str, Array]:
         product, images, filters = self.operands()

@@ -1,7 +1,7 @@
 """D = scale_d activation(alpha (scale_a op(A)) (scale_b op(B)) + beta C + bias)."""
 
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -11,6 +11,7 @@ from ...core.errors import InputError
 from ...core.fields import element_type, spelled_choice
 from ...core.interface import Arguments, Declaration, Interface, Number
 from ...core.operator import Cost
+from ...core.planting import Spread
 from ...core.probe import Change, Probe
 from ...core.trial import Contract, Trial
 from ...data.generators import Rng
@@ -201,6 +202,12 @@ class Gemm(Product, name="gemm"):
     def compute_type(self, contract: Contract) -> DType:
         is_on_units = contract.has_short_fp8_sums and self.dtype.is_fp8 and self.type_of("b").is_fp8
         return FP8_PROMOTED if is_on_units and not contract.compute else super().compute_type(contract)
+
+    def nan_spreads(self, contract: Contract) -> Sequence[Spread]:
+        """An activation may drop a NaN, and a conversion to fp8 an infinity."""
+        if not self.is_fused:
+            return super().nan_spreads(contract)
+        return [Spread("a", ("batch", "row")), Spread("b", ("batch", "column"))]
 
     def make_inputs(self, data: str, rng: Rng, contract: Contract) -> dict[str, Array]:
         if not self.is_fused:

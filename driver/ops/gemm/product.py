@@ -12,6 +12,7 @@ from ...core.errors import InputError
 from ...core.fields import bare_flag, element_type, number, secondary_size, size, spelled_choice
 from ...core.interface import Arguments, Declaration, Interface, Number
 from ...core.operator import Cost, Operator
+from ...core.planting import NONFINITE, Spread, overflowing_values
 from ...core.probe import Change, Probe
 from ...core.trial import Contract, Reference, Trial
 from ...data.generators import Rng, converted, pick
@@ -265,6 +266,13 @@ class Product(Operator):
 
     def usable_data(self, contract: Contract) -> tuple[str, ...]:
         return gemm_data.usable(self.dtype, self.compute_type(contract))
+
+    def special_values(self, contract: Contract) -> Sequence[float]:
+        is_read = self.alpha != 0 and self.k > 0 and self.dtype.kind == "float" and not self.dtype.is_fp8
+        return (*NONFINITE, *overflowing_values(self, contract)) if is_read else ()
+
+    def nan_spreads(self, contract: Contract) -> Sequence[Spread]:
+        return [Spread("a"), Spread("b")]
 
     def make_inputs(self, data: str, rng: Rng, contract: Contract) -> dict[str, Array]:
         sizes = (self.batch, self.m, self.n, self.k)

@@ -1,7 +1,7 @@
 """The gradient of indexing: dx[slices][..., index_0[r], ..., index_1[r], ...] += dy[..., r, ...]."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -13,6 +13,7 @@ from ...core.fields import element_type, field, secondary_size
 from ...core.interface import Arguments, Declaration, Interface, Number
 from ...core.operator import Cost, Operator
 from ...core.parsing import parse_integer, parse_size, show_shape, show_sizes
+from ...core.planting import NONFINITE, Spread
 from ...core.probe import Change, Probe
 from ...core.trial import Contract, Reference, Trial
 from ...data.generators import Rng, Shape
@@ -283,6 +284,12 @@ class Getitem(Operator, name="getitem"):
         if "nonnegative-index" in contract.assume:
             left_out.add("below")
         return tuple(name for name in self.data_sets if name not in left_out)
+
+    def special_values(self, contract: Contract) -> Sequence[float]:
+        return NONFINITE
+
+    def nan_spreads(self, contract: Contract) -> Sequence[Spread]:
+        return [Spread("dy")]
 
     def make_inputs(self, data: str, rng: Rng, contract: Contract) -> dict[str, Array]:
         shapes = (self.dy, self._judged_dx_shape, self.axis, self.indexed_sizes, max(self.indices))

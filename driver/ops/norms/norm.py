@@ -12,6 +12,7 @@ from ...core.fields import element_type, number
 from ...core.independence import Part
 from ...core.interface import Declaration, Interface
 from ...core.operator import Operator
+from ...core.planting import NONFINITE, Spread
 from ...core.probe import Probe
 from ...core.tensor import Tensor
 from ...core.trial import Contract
@@ -86,6 +87,13 @@ class Norm(Operator):
     def _forbids_one_pass(self, contract: Contract) -> bool:
         is_given_rstd = "rstd" in self.input_axes and "rstd" not in contract.left_out
         return contract.strict and self.centred and not is_given_rstd
+
+    def special_values(self, contract: Contract) -> Sequence[float]:
+        return NONFINITE
+
+    def nan_spreads(self, contract: Contract) -> Sequence[Spread]:
+        within = self.independent_sizes or ("rows", "n")
+        return [Spread("dy", within) if "dy" in self.input_axes else Spread("x", within, is_kept=True)]
 
     def make_inputs(self, data: str, rng: Rng, contract: Contract) -> dict[str, Array]:
         compute, one_pass = self.compute_type(contract), not self._forbids_one_pass(contract)

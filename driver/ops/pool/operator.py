@@ -13,6 +13,7 @@ from ...core.form_fields import form_choice, layouts, presence
 from ...core.interface import Declaration, Interface
 from ...core.marks import also_right
 from ...core.operator import Operator
+from ...core.planting import NONFINITE
 from ...core.probe import Change, Probe, setting
 from ...core.trial import Contract
 from ...data import extremes
@@ -155,6 +156,9 @@ class Pool(Operator, name="pool"):
     @classmethod
     def small_sizes(cls) -> dict[str, int]:
         return {"n": 2, "c": 3, "in_d": 1, "in_h": 7, "in_w": 6}
+
+    def special_values(self, contract: Contract) -> Sequence[float]:
+        return NONFINITE
 
     @classmethod
     def aimed_probes(cls, tiles: Mapping[str, int], strict: bool) -> Iterator[Probe]:

@@ -15,6 +15,7 @@ from ...core.interface import Arguments, Declaration, Interface
 from ...core.marks import also_right
 from ...core.operator import Cost, Operator
 from ...core.parsing import parse_shape, parse_sizes, show_shape, show_sizes
+from ...core.planting import NONFINITE, Spread
 from ...core.probe import Change, Probe, setting
 from ...core.tensor import Tensor
 from ...core.trial import Contract, Trial
@@ -143,6 +144,14 @@ class Reduce(Operator, name="reduce"):
     def rows(self, data: str, rng: Rng, shape: tuple[int, int], contract: Contract) -> Array:
         """Returns one data set's x, with a row for each result."""
         raise NotImplementedError
+
+    def special_values(self, contract: Contract) -> Sequence[float]:
+        """`large` has the sums that overflow."""
+        return () if self.dims else NONFINITE
+
+    def nan_spreads(self, contract: Contract) -> Sequence[Spread]:
+        is_kept = self.algorithm in ("sum", "mean") and self.alpha != 0
+        return [] if self.dims else [Spread("x", ("outer", "inner"), is_kept)]
 
     def make_inputs(self, data: str, rng: Rng, contract: Contract) -> dict[str, Array]:
         shape = (self.outer * self.inner, self.length)

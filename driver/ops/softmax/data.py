@@ -11,6 +11,8 @@ from ...refs.accuracy import exact_limit
 from ...refs.dtypes import F32, Array, DType
 
 FORWARD_NAMES = ("sparse", "random", "peak", "masked", "offset", "uniform")
+FAR = "far"
+"""A further data set of the forward pass, where a maximum is subtracted."""
 BACKWARD_NAMES = ("integers", "random", "arbitrary", "sparse", "masked")
 
 _FEWEST_LIVE = 32
@@ -112,7 +114,15 @@ class Forward(_DataSets):
             wanted = _STRICT_OFFSET if self.strict else _USUAL_OFFSET
             far = min(wanted, 0.9 * min(self.dtype.largest, self.compute.largest))
             offsets = self._one_for_each_row(-far, far, -_USUAL_OFFSET, 200, -200, _USUAL_OFFSET)
-        # The spread is a few ulp at least, or all logits would round alike.
+        return self._around(offsets)
+
+    def far(self) -> Array:
+        """Rows near plus or minus a million, or as far out as the type reaches."""
+        reach = min(_STRICT_OFFSET, 0.9 * min(self.dtype.largest, self.compute.largest))
+        return self._around(self._one_for_each_row(-reach, reach, -reach / 4))
+
+    def _around(self, offsets: Array) -> Array:
+        """The spread is a few ulp at least, or all logits would round alike."""
         spread = np.maximum(4 * self.dtype.ulp(offsets.astype(np.float64)), min(2, self._reach))
         return offsets + spread * self._numbers()
 

@@ -11,6 +11,7 @@ from ...core.errors import InputError
 from ...core.fields import element_type, number, secondary_size, spelled_choice
 from ...core.interface import Arguments, Declaration, Interface, Number
 from ...core.operator import Cost
+from ...core.planting import NONFINITE, Spread
 from ...core.probe import Change, Probe
 from ...core.tensor import Tensor
 from ...core.trial import Contract, Reference, Trial
@@ -111,7 +112,7 @@ class Softmax(FoldedOperator, name="softmax"):
         "outer": "rows nrows n m batch batchsize b",
         "length": "cols ncols c d dim len size classes width k n",
     }
-    data_sets = tuple(dict.fromkeys(softmax_data.FORWARD_NAMES + softmax_data.BACKWARD_NAMES))
+    data_sets = tuple(dict.fromkeys((*softmax_data.FORWARD_NAMES, *softmax_data.BACKWARD_NAMES, softmax_data.FAR)))
     algorithms = ("accurate", "log", "fast")
     settings = ("algorithm",)
     assumptions = tuple(scaling.OUTPUT_ASSUMPTIONS)
@@ -158,7 +159,18 @@ class Softmax(FoldedOperator, name="softmax"):
         return ("sparse", "random") if self.direction == "forward" else ("integers", "arbitrary", "random")
 
     def usable_data(self, contract: Contract) -> tuple[str, ...]:
-        return softmax_data.FORWARD_NAMES if self.direction == "forward" else softmax_data.BACKWARD_NAMES
+        if self.direction == "backward":
+            return softmax_data.BACKWARD_NAMES
+        return (
+            softmax_data.FORWARD_NAMES if self.algorithm == "fast" else (*softmax_data.FORWARD_NAMES, softmax_data.FAR)
+        )
+
+    def special_values(self, contract: Contract) -> Sequence[float]:
+        return NONFINITE
+
+    def nan_spreads(self, contract: Contract) -> Sequence[Spread]:
+        """Many right kernels give zeros for a row whose sum is not above 0."""
+        return [Spread("x" if self.direction == "forward" else "dy", ("row", "inner"))]
 
     def make_inputs(self, data: str, rng: Rng, contract: Contract) -> dict[str, Array]:
         shape = tuple(self.sizes().values())

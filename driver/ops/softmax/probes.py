@@ -23,5 +23,5 @@ def aimed(tiles: Mapping[str, int]) -> Iterator[Probe]:
     for length in (1027, 2048, 4100, 8200, 33000):
         rows = {"outer": 9, "length": length, "inner": 1}
         yield Probe(rows, set_scales(-0.5, 2), data=("sparse", "masked", "integers"))
-        yield Probe(rows, data=("peak", "offset", "masked", "uniform"))
+        yield Probe(rows, data=("peak", "far", "offset", "masked", "uniform"))
         yield Probe({"outer": 2, "length": length, "inner": 3}, set_scales(2, 0), data=("sparse", "peak", "integers"))

@@ -78,9 +78,9 @@ class Trials(ABC):
 
     def _axes_of(self, described: Kernel, problem: Operator) -> Mapping[str, TensorAxes]:
         words = tuple(value for value in problem.fields().values() if isinstance(value, str | bool))
-        orders = tuple(tuple(sorted(each.strides, reverse=True)) == each.strides for each in problem.buffers())
+        turns = tuple(problem.scalars()[name] for name in self.source.turning_scalars)
         ranks = tuple(len(buffer.shape) for buffer in problem.buffers())
-        key = (described.named, type(problem), words, orders, ranks)
+        key = (described.named, type(problem), words, turns, ranks)
         if key not in self._axes:
             self._axes[key] = shown_tensors(problem, described.named, self.source.tensor_dims)
         return self._axes[key]

@@ -154,12 +154,12 @@ class FunctionCalls(Runnable):
         self._surroundings.wait()
 
         outputs = [view.buffer for view in self._plan.call.views if view.is_output]
-        if outputs and not self._plan.results and torch_tensors.is_plain_tensor(returned):
-            if not any(torch._C._is_alias_of(returned, memory[name]) for name in outputs):
-                occasion.remarks.append(
-                    f"It takes {outputs[0]}, so it must fill that in. The tensor that it returns is not judged, "
-                    f"unless the header says 'bind: return = {outputs[0]}'."
-                )
+        is_unjudged = not self._plan.results and torch_tensors.is_plain_tensor(returned)
+        if is_unjudged and outputs and not any(torch._C._is_alias_of(returned, memory[name]) for name in outputs):
+            occasion.remarks.append(
+                f"It takes {outputs[0]}, so it must fill that in. The tensor that it returns is not judged, "
+                f"unless the header says 'bind: return = {outputs[0]}'."
+            )
 
     def _remarks(self, occasion: Occasion) -> tuple[str, ...]:
         return (*dict.fromkeys(occasion.remarks), *self._plan.hints)

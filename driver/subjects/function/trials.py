@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...core.buffer import Role, packed_strides
-from ...core.interface import Number
+from ...core.interface import Interface, Number
 from ...core.operator import Operator
 from ...core.plan import Argument, Launch
 from ...core.python_function import PythonParameter
@@ -49,7 +49,7 @@ class FunctionTrials(Trials):
 
     def with_types_taken(self, described: Kernel, accepted: Accepted) -> Kernel:
         """Each type gets a battery with the first of its variants that is taken. Listed types keep one anyway."""
-        chosen = {}
+        chosen: dict[object, Interface] = {}
         for each in (*accepted, *(() if self.source.has_open_types else described.variants)):
             chosen.setdefault((each.dtype, each.out_dtype, each.layout), each)
         variants = [each for each in described.variants if each in chosen.values()] or described.variants
@@ -159,7 +159,7 @@ class FunctionTrials(Trials):
                 f"A function for contiguous tensors should assert is_contiguous(){declare}."
             )
         if self.source.has_open_types and problem.dtype != described.variants[0].dtype:
-            yield f"It has no 'types' line, so it gets every usual type that it does not refuse, and here {problem.dtype}."
+            yield f"With no 'types' line it gets each usual type that it does not refuse, such as {problem.dtype}."
 
 
 def _view(shown: Shown) -> View:

@@ -28,8 +28,8 @@ def estimate(gaps: Mapping[int, int]) -> Estimate | None:
     if len(points) < 2:
         return None
     if _is_straight(points):
-        value = _zero(points[0], points[-1])
-        return Estimate(int(value), is_certain=True) if value >= 1 else None
+        zero = _zero(points[0], points[-1])
+        return Estimate(int(zero), is_certain=True) if zero >= 1 else None
     if value := _zero_of_remainder(points):
         return Estimate(value)
     for before, after in itertools.pairwise(points):

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from ....core.planting import may_plant, planted_input
 from ....refs.dtypes import widen
-from ...run.planting import may_plant, planted_input
 from .runs import Aim, Purpose, Run, Seen
 
 _MOST_CONSTANTS = 12

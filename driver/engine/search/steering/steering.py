@@ -148,7 +148,7 @@ class Steering:
 
     def _buy(self, aims: Sequence[Aim]) -> list[Case]:
         self._waiting.clear()
-        cases = []
+        cases: list[Case] = []
         for aim in sorted(aims, key=lambda aim: (aim.purpose.value, max(map(abs, aim.values.values()), default=0))):
             if self._left[aim.purpose] > 2 * SECONDS_PER_CASE:
                 cases += self._cases_for(aim)
