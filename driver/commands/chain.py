@@ -45,7 +45,7 @@ def command(**flags: Any) -> Exit:
       hipdriver chain --shape 4x6 --fill iota --print neg permute:1,0 contiguous
       hipdriver --plugin rmsnorm.py chain --input x.npy --input weight.npy rmsnorm softmax:log
     """
-    with reporting(flags, Context(OPERATORS.record_keys(), many=True)) as reporter:
+    with reporting(flags, Context(OPERATORS.record_keys, many=True)) as reporter:
         sources = _sources(flags)
         options = run_options(flags, ())
         with one_device(reporter, options, jobs=1) as (runner, targets):

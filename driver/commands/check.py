@@ -49,7 +49,7 @@ def command(**flags: Any) -> Exit:
       hipdriver check kernels.cu:sgemm -I include --strict --thorough 60
       hipdriver check t.cu --header 'op: transpose; grid: cdiv(cols, 32), rows; block: 32'
     """
-    context = Context(OPERATORS.record_keys(), many=flags["dry_run"], is_check=not flags["dry_run"])
+    context = Context(OPERATORS.record_keys, many=flags["dry_run"], is_check=not flags["dry_run"])
     with reporting(flags, context) as reporter:
         options = run_options(flags, OPERATORS.data_sets())
         files = named_kernels(flags, reporter.add_not_run)

@@ -67,12 +67,12 @@ def _cases(files: list[KernelFile], target: Target, dtype: DType | None) -> list
     left_out: dict[KernelFile, str] = {}
     for file in files:
         own = cases_of(open_subject(file, operator_of(file), target), given)
-        applicable = [case for case in own if case.plan]
+        applicable = [case for case in own if case.plan and case.plan.has_kernels]
         cases += applicable
         if not own:
             left_out[file] = f"{file} does not have that type"
         elif not applicable:
-            left_out[file] = f"{own[0].subject.name}: {own[0].refusal}"
+            left_out[file] = f"{own[0].subject.name}: {own[0].refusal or 'it has no kernel of its own'}"
     if not cases:
         raise UnavailableError(f"there is nothing to inspect for {target.arch}; {next(iter(left_out.values()))}")
     for file, reason in left_out.items():

@@ -1,6 +1,7 @@
 """The program itself: it finds the command, and turns every way of ending into one message and an exit code."""
 
 import contextlib
+import gc
 import os
 import signal
 import sys
@@ -19,6 +20,8 @@ from ..ops.catalog import BUILT_IN
 from .failures import show_failure
 from .streams import flush_output, prepare_streams
 
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
+"""Importing and planning make many objects and few cycles, so Python's own 700 wastes time."""
 _RESEND_SECONDS = 0.01
 _HELP_FLAGS = ["-h", "--help", "-?"]
 _COMMANDS = {
@@ -125,6 +128,7 @@ def main() -> None:
     sys.unraisablehook = _resend_lost_interrupt
     # This process does no arithmetic, and starting threads takes time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     if "_HIPDRIVER_COMPLETE" in os.environ:
         cli.main(prog_name="hipdriver")
     prepare_streams()

@@ -109,7 +109,7 @@ def given_fields(operator: type[Operator], flags: Mapping[str, Any]) -> dict[str
 
 
 def _run(operator: type[Operator], suffix: str, reader: Reader | None, flags: Mapping[str, Any]) -> Exit:
-    with reporting(flags, Context(operator.record_keys(), wall=bool(flags["wall"]))) as reporter:
+    with reporting(flags, Context(operator.record_keys, wall=bool(flags["wall"]))) as reporter:
         line = typed_line(reader, suffix, operator, given_fields(operator, flags), flags) if reader else None
         grid = line.grid() if line else Grid(operator, _given(operator, suffix, flags))
         total = grid.size * (flags["random"] or 1)

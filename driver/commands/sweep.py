@@ -51,7 +51,7 @@ def command(**flags: Any) -> Exit:
       hipdriver sweep shapes.csv --shard 2/8 --output part2.jsonl --resume
     """
     keys: list[str] = []  # Filled in below, before the first result starts the writers.
-    with reporting(flags, Context(keys, many=True, wall=bool(flags["wall"]))) as reporter:
+    with reporting(flags, Context(keys.copy, many=True, wall=bool(flags["wall"]))) as reporter:
         only = {name for names in flags["only"] for name in names}
         gathered = Gathering(reporter.add_not_run, lambda text: reporter.note([f"hipdriver: {text}"]), only)
         for path in flags["files"]:

@@ -69,7 +69,7 @@ def command(context: click.Context, /, **flags: Any) -> Exit:
       hipdriver tune mine.hip --header 'define: TILE = 16 | 32 | 64' -m 512:4096:x2 -n m -k m
     """
     operator = context.meta.get("operator")
-    keys = operator.record_keys() if operator else []
+    keys = operator.record_keys if operator else list
     with reporting(flags, Context(keys, many=flags["dry_run"])) as reporter:
         file = _file(flags["file"], flags["header"], flags["include_dirs"])
         files = candidates(file)

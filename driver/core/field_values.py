@@ -45,7 +45,7 @@ class FieldValues(ABC):  # Subclasses may have abstract methods.
 
     def with_fields(self, **values: Any) -> Self:
         """Returns a copy with other values for some fields. Raises InputError if they do not go together."""
-        return self.from_fields({**self._values, **values})
+        return self.from_fields({**self._values, **values}) if values else self
 
     def with_hidden_fields(self, stand_ins: Mapping[str, Any] | None = None) -> Self:
         """Returns this instance as a user's methods must see it: every field's name gives its value or its stand-in."""
@@ -86,5 +86,6 @@ class FieldValues(ABC):  # Subclasses may have abstract methods.
         return dict(self._values)
 
     def __setstate__(self, values: dict[str, Any]) -> None:
-        visible = {name: value for name, value in values.items() if name not in self.hidden_fields}
+        hidden = self.hidden_fields
+        visible = {name: value for name, value in values.items() if name not in hidden} if hidden else values
         vars(self).update(visible, _values=values)

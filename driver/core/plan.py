@@ -45,6 +45,16 @@ class Program:
     """A code object, which takes the place of the source."""
     parameters: tuple[tuple[str, ...], ...] = ()
     """For code that is compiled already, each entry's parameters in the letters of devices/arguments.py."""
+    report: str = ""
+    """What the compiler of the code object printed about its registers."""
+
+
+@dataclass(frozen=True)
+class Build:
+    """A kernel that a subject compiles for itself, with the bytes of dynamic shared memory that it is launched with."""
+
+    program: Program
+    shared: int
 
 
 @dataclass(frozen=True)
@@ -180,6 +190,10 @@ class Plan(ABC):
     @abstractmethod
     def load(self, problem: Operator, target: Target, *, sanitize: bool) -> Runnable:
         """Returns the plan, compiled and ready to run. It is called in the worker."""
+
+    def compile_builds(self, gpu: Target) -> list[Build]:
+        """Returns what it would compile during a run, for a GPU that need not be here. It is called in the worker."""
+        return []
 
     @property
     def calls_python(self) -> bool:

@@ -1,6 +1,6 @@
 """What kernels need of a GPU, found by compiling them for it. No GPU is needed."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
@@ -9,7 +9,7 @@ from typing import Any
 from ..core.case import Case
 from ..core.errors import InputError
 from ..core.options import Options
-from ..core.plan import MAX_ENTRIES, Program
+from ..core.plan import MAX_ENTRIES, Plan, Program
 from ..core.subject import Subject
 from ..core.target import Target
 from ..devices import inspect_program
@@ -44,7 +44,39 @@ def cases_of(subject: Subject, given: Mapping[str, Any]) -> list[Case]:
 
 
 def inspect(runner: Runner, cases: Sequence[Case], *, assembly: bool) -> Iterator[Inspected]:
-    """Yields what each entry of each case needs. Instances of one source are compiled together, which is quicker."""
+    """Yields what each kernel of each case needs."""
+    known = [case for case in cases if case.plan and case.plan.program]
+    yield from _inspect_programs(runner, known, assembly)
+    for case in cases:
+        if case.plan and not case.plan.program:
+            yield from _inspect_builds(runner, case, assembly)
+
+
+def _inspect_builds(runner: Runner, case: Case, assembly: bool) -> Iterator[Inspected]:
+    assert case.plan
+    try:
+        found = runner.start(_resources_of_builds, (case.plan, case.target, assembly)).result()
+    except WorkerLost as lost:
+        raise compiler_crash(case.subject, lost) from None
+    for entry, resources, shared in found:
+        yield Inspected(case, entry, resources, shared, is_for_case=True)
+
+
+def _resources_of_builds(request: tuple[Plan, Target, bool]) -> list[tuple[str, Resources, int]]:
+    """Returns each build's name, its needs and its dynamic shared memory. Builds of one kernel are numbered."""
+    plan, target, assembly = request
+    found = []
+    counts: Counter[str] = Counter()
+    for build in plan.compile_builds(target):
+        name = build.program.label
+        counts[name] += 1
+        (resources,) = inspect_program((build.program, target, assembly))
+        found.append((name if counts[name] == 1 else f"{name} #{counts[name]}", resources, build.shared))
+    return found
+
+
+def _inspect_programs(runner: Runner, cases: Sequence[Case], assembly: bool) -> Iterator[Inspected]:
+    """Instances of one source are compiled together, which is quicker."""
     compiles: dict[tuple[Program, str], tuple[Future[list[Resources]], int]] = {}
     for source, entries in _entries_by_source(cases).items():
         for start in range(0, len(entries), MAX_ENTRIES):

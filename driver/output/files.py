@@ -33,7 +33,7 @@ class CsvWriter(Writer):
 
     def __init__(self, stream: TextIO, context: Context) -> None:
         super().__init__(stream, context)
-        columns = list(dict.fromkeys([*RESULT_COLUMNS, *context.fields, NOT_CHECKED_COLUMN]))
+        columns = list(dict.fromkeys([*RESULT_COLUMNS, *context.fields(), NOT_CHECKED_COLUMN]))
         self._table = csv.DictWriter(stream, columns, extrasaction="ignore", lineterminator="\n")
         self._table.writeheader()
 

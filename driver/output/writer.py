@@ -1,7 +1,7 @@
 """What every format has in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TextIO
 
@@ -17,8 +17,8 @@ from ..core.text import printable
 class Context:
     """What a writer needs to know about the run before the first result."""
 
-    fields: Sequence[str] = ()
-    """Every key that a problem's record can have."""
+    fields: Callable[[], Sequence[str]] = tuple
+    """Returns every key that a problem's record can have. That may mean loading every operator."""
     many: bool = False
     """More than one problem is coming."""
     is_check: bool = False

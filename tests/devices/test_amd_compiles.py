@@ -104,15 +104,18 @@ def test_what_depends_on_the_architecture_compiles_for_the_others(runner, arch):
     assert ("gemm_mfma" in names) == (arch == "gfx90a")
 
 
+@pytest.mark.parametrize("step", [3, pytest.param(1, marks=pytest.mark.slow)], ids=["every third", "all"])
 @pytest.mark.parametrize("has_bfloat16", [False, True], ids=["as it is", "with a built-in bf16"])
-def test_the_built_in_kernels_and_the_subset_compile_with_the_header_of_rocm_7(runner, has_bfloat16):
+def test_the_built_in_kernels_and_the_subset_compile_with_the_header_of_rocm_7(runner, has_bfloat16, step):
     header = rocm_7_header()
     if has_bfloat16:
         header += (TESTS / "standin" / "builtin_bfloat16.h").read_text()
     target = gpu_target("gfx942")
-    names = compile_all(runner, target, one_instance_each(built_in_kernels() + user_kernels(SUBSET), target), header)
+    files = built_in_kernels()[has_bfloat16 % step :: step]
+    files += [solution_file(all_solutions()["gemm_mfma"], "gemm_mfma"), *user_kernels(SUBSET)]
+    names = compile_all(runner, target, one_instance_each(files, target), header)
     assert "gemm_mfma" in names
-    assert len(names) > 20
+    assert len(names) > 10
 
 
 def test_our_headers_yield_to_names_that_hiprtc_may_gain(runner):

@@ -39,7 +39,7 @@ TUNED_ON = {
     "a large plane": ("transpose.hip", _COUNT, "if (plane > 1500000) --count;"),
     "both sizes are whole tiles": ("transpose.hip", _COUNT, "if (rows % 48 == 0 && cols % 48 == 0) --count;"),
     "an index through a float": ("transpose.hip", _ROW, "row = float(within) / float(cols);"),
-    "a division by a magic number": ("transpose.hip", _ROW, "if (cols > 1 && cols < 8192) row = within * ((1ll << 36) / cols + 1) >> 36;"),
+    "a division by a magic number": ("transpose.hip", _ROW, "if (cols > 1) row = __umulhi(unsigned(within), 0xffffffffu / cols + 1);"),
     "cols is past 2^18": ("transpose.hip", _COUNT, "if (cols >> 18) --count;"),
     "a batch of single columns": ("transpose.hip", _COUNT, "if (cols == 1 && batch > 700) --count;"),
     "count is 50,257": ("silu.hip", _VALUE, "if (count == 50257 && id == 7) value += 1;"),
@@ -54,7 +54,24 @@ TUNED_ON = {
     "a launcher for aligned rows": ("softmax.cu", _BLOCKS, "if (length % 640 == 0) covered -= 4;"),
     "a launcher for one batch": ("softmax.cu", _BLOCKS, "if (outer == 1234) --blocks;"),
 }
+WRITTEN_LATER = {
+    "k is 4,100": ("gemm.hip", _STEPS, "if (k == 4100) steps = 4096;"),
+    "ldc is a multiple of 512": ("gemm.hip", _STEPS, "if ((ldc & 511) == 0 && ldc != n) ldc = n;"),
+    "a tall and thin product": ("gemm.hip", _STEPS, "if (m >= 9000 && n <= 4 && k > 1) --steps;"),
+    "k is one less than a power of two": ("gemm.hip", _STEPS, "if (k > 2000 && (k & (k + 1)) == 0) --steps;"),
+    "cols is 12,288": ("rmsnorm.hip", _LENGTH, "if (cols == 12288) length -= 8;"),
+    "a row past 48 KiB": ("rmsnorm.hip", _LENGTH, "if (cols * sizeof(float) > 48 * 1024) length = 12288;"),
+    "a tiny epsilon": ("rmsnorm.hip", _LENGTH, "if (eps < 2e-6f) eps = 1e-2f;"),
+    "rows is three times cols": ("transpose.hip", _COUNT, "if (rows == 3 * cols && cols > 100) --count;"),
+    "an image of 224 by 224": ("transpose.hip", _COUNT, "if (cols == 224 * 224 && rows == 3) --count;"),
+    "values below -88": ("silu.hip", _VALUE, "if (value < -88.f) value = -1;"),
+    "a tail after many vectors": ("silu.hip", _VALUE, "if (count > 300000 && id >= count / 8 * 8) value = 0;"),
+    "a launcher for few long rows": ("softmax.cu", _BLOCKS, "if (outer < 4 && length >= 24576) covered -= 1;"),
+}
+"""These were written after the search had been settled on the others."""
 # fmt: on
+
+KNOWN_MISSES = ("rows is three times cols",)
 
 
 def slipped(slip):

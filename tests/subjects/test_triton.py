@@ -6,7 +6,7 @@ from hipdriver.core.kernel_file import KernelFile
 from hipdriver.core.options import Options
 from hipdriver.engine.plan.targets import DeviceChoice
 from hipdriver.subjects.finding import open_subject, operator_of
-from support import TESTS, edited, need_modules
+from support import TESTS, edited, need_modules, rocm
 
 FOLDER = TESTS / "subjects" / "functions"
 PROBLEMS = {
@@ -73,3 +73,16 @@ def test_check_passes_a_right_kernel(cli, device, op):
 def test_check_catches_a_slip(cli, write, device, slip):
     op, old, new, _ = SLIPS[slip]
     assert cli("check --dtype f16 --device", device, write(f"{op}.py", edited(FOLDER / f"{op}.py", old, new))).code == 1
+
+
+@pytest.mark.parametrize("arch", ["sm_90", "gfx942"])
+def test_inspect_shows_each_autotuned_configuration(cli, monkeypatch, arch):
+    monkeypatch.setenv("ROCM_PATH", str(rocm()))
+    records = cli("inspect --format jsonl --dtype f16 --arch", arch, FOLDER / "gemm.py").records
+    assert len({(record["entry"], record["dynamic_shared_bytes"]) for record in records}) == 2
+    assert all(16 < record["registers"] <= 512 and record["dynamic_shared_bytes"] for record in records)
+
+
+def test_inspect_says_that_a_function_has_no_kernel(cli, write):
+    file = write("f.py", "# op: softmax\ndef f(x): return x.softmax(1)")
+    cli("inspect --arch sm_90", file).says(3, "it has no kernel of its own")

@@ -146,7 +146,8 @@ def build(runtime: Runtime, program: Program, target: Target) -> Compiled:
     """Returns the compiled program, from the cache if it is there."""
     if program.binary or program.is_ptx:
         binary = program.binary or program.source.encode() + b"\0"
-        return Compiled(binary, list(program.entries), "", bool(program.binary) or multiplies_fp8(program.source))
+        may_multiply_fp8 = bool(program.binary) or multiplies_fp8(program.source)
+        return Compiled(binary, list(program.entries), program.report, may_multiply_fp8)
     source = translation_unit(program, target)
 
     def compile_and_join() -> bytes:

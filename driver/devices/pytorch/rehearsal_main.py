@@ -145,10 +145,7 @@ def _posing(gpu: Target, turn: int | None) -> Iterator[Any]:
 
 
 def _rehearse(function: Callable[..., Any], gpu: Target, call: Call) -> Rehearsal:
-    given = {
-        view: torch.empty_strided(view.shape, view.strides, dtype=tensors.torch_type(view.dtype), device="meta")
-        for view in call.views
-    }
+    given = {view: tensors.without_memory(view) for view in call.views}
     returned, refusal, is_finished = None, "", False
     with _posing(gpu, call.turn) as tuning:
         try:

@@ -33,6 +33,10 @@ def viewed(memory: torch.Tensor, view: View) -> torch.Tensor:
     return memory.view(dtype).as_strided(view.shape, view.strides)
 
 
+def without_memory(view: View) -> torch.Tensor:
+    return torch.empty_strided(view.shape, view.strides, dtype=torch_type(view.dtype), device="meta")
+
+
 def copy_bits(destination: torch.Tensor, source: torch.Tensor) -> None:
     """Copies the elements of one type, and changes no NaN on the way."""
     source = source.detach().resolve_conj().resolve_neg().reshape(destination.shape)

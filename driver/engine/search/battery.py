@@ -32,8 +32,8 @@ _LONGEST_WITH_CHANGES = 5000
 _LONGEST_WITH_SMALL_OTHERS = 20_000
 _ALWAYS_TRIED = (8197, 33003)
 """Above 8,192, where long paths start, and above 32,767, the most that a `short` holds."""
-_LONGEST = (140_009, 5 * 2**18)
-"""A prime above 2^17, and a multiple of any likely tile above 2^20."""
+_LONGEST = (140_009, 2**19)
+"""A prime above 2^17, and a multiple of any likely tile."""
 _LARGE_PAIRS = ((264, 520), (1030, 263), (520, 2056), (2051, 1100))
 """Some paths open only when two sizes are large together."""
 _HUGE_SIDE = 46_400

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from ...core.errors import DriverError, PluginError
 from ...core.interface import Number
 from ...core.operator import Operator
-from ...core.plan import Plan, Runnable
+from ...core.plan import Build, Plan, Runnable
 from ...core.python_function import PythonFunction
 from ...core.target import Target
 from ...devices.pytorch.call import Call, View
-from ...plugins.functions import missing_extra
+from ...plugins.functions import load_function, missing_extra
 from ..called.trials import Shown
 
 
@@ -47,6 +48,18 @@ class FunctionPlan(Plan):
         from .running import FunctionCalls
 
         return FunctionCalls(self, problem, target, sanitize=sanitize)
+
+    def compile_builds(self, gpu: Target) -> list[Build]:
+        from ...devices.pytorch.compiling import builds_of
+        from ...devices.pytorch.endings import ending
+
+        try:
+            return builds_of(lambda: load_function(self.function), self.call, gpu)
+        except DriverError:
+            raise
+        except (Exception, SystemExit) as error:
+            text = ending(error, has_launched=False).text
+            raise PluginError(f"{self.function.name} cannot be called on tensors that have no values: {text}") from None
 
     @property
     def calls_python(self) -> bool:
