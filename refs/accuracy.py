@@ -49,6 +49,8 @@ class Comparison:
     squared_error: float
     scale: float
     """The largest finite magnitude on either side. MIOpen's RMS measure needs it, with `squared_error`."""
+    bound_used: float = 0.0
+    """The most of its bound that a right element needs, apart from being rounded to the output type."""
 
 
 def compare(output: Array, expected: Expected, dtype: DType) -> Comparison:
@@ -127,6 +129,7 @@ def _compare_integers(output: Array, expected: Expected, dtype: DType) -> Compar
         max_error=float(error.max(initial=0)),
         squared_error=float(np.square(error).sum()),
         scale=max(_largest_finite(np.abs(actual)), _largest_finite(np.abs(value))),
+        bound_used=_bound_used(error, 0.5, bound),
     )
 
 
@@ -140,6 +143,7 @@ def _compare_complex(actual: Array, value: Array, bound: Array | float, dtype: D
         max_error=max(real.max_error, imaginary.max_error),
         squared_error=real.squared_error + imaginary.squared_error,
         scale=max(real.scale, imaginary.scale),
+        bound_used=max(real.bound_used, imaginary.bound_used),
     )
 
 
@@ -156,7 +160,8 @@ def _compare_real(actual: Array, value: Array, bound: Array | float, dtype: DTyp
         # A quick test settles nearly every right element. It takes the ulp at the smaller of the two magnitudes, so it
         # never accepts more than rounding could explain.
         actual_size = np.abs(actual)
-        ratio = error / (bound + dtype.ulp(np.minimum(value_size, actual_size)) / 2)
+        rounding = dtype.ulp(np.minimum(value_size, actual_size)) / 2
+        ratio = error / (bound + rounding)
         right = ratio < 1
 
         if not right.all():
@@ -180,7 +185,16 @@ def _compare_real(actual: Array, value: Array, bound: Array | float, dtype: DTyp
             max_error=min(float(errors.max()), UNBOUNDED),
             squared_error=min(float(np.einsum("i,i", errors, errors)), UNBOUNDED**2 * errors.size),
             scale=max(_largest_finite(actual_size), _largest_finite(value_size)),
+            bound_used=_bound_used(error, rounding, bound),
         )
+
+
+def _bound_used(error: Array, rounding: Array | float, bound: Array | float) -> float:
+    """Returns the largest share of its bound that an error has beyond rounding, up to 1."""
+    with np.errstate(all="ignore"):
+        shares = error - rounding
+        shares /= bound
+    return min(float(np.fmax.reduce(shares, axis=None, initial=0)), 1.0)
 
 
 def _can_be_stored_as(actual: Array, value: Array, bound: Array, dtype: DType) -> Array:
@@ -216,7 +230,8 @@ def _compare_fp8(actual: Array, value: Array, bound: Array | float, dtype: DType
 
         error = np.abs(actual - np.where(bound == 0, nearest, saturated))
         error = np.where(right & ~np.isfinite(error), 0, _capped(error))
-        ratio = _capped(error / (bound + dtype.ulp(np.fmin(np.abs(saturated), np.abs(actual))) / 2))
+        rounding = dtype.ulp(np.fmin(np.abs(saturated), np.abs(actual))) / 2
+        ratio = _capped(error / (bound + rounding))
         ratio = np.where(right, ratio.clip(max=1), ratio.clip(min=_JUST_OVER_ONE))
     return Comparison(
         right=right,
@@ -224,6 +239,7 @@ def _compare_fp8(actual: Array, value: Array, bound: Array | float, dtype: DType
         max_error=float(error.max(initial=0)),
         squared_error=float(np.square(error).sum()),
         scale=max(_largest_finite(np.abs(actual)), _largest_finite(np.abs(saturated))),
+        bound_used=_bound_used(error, rounding, bound),
     )
 
 

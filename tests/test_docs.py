@@ -13,6 +13,7 @@ from pathlib import Path
 
 import click
 import pytest
+import yaml
 from hipdriver.commands.main import cli as program
 from hipdriver.source.header import KEYS
 from released.observe import parameters_of
@@ -85,7 +86,7 @@ def test_commands(run, page):
 
 
 def test_the_python_example(run, write):
-    write("test_example.py", blocks(ROOT / "docs/custom-operators.md", "python")[-1])
+    write("test_example.py", blocks(ROOT / "docs/ci.md", "python")[0])
     assert "2 passed" in run("python -m pytest test_example.py").stdout
 
 
@@ -94,7 +95,8 @@ def test_the_readme_and_the_ci_recipe(run, write):
     write("kernels/gemm.hip", edited(EXAMPLES / "gemm.hip", "// grid", "// requires: max(m, n, k) <= 4\n// grid"))
     write("shapes.csv", "op,m,n,k\ngemm,2,3,4\n")
     assert run("hipdriver sweep shapes.csv --kernel kernels/ -t 0 --output main.jsonl").returncode == 0
-    recipe = blocks(ROOT / "docs/sweeps.md", "sh")[0].partition("\n")[2].replace("--device gpu", "--device cpu")
+    jobs = yaml.safe_load(blocks(ROOT / "docs/ci.md", "yaml")[0])["jobs"].values()
+    recipe = "\n".join(job["steps"][-1]["run"] for job in jobs).replace("--device gpu", "--device cpu")
     first = blocks(PAGES[0], "sh")[0].splitlines()[0].removeprefix("scripts/")
     done = run(f"set -e\n{first}\n{recipe}")
     assert done.returncode == 0, done
@@ -107,6 +109,7 @@ def test_the_readme_and_the_ci_recipe(run, write):
         ("tutorial", "cpp", "transpose.hip"),
         ("custom-operators", "python", "rmsnorm.py"),
         ("custom-operators", "python", "normalize.py"),
+        ("pytorch", "python", "rmsnorm_torch.py"),
         ("sweeps", "csv", "shapes.csv"),
     ],
 )

@@ -24,17 +24,24 @@ _OBJECTS_BETWEEN_COLLECTIONS = 20_000
 """Importing and planning make many objects and few cycles, so Python's own 700 wastes time."""
 _RESEND_SECONDS = 0.01
 _HELP_FLAGS = ["-h", "--help", "-?"]
-_COMMANDS = {
-    "check": "Try to break a kernel with a battery of shapes and data.",
-    "sweep": "Run the problems in CSV files, or in other tools' logs.",
-    "chain": "Run operators in a row, and verify each step.",
-    "tune": "Find the fastest of a kernel's alternative constants.",
-    "inspect": "Show registers, spills and shared memory, with no GPU.",
-    "compare": "Compare two result files: newly wrong, slower or faster.",
-    "report": "Make one HTML page from result files.",
-    "devices": "List what can run here, and say why the rest cannot.",
+_COMMAND_GROUPS = {
+    "Work on a kernel": {
+        "check": "Try to break a kernel with a battery of shapes and data.",
+        "tune": "Find the fastest of a kernel's alternative constants.",
+        "inspect": "Show registers, spills and shared memory, with no GPU.",
+    },
+    "Run many problems": {
+        "sweep": "Run the problems in CSV files, or in other tools' logs.",
+        "chain": "Run operators in a row, and verify each step.",
+    },
+    "Look at results and devices": {
+        "compare": "Compare two result files: newly wrong, slower or faster.",
+        "report": "Make one HTML page from result files.",
+        "devices": "List what can run here, and say why the rest cannot.",
+    },
 }
-"""Each is the module of its name. The summaries are here so that --help need import none of them."""
+"""Each command is the module of its name. The summaries are here so that --help need import none of them."""
+_COMMANDS = [name for group in _COMMAND_GROUPS.values() for name in group]
 
 
 def _load_plugins(ctx: click.Context, parameter: click.Parameter, paths: Sequence[Path]) -> None:
@@ -45,7 +52,7 @@ def _load_plugins(ctx: click.Context, parameter: click.Parameter, paths: Sequenc
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_summaries())
+        return list(dict.fromkeys(name for group in _summaries().values() for name in group))
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         """A user's operator wins over a command that is newer than the first release."""
@@ -63,15 +70,17 @@ class _Commands(click.Group):
         return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl(list(_summaries().items()))
+        for heading, group in _summaries().items():
+            if group:
+                with formatter.section(heading):
+                    formatter.write_dl(list(group.items()))
 
 
-def _summaries() -> dict[str, str]:
-    """Returns the lines of --help: the main operators, the other commands, and the operators of --plugin."""
-    operators = {name: built_in.summary for name, built_in in BUILT_IN.items() if built_in.summary}
+def _summaries() -> dict[str, dict[str, str]]:
+    """Returns the lines of --help, under their headings. A plugin's operator takes the place of ours."""
     plugins = {name: operator.summary for name, operator in registry.user_defined.items() if operator.plugin}
-    return operators | _COMMANDS | plugins
+    operators = {name: each.summary for name, each in BUILT_IN.items() if each.summary and name not in plugins}
+    return {**_COMMAND_GROUPS, "Verify and time one operator": operators, "Your operators": plugins}
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": _HELP_FLAGS, "max_content_width": 110})
@@ -86,13 +95,14 @@ def _summaries() -> dict[str, str]:
     callback=_load_plugins,
 )
 def cli() -> None:
-    """Verify and time HIP kernels on an AMD GPU, an NVIDIA GPU, or no GPU.
+    """Verify and time HIP, CUDA and Triton kernels on an AMD GPU, an NVIDIA GPU, or no GPU.
 
     \b
     Examples:
       hipdriver gemm -m 512 -n 512 -k 512
       hipdriver softmaxfp16 -n 1024 -c 32000 -H 1 -W 1
       hipdriver check mine.hip
+      hipdriver check norm.cu:rms_norm --op rmsnorm
 
     \b
     Exit codes: 0 passed, 1 a kernel is wrong, 2 bad input, 3 could not run.

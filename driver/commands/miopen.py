@@ -13,13 +13,14 @@ from ..sweeps.miopen.reader import Reader
 from ..sweeps.miopen.typed import TypedLine, shared_flags
 from ..sweeps.ranges import Values
 from .failures import warn
+from .operator_help import OperatorCommand
 
 _COLLISIONS = ("-I", "--save", "--solution")
 """These keep our meaning, although some of MIOpenDriver's commands have them too."""
 _THEIR_VALUE = re.compile(r"-?[0-9]+|N[CDHW]{3,4}|miopen\w+")
 
 
-class MiopenCommand(click.Command):
+class MiopenCommand(OperatorCommand):
     """An operator's command that also takes the flags of a reader."""
 
     def __init__(self, name: str, reader: Reader, **settings: Any) -> None:
@@ -45,11 +46,9 @@ def miopen_options(reader: Reader, beside: Sequence[click.Parameter]) -> Iterato
             yield click.Option([*spellings, f"miopen_{flag.name}"], hidden=True)
 
 
-def miopen_help(reader: Reader, options: Sequence[click.Option]) -> str:
+def miopen_help(options: Sequence[click.Option]) -> str:
     flags = ", ".join("/".join(each.opts) for each in options)
-    return (
-        f"The command lines of MIOpenDriver {reader.name} work too, with its defaults and its further flags: {flags}."
-    )
+    return f"MIOpenDriver's further flags: {flags}."
 
 
 def typed_line(

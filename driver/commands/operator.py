@@ -19,11 +19,13 @@ from ..sweeps.miopen.reader import Reader, directions_of
 from ..sweeps.miopen.typed import shared_flags
 from ..sweeps.ranges import Grid, Values, parse_values
 from .miopen import MiopenCommand, miopen_help, miopen_options, typed_line
+from .operator_help import OperatorCommand, help_all_option
 from .options import POSITIVE, SIZE, Parsed, common_options, kernel_options, option, sweep_options
 from .reporting import reporting
 from .running import run_requests
 
 _FLAGS_SINCE_FIRST_RELEASE = (
+    "--help-all",
     "--op",
     "--plant",
     "--require-all",
@@ -51,6 +53,7 @@ def _make_command(name: str, operator: type[Operator], suffix: str = "", reader:
         *kernel_options(),
         *common_options(),
         *sweep_options(),
+        help_all_option(),
     ]
     others = without_flags_taken_by(operator, others)
     paragraphs = [operator.summary]
@@ -60,16 +63,18 @@ def _make_command(name: str, operator: type[Operator], suffix: str = "", reader:
         "A SIZE may be a list or a range (64,100 or 1:99:7 or 64:4096:x2), or another size's name. "
         f"Data sets: {', '.join(operator.data_sets)}."
     )
-    options = [*field_options(operator, others, shared_flags(reader, operator) if reader else ()), *others]
+    own = list(field_options(operator, others, shared_flags(reader, operator) if reader else ()))
+    options = [*own, *others]
 
     def run(**flags: Any) -> Exit:
         return _run(operator, suffix, reader, flags)
 
     if reader is None:
-        return click.Command(name, params=options, help="\n\n".join(paragraphs), callback=run)
+        return OperatorCommand(name, own, params=options, help="\n\n".join(paragraphs), callback=run)
     theirs = list(miopen_options(reader, options))
-    paragraphs.append(miopen_help(reader, theirs))
-    return MiopenCommand(name, reader, params=[*options, *theirs], help="\n\n".join(paragraphs), callback=run)
+    paragraphs.append(f"The command lines of MIOpenDriver {reader.name} work too, with its defaults.")
+    settings = {"params": [*options, *theirs], "help": "\n\n".join(paragraphs), "callback": run}
+    return MiopenCommand(name, reader, own=own, further_help=miopen_help(theirs), **settings)
 
 
 def without_flags_taken_by(operator: type[Operator], options: list[click.Parameter]) -> list[click.Parameter]:

@@ -25,6 +25,8 @@ class Accuracy:
     rms: float | None = None
     unjudged: int = 0
     """The elements for which the reference gives NaN, or has no finite bound."""
+    bound_used: float | None = None
+    """If every element is right: the largest error over its bound, apart from rounding to the output type."""
 
 
 @dataclass(frozen=True)
@@ -163,6 +165,11 @@ class Result:
     @property
     def error_over_bound(self) -> float | None:
         return max((row.error_over_bound for row in self.accuracy if row.error_over_bound is not None), default=None)
+
+    @property
+    def bound_used(self) -> float | None:
+        used = [row.bound_used for row in self.accuracy if row.bound_used is not None]
+        return max(used) if used and self.verdict is Verdict.PASS else None
 
     @property
     def rms(self) -> float | None:

@@ -1,4 +1,4 @@
-"""New results against old ones, case by case. docs/sweeps.md explains the rule."""
+"""New results against old ones, case by case. docs/ci.md explains the rule."""
 
 import json
 import math

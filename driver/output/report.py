@@ -14,8 +14,11 @@ from . import charts
 from .charts import Point
 from .reading import described, is_case, number_in, texts_in
 from .records import Record
+from .report_times import Times
 
 MOST_LISTED = 200
+_MOST_OPEN = 5
+"""Of a list's entries, or of a device's charts. The others are folded away."""
 _LEAST_ERROR_SHOWN = 1e-4
 _LARGEST_ERROR_SHOWN = 1e4
 
@@ -73,6 +76,7 @@ class _Device:
 
     cases: dict[str, list[_TimedCase]] = field(default_factory=lambda: defaultdict(list))
     """By operator."""
+    times: Times = field(default_factory=Times)
     roofline: list[Point] = field(default_factory=list)
     bandwidth: float = 0.0
     peaks: dict[float, dict[str, None]] = field(default_factory=lambda: defaultdict(dict))
@@ -80,6 +84,7 @@ class _Device:
 
     def add(self, record: Record, case: _TimedCase, dtype: str) -> None:
         self.cases[record["op"]].append(case)
+        self.times.add(record, case.time_us)
         if case.flops:
             self.roofline.append(Point(case.series, case.flops / case.bytes, case.tflops))
         self.bandwidth = max(self.bandwidth, number_in(record, "timing", "peak_gb_per_s") or 0)
@@ -114,6 +119,8 @@ class Report:
         self._not_run = _Listing()
         self._skips = _Listing()
         self._not_checked = _Listing()
+        self._notes_of_cases: Counter[tuple[str, str]] = Counter()
+        """By kernel and note."""
         self._devices: dict[str, _Device] = defaultdict(_Device)
         self._errors: list[Point] = []
         self._seen_skips: set[tuple[str, str]] = set()
@@ -144,10 +151,12 @@ class Report:
             verdict_order=sorted(Verdict, key=lambda verdict: (not verdict.blames_kernel, verdict is Verdict.PASS)),
             listings={
                 "Failures": self._failures,
+                "Not checked": self._not_checked,
                 "Not run": self._not_run,
                 "Skipped files and lines, and errors": self._skips,
-                "Not checked": self._not_checked,
             },
+            notes_of_cases=self._notes_of_cases.most_common(MOST_LISTED),
+            most_open=_MOST_OPEN,
             devices=self._devices,
             error_chart=error_chart,
             least_error=_LEAST_ERROR_SHOWN,
@@ -173,6 +182,8 @@ class Report:
             self._not_run.add(record, verdict, [reason], texts_in(record, "details"))
         if notes := texts_in(record, "check", "not_checked"):
             self._not_checked.add(record, "", [f"Not checked: {note}" for note in notes])
+        elif notes := texts_in(record, "not_checked"):  # A sweep may have the same ones for thousands of cases.
+            self._notes_of_cases.update((record["kernel"], note) for note in notes)
 
         size = number_in(record, "cost", "bytes")
         if size is None:
@@ -181,7 +192,8 @@ class Report:
         dtype = str(problem.get("dtype")) if isinstance(problem, dict) else ""
         series = f"{record['kernel']} {dtype}"
         if record.get("error_over_bound") is not None:
-            error = number_in(record, "error_over_bound") or 0
+            key = "error_over_bound" if record.get("bound_used") is None else "bound_used"
+            error = number_in(record, key) or 0
             self._errors.append(Point(series, size, min(max(error, _LEAST_ERROR_SHOWN), _LARGEST_ERROR_SHOWN)))
         if time_us := number_in(record, "time_us"):
             flops = number_in(record, "cost", "flops") or 0

@@ -79,6 +79,8 @@ class TableWriter(Writer):
         if result.accuracy:
             titles = ["data", "guard page", "max error", "error/bound", "rms", "result"]
             self.say("", _table(titles, [_accuracy_row(row) for row in result.accuracy]))
+            if _is_mostly_rounding(result):
+                self.say(_headroom(result))
         if result.timing:
             self._write_timing(result, result.timing)
         self.say("")
@@ -102,8 +104,7 @@ class TableWriter(Writer):
             waves = " and ".join(map(str, coverage.waves))
             summary = (
                 f"{count(coverage.cases, 'case')} ({coverage.sanitized} sanitized) and {coverage.launches:,} data sets "
-                f"at wave {waves}, in {coverage.seconds:.1f} s. "
-                f"The largest error is {_error(result.error_over_bound)} of its bound."
+                f"at wave {waves}, in {coverage.seconds:.1f} s. {_headroom(result)}"
             )
             if coverage.lines:
                 summary += f" {_lines_text(coverage.lines)}"
@@ -219,6 +220,19 @@ def _table(titles: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
 
     alignments = ["left" if name in _TEXT_COLUMNS else "right" for name in titles]
     return tabulate(rows, titles, disable_numparse=True, colalign=alignments)
+
+
+def _is_mostly_rounding(result: Result) -> bool:
+    """Returns whether a pass has a narrow output, whose own rounding takes up far more than the kernel's errors."""
+    is_narrow = result.case.problem.output_type.size <= 2
+    return is_narrow and result.bound_used is not None and result.bound_used < (result.error_over_bound or 0)
+
+
+def _headroom(result: Result) -> str:
+    if _is_mostly_rounding(result):
+        dtype = result.case.problem.output_type
+        return f"Apart from rounding to {dtype}, the largest error is {_error(result.bound_used)} of its bound."
+    return f"The largest error is {_error(result.error_over_bound)} of its bound."
 
 
 def _lines_text(lines: Lines) -> str:

@@ -6,6 +6,7 @@ import shutil
 import numpy as np
 import pytest
 from hipdriver.core.registry import RESERVED_NAMES
+from hipdriver.ops.catalog import BUILT_IN
 from support import CORPUS, edited, need, spawn
 
 SMALL = "gemm -m 5 -n 7 -k 3"
@@ -173,6 +174,14 @@ def test_help_has_examples(cli, command):
     outcome = cli(command, "--help")
     assert outcome.code == 0
     assert re.search(r"Examples?:\n +hipdriver", outcome.out)
+
+
+@pytest.mark.parametrize("command", [name for name, each in BUILT_IN.items() if each.summary])
+def test_an_operators_help_is_short_and_still_names_every_flag(cli, command):
+    short, full = cli(command, "--help").out, cli(command, "--help-all").out
+    assert len(short.splitlines()) <= 100
+    assert "--page-align" in short
+    assert ("unmapped" in short, "unmapped" in full) == (False, True)
 
 
 def test_help_and_version_import_no_numpy():

@@ -138,10 +138,26 @@ def test_the_report(cli, write, tmp_path):
 
     page = Page(text)
     headings = [words.split()[0] for tag, words in page.texts if tag == "h2"]
-    assert headings == ["Failures", "Not", "Throughput", "Roofline", "Error"]
+    assert headings == ["Failures", "Not", "Not", "Where", "Kernels", "Throughput", "Roofline", "Error"]
     assert page.tags.count("svg") == 6
     assert ("pre", nasty) in page.texts
     assert ("pre", next(each["repro"] for each in records if each["verdict"] == "wrong")) in page.texts
+
+
+def test_the_report_says_where_the_time_goes_and_how_the_peer_does(cli, write, tmp_path):
+    pytest.importorskip("matplotlib")
+    timed = [("gemm", "a", 10, "mine", 300), ("gemm", "a", 10, "slower", 900), ("gemm", "a", 10, "torch", 150)]
+    timed += [("gemm", "b", 1, "mine", 1000), ("gemm", "b", 1, "torch", 8000), ("conv", "c", 2, "torch", 500)]
+    keys = ("op", "description", "calls", "kernel", "time_us")
+    base = json.loads(record()) | {"cost": {"flops": 0, "bytes": 8}, "not_checked": ["a note"]}
+    lines = [json.dumps(base | dict(zip(keys, each, strict=True))) for each in timed]
+    assert cli("report", write("r.jsonl", "\n".join(lines))).code == 0
+
+    cells = " ".join(words for tag, words in Page((tmp_path / "report.html").read_text()).texts if tag == "td")
+    cells = " ".join(cells.split())
+    assert "3 torch a note" in cells
+    assert "80.0% 4.000 11 gemm 20.0% 1.000 2 conv 60.0% 3.000 10 a, mine" in cells
+    assert "2.00 4.000 9.500 2 gemm 0.50 3.000 1.500 1 a, mine" in cells
 
 
 @pytest.mark.parametrize(("flops", "unit"), [(10**6, ">operations<"), (10, ">GB/s<")])

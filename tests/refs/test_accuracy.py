@@ -100,3 +100,18 @@ def test_the_helpers_for_sums_cover_f32_and_not_f16():
 
 def test_only_a_power_of_two_scales_exactly():
     assert [quantum(2, 0.75), quantum(0, 3), quantum(0.1, 0), quantum(3, 0)] == [0.25, 1, None, None]
+
+
+@pytest.mark.parametrize(
+    ("got", "dtype", "value", "bound", "used"),
+    [
+        (1.0, F16, 1 + 0.49 * 2**-10, 2**-20, 0),
+        (1.0, F16, 1 + 2**-11 + 2**-22, 2**-20, 0.25),
+        (1.0, F32, 1 + 2**-24 + 2**-21, 2**-20, 0.5),
+        (3, I32, 3.75, 1.0, 0.25),
+    ],
+)
+def test_the_bound_that_is_used_leaves_out_the_outputs_own_rounding(got, dtype, value, bound, used):
+    comparison = compare(np.array([got], dtype.numpy), Expected(np.array([value]), bound), dtype)
+    assert comparison.right.all()
+    assert comparison.bound_used == used

@@ -61,5 +61,6 @@ def examine(placed: Iterable[Placed], trial: Trial, attempt: Attempt, threads: i
         max_error=worst.max_error,
         rms=worst.rms,
         unjudged=sum(judgement.unjudged for judgement in judgements),
+        bound_used=None if wrong_values else max(judgement.bound_used for judgement in judgements),
     )
     return Examination(row, findings[0] if findings else None, outputs)

@@ -23,6 +23,7 @@ class Judgement:
     wrong: Array | None
     """A flag for each element, or None if all are right."""
     error_over_bound: float
+    bound_used: float
     max_error: float
     rms: float
     informative: bool
@@ -74,6 +75,7 @@ def judge(
     return Judgement(
         wrong=_wrong_elements(buffer, blocks, comparisons),
         error_over_bound=max((comparison.error_over_bound for comparison in comparisons), default=0),
+        bound_used=max((comparison.bound_used for comparison in comparisons), default=0),
         max_error=max((comparison.max_error for comparison in comparisons), default=0),
         rms=math.sqrt(squared_error / judged) / scale if scale else 0.0,
         informative=idle_would_fail or not (idle_is_inexact or any(unjudged)),

@@ -408,7 +408,9 @@ class FormCheck:
         rows = [row for result in self._passed for row in result.accuracy]
         worst = {row.data: row for row in sorted(rows, key=lambda row: row.error_over_bound or 0)}
         for name, row in worst.items():
-            worst[name] = replace(row, unjudged=sum(each.unjudged for each in rows if each.data == name))
+            own = [each for each in rows if each.data == name]
+            bound_used = max(each.bound_used or 0.0 for each in own)
+            worst[name] = replace(row, unjudged=sum(each.unjudged for each in own), bound_used=bound_used)
         accuracy = tuple(worst[name] for name in first.base.data_sets if name in worst)
         is_on_units = any(each.case.plan and each.case.plan.contract.has_short_fp8_sums for each in self._passed)
         cautions = tuple(dict.fromkeys(line for each in self._passed for line in each.cautions))
