@@ -88,7 +88,11 @@ def command(context: click.Context, /, **flags: Any) -> Exit:
                 reporter.add(results)
                 ranking.add(results)
         if winner := ranking.winner():
-            reporter.last_words += ["", "The header line to keep:", f"// define: {winner}"]
+            reporter.last_words += [
+                "",
+                "The header line to keep:",
+                f"{'#' if file.is_python else '//'} define: {winner}",
+            ]
         elif not flags["dry_run"]:
             reporter.last_words += ["", "No candidate is right on every problem."]
             reporter.note_exit(Exit.COULD_NOT_RUN)

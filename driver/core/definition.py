@@ -87,7 +87,6 @@ def _collect_fields(operator: Any, body: Mapping[str, Any], base: Any) -> None:
             declared[name] = declared[name].with_default(value)
     operator.declared_fields = declared
     operator.__derived__ = derived
-    operator.__follows__ = bool(derived) or any(each.follows for each in declared.values())
     operator.hidden_fields = frozenset(hidden)
 
 

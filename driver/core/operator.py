@@ -162,8 +162,6 @@ class Operator(FieldValues):
     """For an operator that declares its tensors and also overrides `buffers`: the types of those that it adds."""
     __form__: ClassVar[forms.Form]
     __derived__: ClassVar[Mapping[str, str]] = {}
-    __follows__: ClassVar[bool] = False
-    """Whether any scalar follows from others."""
     __in_torch__: ClassVar[frozenset[str]] = frozenset()
     """The methods that are written in PyTorch."""
 
@@ -191,8 +189,6 @@ class Operator(FieldValues):
 
     def __setstate__(self, values: dict[str, Any]) -> None:
         super().__setstate__(values)
-        if not self.__follows__:
-            return
         for name, value in scalars.following(self):
             if name not in self.hidden_fields:
                 vars(self)[name] = value

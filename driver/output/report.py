@@ -120,7 +120,8 @@ class Report:
         self._skips = _Listing()
         self._not_checked = _Listing()
         self._notes_of_cases: Counter[tuple[str, str]] = Counter()
-        """By kernel and note."""
+        self._first_notes: dict[tuple[str, str], tuple[str, str]] = {}
+        """A kernel's first note stands for all that agree with it up to the colon."""
         self._devices: dict[str, _Device] = defaultdict(_Device)
         self._errors: list[Point] = []
         self._seen_skips: set[tuple[str, str]] = set()
@@ -183,7 +184,9 @@ class Report:
         if notes := texts_in(record, "check", "not_checked"):
             self._not_checked.add(record, "", [f"Not checked: {note}" for note in notes])
         elif notes := texts_in(record, "not_checked"):  # A sweep may have the same ones for thousands of cases.
-            self._notes_of_cases.update((record["kernel"], note) for note in notes)
+            for note in notes:
+                kind = record["kernel"], note.partition(": ")[0]
+                self._notes_of_cases[self._first_notes.setdefault(kind, (record["kernel"], note))] += 1
 
         size = number_in(record, "cost", "bytes")
         if size is None:

@@ -65,6 +65,13 @@ class Callee(ABC):
         typed = [each for each in self._bindings if kinds.get(each.buffer or "") == "dtype"]
         return (line is None or line.is_inherited) and all(each.parameter.base in UNTYPED for each in typed)
 
+    @cached_property
+    def first_tensor(self) -> str | None:
+        """The operator's first input, if it is taken as a tensor. That one is never optional."""
+        first = self.closest_problem.buffers()[0].name
+        is_tensor = any(each.buffer == first and each.parameter.base == TENSOR for each in self._bindings)
+        return first if is_tensor else None
+
     def declared_results(self) -> list[str | None]:
         """Returns the output that `bind` makes of each tensor that is returned. It may name none.
 
@@ -101,7 +108,7 @@ class Callee(ABC):
 
     @cached_property
     def turning_scalars(self) -> list[str]:
-        """Those, such as trans_a, that change the order of a buffer's axes in memory."""
+        """Those that change the order of a buffer's axes in memory."""
         return strides_shown_by(self.closest_problem)[1]
 
     def _keep(self, bindings: Sequence[Binding]) -> None:

@@ -60,7 +60,7 @@ class FunctionSource(Callee):
 
     @cached_property
     def unseen_turns(self) -> list[str]:
-        """The scalars, such as trans_a, that reach it only as its tensors' strides.
+        """The scalars that turn a buffer, and that reach it only as its tensors' strides.
 
         A function that names one gets its tensors as they lie in memory. A conjugate cannot be told by strides.
         """

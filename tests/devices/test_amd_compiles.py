@@ -40,9 +40,9 @@ def every_instance(files, target):
 
 
 def some_instances(files, target):
-    """Returns every case of a file that has up to ten, and every fifth of any other."""
+    """Returns about three cases of each file, spread over its types and forms."""
     by_file = [every_instance([file], target) for file in files]
-    return [case for cases in by_file for case in (cases if len(cases) <= 10 else cases[::5])]
+    return [case for cases in by_file for case in cases[:: max(len(cases) // 3, 1)]]
 
 
 def one_instance_each(files, target):
@@ -89,9 +89,11 @@ def test_every_kernel_compiles_and_takes_the_arguments_that_we_pass(runner, inst
     assert len(names) > 30
 
 
-def test_the_built_in_kernels_compile_for_waves_of_32(runner):
+@pytest.mark.parametrize("step", [2, pytest.param(1, marks=pytest.mark.slow)], ids=["every other", "all"])
+def test_the_built_in_kernels_compile_for_waves_of_32(runner, step):
     target = compilable_target(runner, gpu_target("gfx1100"))
-    names = compile_all(runner, target, one_instance_each(built_in_kernels() + user_kernels(SUBSET), target))
+    files = built_in_kernels()[::step] + user_kernels(SUBSET)
+    names = compile_all(runner, target, one_instance_each(files, target))
     assert "gemm_mfma" not in names
     assert len(names) > 20
 

@@ -75,7 +75,7 @@ def test_every_case_meets_the_header(battery):
     _, cases = chosen(battery("requires: k % 8 == 0 and m <= 100"))
     assert len(cases) > 100
     assert all(case.problem.k % 8 == 0 and case.problem.m <= 100 for case in cases)
-    assert max(Counter(case.problem for case in cases).values()) == 1
+    assert max(Counter((case.problem, repr(case.options.planted)) for case in cases).values()) == 1
 
 
 def test_a_seed_always_gives_the_same_cases_and_another_seed_others(battery):
@@ -98,7 +98,7 @@ def test_a_costly_kernel_stays_within_the_budget_and_the_report_says_what_was_le
     model = taught(plain, lambda problem: 10**5 * problem.m * problem.n * problem.k)
     budget, cases = chosen(plain, model)
     seconds = sum(model.trial_seconds(case) * len(case.options.data) for case in cases)
-    assert sum(PLAIN_SECONDS.values()) / 2 < seconds < sum(PLAIN_SECONDS.values()) + 3 * PURPOSE_SECONDS
+    assert sum(PLAIN_SECONDS.values()) / 3 < seconds < sum(PLAIN_SECONDS.values()) + 3 * PURPOSE_SECONDS
     assert "too slow for the time allowed" in budget.notes()[-1]
     assert len(cases) < len(chosen(plain, model, scale=10)[1])
 

@@ -9,7 +9,7 @@ from support import EXAMPLES, TESTS, edited, need_modules
 BATTERY = TESTS / "faults" / "battery"
 CHECK = "check --format jsonl --device cpu --wave 32"
 SLIPS = {name: slip for name, slip in (TUNED_ON | WRITTEN_LATER).items() if name not in KNOWN_MISSES}
-QUICK = ("m is 777", "a value of 13", "an element past 2^24", "a launcher for one vocabulary")
+QUICK = ("cols is 5,120", "a value of 13", "an index through a float", "a launcher for one vocabulary")
 AFTER_BUG_REPORTS = {
     "softmax_finite_floor": ("wrong", ""),
     "softmax_wide_path": ("wrong", ""),
@@ -26,7 +26,8 @@ def line_of(text, piece):
 @pytest.mark.parametrize(
     "name", [name if name in QUICK else pytest.param(name, marks=pytest.mark.slow) for name in SLIPS]
 )
-def test_a_hidden_slip_is_found_and_its_repro_line_finds_it_again(cli, write, name):
+def test_a_hidden_slip_is_found_and_its_repro_line_finds_it_again(cli, write, monkeypatch, name):
+    monkeypatch.setattr("hipdriver.engine.search.form_check.diagnose", lambda pool, failure, *_, **__: failure)
     outcome = cli(CHECK, write(*slipped(SLIPS[name])))
     assert outcome.code == 1, outcome
     assert cli(shlex.split(outcome.record["repro"])[1:], "--format jsonl").code == 1
@@ -64,7 +65,7 @@ def test_a_pass_names_a_word_that_overhangs_its_buffer(cli):
 def test_relu_must_keep_a_nan_and_activ_need_not(cli):
     kernel = TESTS / "faults" / "plugins" / "relu_loses_nan.hip"
     record = cli(CHECK, kernel).record
-    assert (record["verdict"], "--plant nan" in record["repro"]) == ("wrong", True)
+    assert (record["verdict"], "--plant=nan" in record["repro"]) == ("wrong", True)
     assert "assume: finite-input" in record["reason"]
     activ = "activ --count 50 --plant nan --device cpu -t 0 --header 'op: activ; algorithm: relu' --kernel"
     assert cli(activ, kernel).code == 0
@@ -113,12 +114,13 @@ def test_a_line_that_the_header_rules_out_is_no_alarm(cli, write):
     assert lines["ruled_out"] == [f"k.hip:{line_of(text, 'value = 0')}"]
 
 
-def test_a_launchers_lines_count_too(cli, write):
-    text = edited(
-        FOLDER / "softmax.cu", "    by_rows<<<", "    if (x == nullptr)\n        covered = 0;\n    by_rows<<<"
+def test_a_kernel_that_a_launcher_never_launches_is_named(cli, write):
+    spare = "__global__ void spare(float* y) {\n    y[0] = 7;\n}\n\n// op:"
+    text = edited(FOLDER / "softmax.cu", "// op:", spare).replace(
+        "    by_rows<<<", "    if (!x) spare<<<1, 1>>>(y);\n    by_rows<<<"
     )
     record = cli(CHECK, write("k.cu", text).name).record
-    assert record["check"]["lines"]["unreached"] == [f"k.cu:{line_of(text, 'covered = 0')}"]
+    assert f"k.cu:{line_of(text, 'y[0] = 7')}" in record["check"]["lines"]["unreached"]
 
 
 def test_a_seed_gives_the_same_steered_battery(cli, write):

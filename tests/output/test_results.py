@@ -138,7 +138,7 @@ def test_the_report(cli, write, tmp_path):
 
     page = Page(text)
     headings = [words.split()[0] for tag, words in page.texts if tag == "h2"]
-    assert headings == ["Failures", "Not", "Not", "Where", "Kernels", "Throughput", "Roofline", "Error"]
+    assert headings == ["Failures", "Not", "Where", "Kernels", "Throughput", "Roofline", "Error"]
     assert page.tags.count("svg") == 6
     assert ("pre", nasty) in page.texts
     assert ("pre", next(each["repro"] for each in records if each["verdict"] == "wrong")) in page.texts

@@ -177,7 +177,7 @@ def largest(comparison, index="best"):
 )
 def test_any_tied_index_is_right_and_no_other(run, body, verdict):
     record = run("--cols 400 --data integers", "const float* x, float* y, int* index, int cols", body).record
-    assert record["verdict"] == verdict
+    assert record["verdict"] == verdict, record["reason"]
     assert (record["problem"]["rows"], record["problem"]["direction"]) == (1, "forward")
 
 

@@ -151,7 +151,6 @@ RIGHT = {
 RIGHT_UNLESS_STRICT = {
     "q scaled and rounded first": Flash(scales_q=True),
     "a fused rescale that drifts": Flash(tile=16, fuses_rescale=True),
-    "a mask of -10^6": Flash(adds_mask=-1e6),
 }
 WRONG = {
     "the sums are not rescaled": Flash(skips_rescale_of="sums"),
@@ -161,6 +160,7 @@ WRONG = {
     "hidden scores become -10,000": Flash(replaces_with=-1e4),
     "hidden scores become -65,504": Flash(replaces_with=-65504),
     "hidden scores lose 50,000": Flash(adds_mask=-5e4),
+    "hidden scores lose a million": Flash(adds_mask=-1e6),
     "key 1,023 is dropped": Flash(drops_key=1023),
     "key 777 is dropped": Flash(drops_key=777),
     "a padded key counts": Flash(pads_keys=True),

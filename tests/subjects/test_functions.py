@@ -105,6 +105,11 @@ def test_a_timed_call_is_judged_too(run):
     assert "in a timed call" in result.reason
 
 
+def test_a_tensor_is_never_null(run):
+    result = run("gemm", RIGHT["an output that is updated"][1], {**MATRICES, "alpha": 0.0, "null_inputs": True})
+    assert (result.verdict, "a is null" in result.reason) == ("unsupported", True)
+
+
 def test_a_right_function_is_timed(run):
     assert run("softmax", "def f(x): return x.softmax(1)", ROWS, time=True, iterations=3).timing.samples == 3
 

@@ -45,7 +45,7 @@ SLIPS = {
     "a variable that is never set": ("copies.cu", "cudaMemcpyToSymbol(epsilon, &eps, sizeof eps);", "", "wrong", "y"),
     "device memory that the host reads": ("copies.cu", "on_host[row] / cols", "sums[row] / cols", "fault", "crashed at"),
     "empty in the place of zeros": ("extension.cu", "torch::zeros({rows}", "torch::empty({rows}", "wrong", "y"),
-    "a result that is too small": ("extension.cu", "torch::empty({rows, 1}", "torch::empty({rows - 1, 1}", "fault", "past the end"),
+    "a result that is too small": ("extension.cu", "torch::empty({rows, 1}", "torch::empty({rows - 1, 1}", "wrong", "it returns 2 x 1"),
     "a result of another shape": ("extension.cu", "return {y, rstd};", "return {y.view({cols, rows}), rstd};", "wrong", "it returns 8 x 3"),
 }
 # fmt: on

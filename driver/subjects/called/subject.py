@@ -39,10 +39,20 @@ class CalledSubject(KernelSubject):
         return self._discovered.described
 
     def plan(self, problem: Operator) -> Plan | Refusal:
-        return self._trials.of(self._kernel, problem).answer
+        return self._null_tensor(problem) or self._trials.of(self._kernel, problem).answer
 
     def objections(self, problem: Operator) -> Sequence[Refusal]:
+        if refusal := self._null_tensor(problem):
+            return [refusal]
         return self._trials.objections(self._kernel, problem)
+
+    def _null_tensor(self, problem: Operator) -> Refusal | None:
+        """A library's pointers may be null where they are not read, and a tensor may not."""
+        name = self._trials.source.first_tensor
+        if name is None or name in (each.name for each in problem.buffers()):
+            return None
+        is_null = problem.arguments_for(self._kernel.variants[0]).buffers.get(name, name) is None
+        return Refusal(f"{name} is null, which a tensor cannot be") if is_null else None
 
     def comparisons(self, problem: Operator) -> Mapping[str, Comparison]:
         return {**super().comparisons(problem), **self._trials.of(self._kernel, problem).comparisons()}
