@@ -70,8 +70,9 @@ def cli(capfd, tmp_path, monkeypatch):
 
 @pytest.fixture
 def no_diagnosis(monkeypatch):
-    """A run's failure is not shrunk and gets no advice, which would take most of a test's time."""
-    monkeypatch.setattr("hipdriver.engine.sweep.diagnose", lambda pool, failure, command: failure)
+    """A failure is not shrunk and gets no advice, which would take most of a test's time."""
+    for module in ("sweep", "search.form_check"):
+        monkeypatch.setattr(f"hipdriver.engine.{module}.diagnose", lambda pool, failure, command, **options: failure)
 
 
 @pytest.fixture

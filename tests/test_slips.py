@@ -61,13 +61,13 @@ def problem_and_data(record):
     [*FOUND_EARLY, *(pytest.param(slip, marks=pytest.mark.slow) for slip in FOUND_LATE)],
     ids=lambda slip: slip.name,
 )
-def test_check_catches_a_slip(cli, write, slip):
+def test_check_catches_a_slip(cli, write, no_diagnosis, slip):
     write("slip.hip", edited(TESTS / slip.kernel, slip.old, slip.new))
     assert_caught(cli("check slip.hip --device cpu --format jsonl", slip.flags), slip)
 
 
 @pytest.mark.parametrize("slip", FOUND_LATE, ids=lambda slip: slip.name)
-def test_the_battery_has_a_case_that_catches_a_slip(cli, write, batteries, slip):
+def test_the_battery_has_a_case_that_catches_a_slip(cli, write, no_diagnosis, batteries, slip):
     write("slip.hip", edited(TESTS / slip.kernel, slip.old, slip.new))
     key = (slip.kernel, slip.flags)
     if key not in batteries:

@@ -41,7 +41,7 @@ _COMMAND_GROUPS = {
     },
 }
 """Each command is the module of its name. The summaries are here so that --help need import none of them."""
-_COMMANDS = [name for group in _COMMAND_GROUPS.values() for name in group]
+_COMMANDS = {name: summary for group in _COMMAND_GROUPS.values() for name, summary in group.items()}
 
 
 def _load_plugins(ctx: click.Context, parameter: click.Parameter, paths: Sequence[Path]) -> None:

@@ -26,8 +26,7 @@ def line_of(text, piece):
 @pytest.mark.parametrize(
     "name", [name if name in QUICK else pytest.param(name, marks=pytest.mark.slow) for name in SLIPS]
 )
-def test_a_hidden_slip_is_found_and_its_repro_line_finds_it_again(cli, write, monkeypatch, name):
-    monkeypatch.setattr("hipdriver.engine.search.form_check.diagnose", lambda pool, failure, *_, **__: failure)
+def test_a_hidden_slip_is_found_and_its_repro_line_finds_it_again(cli, write, no_diagnosis, name):
     outcome = cli(CHECK, write(*slipped(SLIPS[name])))
     assert outcome.code == 1, outcome
     assert cli(shlex.split(outcome.record["repro"])[1:], "--format jsonl").code == 1
@@ -41,7 +40,7 @@ def test_without_its_slip_each_kernel_passes_with_every_line_run(cli, path):
 
 
 @pytest.mark.parametrize("name", AFTER_BUG_REPORTS)
-def test_a_fault_from_a_bug_report_is_found(cli, name):
+def test_a_fault_from_a_bug_report_is_found(cli, no_diagnosis, name):
     verdict, flags = AFTER_BUG_REPORTS[name]
     assert cli(CHECK, flags, BATTERY / f"{name}_wrong.hip").verdicts == [verdict]
 

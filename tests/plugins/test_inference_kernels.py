@@ -13,13 +13,18 @@ FOLDER = TESTS / "inference"
 PLUGIN = ["--plugin", FOLDER / "operators.py"]
 with (FOLDER / "manifest.csv").open() as file:
     MANIFEST = list(csv.DictReader(file))
+SLOW = ("flash_attn.hip", "flash_attn_bug_missing_barrier.hip")
 
 
 def test_the_manifest_lists_every_kernel():
     assert sorted(row["file"] for row in MANIFEST) == sorted(path.name for path in FOLDER.glob("*.hip"))
 
 
-@pytest.mark.parametrize("row", MANIFEST, ids=lambda row: row["file"])
+@pytest.mark.parametrize(
+    "row",
+    [pytest.param(row, marks=pytest.mark.slow) if row["file"] in SLOW else row for row in MANIFEST],
+    ids=lambda row: row["file"],
+)
 def test_a_kernel_gets_its_true_verdict(cli, row, device):
     if row["needs"] not in ("", device):
         pytest.skip("its fault shows only on a GPU")
