@@ -34,6 +34,11 @@ class Case:
     def of(cls, problem: Operator, subject: Subject, options: Options, *, step: int = 0, calls: int = 1) -> "Case":
         return cls(problem, subject, options, subject.plan(problem), step, calls)
 
+    def usable_data(self) -> tuple[str, ...]:
+        """Returns the data sets that suit the problem and the subject, whichever ones the options name."""
+        assert self.plan
+        return tuple(self.problem.usable_data(replace(self.plan.contract, strict=self.options.strict)))
+
     def with_options(self, **changes: Any) -> "Case":
         """Returns another case, of the same problem and subject."""
         return replace(self, options=replace(self.options, **changes))

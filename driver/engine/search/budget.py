@@ -158,9 +158,7 @@ class Budget:
                 self.unlaunchable.append(case)
             return None
 
-        usable = problem.usable_data(replace(case.plan.contract, strict=self.options.strict))
-        if set(self.options.data) - {"all"}:
-            usable = tuple(name for name in usable if name in self.options.data)
+        usable = _allowed_data(case)
         # Cases that can afford only a few data sets take them in turn, but a large one starts with the sharpest.
         first = list(probe.data)
         if probe.group in (*_LONG_GROUPS, Group.HUGE):
@@ -226,10 +224,15 @@ def usable_data(case: Case) -> tuple[str, ...]:
     """Returns the data sets that suit a case and that its options allow, the sharpest first."""
     if case.plan is None:
         return ()
-    usable = case.problem.usable_data(replace(case.plan.contract, strict=case.options.strict))
-    if set(case.options.data) - {"all"}:
-        usable = tuple(name for name in usable if name in case.options.data)
+    usable = _allowed_data(case)
     return tuple(name for name in dict.fromkeys((*case.problem.default_data(), *usable)) if name in usable)
+
+
+def _allowed_data(case: Case) -> tuple[str, ...]:
+    """Returns the usable data sets that --data leaves, in the operator's order."""
+    if set(case.options.data) - {"all"}:
+        return tuple(name for name in case.usable_data() if name in case.options.data)
+    return case.usable_data()
 
 
 def _buy_data_sets(bought: Sequence[_Priced], left: float, free_seconds: float) -> None:

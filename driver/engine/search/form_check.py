@@ -358,8 +358,7 @@ class FormCheck:
 
     def _affordable(self, case: Case, model: CostModel) -> Case | None:
         """Returns the case with as many data sets as there is time for, or None if there is time for none."""
-        assert case.plan
-        usable = case.problem.usable_data(replace(case.plan.contract, strict=self._options.strict))
+        usable = case.usable_data()
         wanted = (*case.problem.default_data(), *usable) if "all" in case.options.data else case.options.data
         names = [name for name in dict.fromkeys(wanted) if name in usable]
         most = int((SLOWEST_SECONDS + self._thorough) / model.trial_seconds(case))

@@ -105,11 +105,10 @@ def run_without_declarations(
 
 
 def _is_ruled_out(case: Case, declared: Subject) -> bool:
-    plan = Case.of(case.problem, declared, case.options).plan
-    if plan is None or case.plan is None:
+    as_declared = Case.of(case.problem, declared, case.options)
+    if as_declared.plan is None or case.plan is None:
         return True
-    usable = case.problem.usable_data(replace(plan.contract, strict=case.options.strict))
-    return plan.align != case.plan.align or not set(case.options.data) <= set(usable)
+    return as_declared.plan.align != case.plan.align or not set(case.options.data) <= set(as_declared.usable_data())
 
 
 class _Texts:

@@ -55,9 +55,7 @@ def reproduce(pool: Pool, failure: Result, whole_command: str) -> Result:
 
 def _earlier_data_sets(case: Case) -> list[tuple[str, ...]]:
     """Returns the lists of data sets to try in front of the case's own: one other, and then all the others."""
-    assert case.plan
-    usable = case.problem.usable_data(replace(case.plan.contract, strict=case.options.strict))
-    others = tuple(name for name in usable if name not in case.options.data)
+    others = tuple(name for name in case.usable_data() if name not in case.options.data)
     return list(dict.fromkeys([others[:1], others])) if others else []
 
 
