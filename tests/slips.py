@@ -131,7 +131,7 @@ SLIPS = [
     # getitem
     Slip("the flag is never raised", WRONG, ATOMIC, "error[0] = -1;", ""),
     Slip("the flag is 1", WRONG, ATOMIC, "error[0] = -1", "error[0] = 1"),
-    Slip("a good index clears the flag", (*WRONG, *RACE), ATOMIC, "if (target < 0)", "if (id == 0) atomicExch(error, 0); if (target < 0)"),
+    Slip("a good index clears the flag", RACE, ATOMIC, "if (target < 0)", "if (id == 0) atomicExch(error, 0); if (target < 0)"),
     Slip("-size is refused", WRONG, ATOMIC, "target < -dx_rows", "target <= -dx_rows"),
     Slip("it stores", WRONG, ATOMIC, "atomicAdd(", "atomicExch(", "--dtype f32"),
     Slip("f64 passes through f32", WRONG, ATOMIC, "dy[id])", "T(float(dy[id])))", "--dtype f64"),

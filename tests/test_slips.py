@@ -61,7 +61,9 @@ def problem_and_data(record):
     [*FOUND_EARLY, *(pytest.param(slip, marks=pytest.mark.slow) for slip in FOUND_LATE)],
     ids=lambda slip: slip.name,
 )
-def test_check_catches_a_slip(cli, write, no_diagnosis, slip):
+def test_check_catches_a_slip(cli, write, request, slip):
+    if "race" not in slip.verdicts:  # A race may first show as a wrong value, and be named only by the diagnosis.
+        request.getfixturevalue("no_diagnosis")
     write("slip.hip", edited(TESTS / slip.kernel, slip.old, slip.new))
     assert_caught(cli("check slip.hip --device cpu --format jsonl", slip.flags), slip)
 

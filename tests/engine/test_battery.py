@@ -98,7 +98,8 @@ def test_a_costly_kernel_stays_within_the_budget_and_the_report_says_what_was_le
     model = taught(plain, lambda problem: 10**5 * problem.m * problem.n * problem.k)
     budget, cases = chosen(plain, model)
     seconds = sum(model.trial_seconds(case) * len(case.options.data) for case in cases)
-    assert sum(PLAIN_SECONDS.values()) / 3 < seconds < sum(PLAIN_SECONDS.values()) + 3 * PURPOSE_SECONDS
+    for_ordinary_sizes = sum(PLAIN_SECONDS.values()) - PLAIN_SECONDS[Group.SPECIAL] - PLAIN_SECONDS[Group.LONGEST]
+    assert for_ordinary_sizes / 2 < seconds < sum(PLAIN_SECONDS.values()) + 3 * PURPOSE_SECONDS
     assert "too slow for the time allowed" in budget.notes()[-1]
     assert len(cases) < len(chosen(plain, model, scale=10)[1])
 
