@@ -1,4 +1,4 @@
-"""All that reaches into Triton: its driver, its compiler, its launches and its autotuner."""
+"""Hooks into Triton: its driver, its compiler, its launches and its autotuner."""
 
 import contextlib
 import math
