@@ -6,13 +6,15 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
+from ..core.cache import remembered
 from ..core.errors import InputError, did_you_mean
 from ..core.expression import Expression
 from ..core.interface import Interface
 from ..core.kernel_file import KernelFile
 from ..core.operator import Operator
+from ..core.paths import KERNELS
 from ..core.plan import WORKSPACE
 from ..core.planting import FINITE_INPUT
 from ..core.scalars import sizes_and_integers
@@ -143,7 +145,10 @@ def load_kernel(file: KernelFile, target: Target, operators: Mapping[str, type[O
     if line := next((launch["signature"] for launch in launches if "signature" in launch), None):
         raise line.error("only a code object needs one, and this file has its own")
     entries = [launch["launch"].value if "launch" in launch else file.entry for launch in launches]
-    code, macros = _code_and_macros(file, entries, target, names)
+    read_code = partial(_code_and_macros, file, entries, target, names)
+    # A user's file may include any other, and is always read again.
+    is_ours = file.path.is_relative_to(KERNELS) and not (file.include_dirs or operator.is_user_defined)
+    code, macros = remembered((file, target), read_code) if is_ours else read_code()
     with naming_the_file(file, operator):
         stages = [
             read_stage(launch, signature, entry, names, operator)

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from hipdriver.core import cache
 from hipdriver.core.buffer import Buffer, Extent, Role
 from hipdriver.core.errors import UnavailableError
 from hipdriver.core.observation import KernelFailure
@@ -217,6 +218,18 @@ def test_a_kernels_own_words_are_not_the_compilers(cli, write):
 def test_workers_take_turns_without_a_cache(tmp_path):
     outcome = spawn(SMALL, "--jobs 2", env={"XDG_CACHE_HOME": "/proc/nope", "TMPDIR": tmp_path})
     assert (outcome.code, outcome.verdicts) == (0, ["pass"])
+
+
+def test_a_remembered_value_is_worked_out_again_once_our_files_change(tmp_path, monkeypatch):
+    ours = tmp_path / "kernels"
+    ours.mkdir()
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr(cache, "KERNELS", ours)
+    monkeypatch.setattr(cache, "_installation_digest", cache._installation_digest.__wrapped__)
+    values = iter(range(9))
+    assert [cache.remembered(key, values.__next__) for key in "aba"] == [0, 1, 0]
+    (ours / "tile.h").write_text("edited")
+    assert cache.remembered("a", values.__next__) == 2
 
 
 def test_cache_entries_that_cannot_be_run(tmp_path):

@@ -16,6 +16,7 @@ from enum import Enum, auto
 from functools import cache
 from pathlib import Path
 
+from ...core.cache import cached
 from ...core.cxx import compiler_command
 from ...core.errors import CompileError, NotEmulatedError, UnavailableError
 from ...core.paths import INCLUDES
@@ -23,7 +24,6 @@ from ...core.plan import Program
 from ...core.target import Target
 from .. import elf
 from ..arguments import translation_unit
-from ..cache import cached
 from ..code_map import LINK_FLAG
 from . import assembly, dialect, padding
 from .refusals import refusal

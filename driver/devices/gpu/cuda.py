@@ -12,12 +12,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from ...core.cache import own_headers
 from ...core.errors import CompileError, NoMemoryError, UnavailableError
 from ...core.observation import Cause, Finding, KernelFailure, Verdict
 from ...core.plan import Dim3, Program
 from ...core.target import Target, Version
 from ..base import multiplies_fp8
-from ..cache import own_headers
 from ..diagnostics import compile_error
 from ..tensor_maps import TENSOR_MAP_BYTES, TiledTensor
 from . import runtime_log

@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from ...core.buffer import Extent
+from ...core.cache import own_headers
 from ...core.errors import NoMemoryError, UnavailableError, UnsupportedError
 from ...core.observation import Finding, KernelFailure, Verdict
 from ...core.plan import Dim3, Program
 from ...core.target import Target, Version
-from ..cache import own_headers
 from ..diagnostics import compile_error, describe_amd_fault
 from . import code_object, runtime_log
 from .runtime import Compiled, Resources, Runtime

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ...core.cache import cached
 from ...core.errors import NoMemoryError
 from ...core.paths import KERNELS
 from ...core.plan import Program
 from ...refs.dtypes import DType
-from ..cache import cached
 
 if TYPE_CHECKING:
     from .device import Gpu

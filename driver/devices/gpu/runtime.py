@@ -9,12 +9,12 @@ from typing import Any
 
 from ... import __version__
 from ...core.buffer import Extent
+from ...core.cache import cached
 from ...core.errors import UnavailableError
 from ...core.plan import Dim3, Program
 from ...core.target import Target, Version
 from ..arguments import translation_unit
 from ..base import multiplies_fp8
-from ..cache import cached
 from ..tensor_maps import TiledTensor
 
 

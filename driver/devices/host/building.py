@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
+from ...core.cache import cached
 from ...core.errors import UnavailableError
 from ...core.paths import INCLUDES
 from ...core.plan import Program
-from ..cache import cached
 from ..code_map import LINK_FLAG
 from ..cpu.host_compiler import host_compiler
 from ..diagnostics import compile_error

@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from ...core.cache import cache_folder
 from ...core.errors import UnavailableError
 from ...core.target import Target
 from ...core.task import Task
-from ...devices.cache import cache_folder
 from .status import SHARED_FOLDER_VARIABLE, Status, announce
 
 _VISIBILITY_VARIABLES = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")

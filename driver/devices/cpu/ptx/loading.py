@@ -9,13 +9,13 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 
 from .... import __version__
+from ....core.cache import cached
 from ....core.errors import CompileError, NotEmulatedError, UnsupportedError
 from ....core.plan import Launch, Program
 from ....core.target import Target
 from ... import elf
 from ...arguments import read_parameters, translation_unit
 from ...base import multiplies_fp8
-from ...cache import cached
 from ...code_map import CodeMap, own_files
 from ..host_compiler import host_compiler
 from ..reports import Site

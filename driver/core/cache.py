@@ -1,17 +1,22 @@
-"""Compiled code, kept for each user. Entries are written atomically and checksummed; the folder is safe to delete."""
+"""Slow results, kept for each user. Entries are written atomically and checksummed; the folder is safe to delete."""
 
 import contextlib
 import fcntl
 import hashlib
 import os
+import pickle
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from functools import cache
+from itertools import chain
 from pathlib import Path
+from typing import TypeVar
 
-from ..core.errors import UnavailableError
-from ..core.paths import INCLUDES
+from .errors import UnavailableError
+from .paths import DRIVER, INCLUDES, KERNELS
+
+T = TypeVar("T")
 
 MAX_BYTES = 512 * 2**20
 _IN_USE_SECONDS = 600
@@ -35,7 +40,7 @@ def cached(key: object, build: Callable[[], bytes]) -> tuple[bytes, Path]:
 
     `key` holds everything that affects the bytes, apart from our own headers.
     """
-    name = hashlib.sha256(repr((key, _headers_digest())).encode()).hexdigest()[:_NAME_LENGTH]
+    name = _name((key, _headers_digest()))
     path = cache_folder() / name
     data = _read(path)
     if data is not None and os.access(path, os.X_OK):
@@ -49,6 +54,32 @@ def cached(key: object, build: Callable[[], bytes]) -> tuple[bytes, Path]:
         if _store(path, data):
             return data, path
     return data, _store_temporarily(name, data)
+
+
+def remembered(key: object, work_out: Callable[[], T]) -> T:
+    """Returns a value that depends only on `key` and on our own files. `work_out` is called if there is no entry."""
+    path = cache_folder() / _name((key, _installation_digest()))
+    if data := _read(path):
+        return pickle.loads(data)
+    value = work_out()
+    _store(path, pickle.dumps(value))
+    return value
+
+
+def _name(key: object) -> str:
+    return hashlib.sha256(repr(key).encode()).hexdigest()[:_NAME_LENGTH]
+
+
+@cache
+def _installation_digest() -> str:
+    """Returns a text that changes when one of our files is edited or installed again."""
+    stamps = []
+    for folder, subfolders, files in chain(os.walk(DRIVER), os.walk(KERNELS)):
+        subfolders[:] = [name for name in subfolders if name != "__pycache__"]
+        for name in files:
+            status = os.stat(f"{folder}/{name}")
+            stamps.append((folder, name, status.st_mtime_ns, status.st_size))
+    return _name(sorted(stamps))
 
 
 @cache
