@@ -59,7 +59,7 @@ def reference(
 
     value, magnitudes = _products(a, b)
     products = abs(alpha) * magnitudes
-    terms = np.minimum(np.count_nonzero(a, axis=-1)[..., :, None], np.count_nonzero(b, axis=-2)[..., None, :])
+    terms = np.minimum(_nonzero_terms(a, axis=-1), _nonzero_terms(b, axis=-2))
     if a.dtype.kind == "c":
         terms = 3 * terms  # Each part is a sum of twice the terms, and alpha mixes the two: 2 sqrt(2) < 3.
     summed = F32 if compute == TF32 else compute
@@ -68,6 +68,12 @@ def reference(
     if compute == TF32:
         bound += 2.0**-9 * products  # Both factors may be cut off to 10 fraction bits.
     return Expected(alpha * value + kept, bound)
+
+
+def _nonzero_terms(values: Array, axis: int) -> Array | int:
+    """Returns how many values along an axis are not 0. Seeing that all are not is much quicker than counting."""
+    is_nonzero = values != 0
+    return values.shape[axis] if is_nonzero.all() else is_nonzero.sum(axis, keepdims=True)
 
 
 def _products(a: Array, b: Array) -> tuple[Array, Array]:
@@ -96,14 +102,24 @@ def _magnitudes(a: Array, b: Array) -> Array:
 
 def _is_exact(a: Array, b: Array, kept: Array, alpha: complex, step: float, compute: DType) -> bool:
     """Returns whether no order of summing and scaling these whole numbers can round. `step` divides every result."""
-    left, right = np.abs(a), np.abs(b)
-    largest_left, largest_right = float(left.max(initial=0)), float(right.max(initial=0))
-    if max(largest_left, largest_right) > 2**compute.precision:
-        return False
+    largest_left, largest_right = _largest_magnitude(a), _largest_magnitude(b)
     summed = F32 if compute == TF32 else compute
-    total = float(left.sum(axis=-1, dtype=np.float64).max(initial=0)) * largest_right
-    scaled = abs(alpha) * total + float(kept.max(initial=0))
-    return max(total, scaled / step) <= exact_limit(summed) and step >= summed.tiny and scaled <= summed.largest
+    if max(largest_left, largest_right) > 2**compute.precision or step < summed.tiny:
+        return False
+
+    def fits(largest_row_sum: float) -> bool:
+        total = largest_row_sum * largest_right
+        scaled = abs(alpha) * total + float(kept.max(initial=0))
+        return max(total, scaled / step) <= exact_limit(summed) and scaled <= summed.largest
+
+    return fits(largest_left * a.shape[-1]) or fits(float(np.abs(a).sum(axis=-1, dtype=np.float64).max(initial=0)))
+
+
+def _largest_magnitude(values: Array) -> float:
+    """Returns the largest absolute value, without a copy of a real array."""
+    if values.dtype.kind == "c":
+        values = np.abs(values)
+    return max(float(values.max(initial=0)), -float(values.min(initial=0)))
 
 
 def _exact_product(a: Array, b: Array, compute: DType) -> Array:
