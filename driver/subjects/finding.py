@@ -14,11 +14,8 @@ from ..ops import OPERATORS
 from ..source.header import NoHeaderError
 from ..source.kernel import operator_named_by, read_file_header
 from ..source.launchers import find_launcher
-from .code_object import CodeObjectSubject
-from .function import FunctionSubject, TorchSolution
 from .host import HostFunction
 from .kernel import KernelSubject
-from .launcher import LauncherSubject
 from .view import View
 
 
@@ -42,13 +39,20 @@ def operator_of(file: KernelFile) -> type[Operator]:
 
 
 def open_subject(file: KernelFile, operator: type[Operator], target: Target) -> Subject:
-    """Returns the subject in a file. Its code is read only when that is needed."""
+    """Returns the subject in a file. Its code is read, and its kind imported, only when that is needed."""
     if file.is_python:
+        from .function import FunctionSubject, TorchSolution
+
         return (TorchSolution if file.builtin else FunctionSubject)(operator, target, file)
     if file.is_code_object:
+        from .code_object import CodeObjectSubject
+
         return CodeObjectSubject(operator, target, file)
-    kind = LauncherSubject if find_launcher(file) else KernelSubject
-    return kind(operator, target, file)
+    if find_launcher(file):
+        from .launcher import LauncherSubject
+
+        return LauncherSubject(operator, target, file)
+    return KernelSubject(operator, target, file)
 
 
 def for_operator(file: KernelFile, operator: type[Operator]) -> KernelFile:

@@ -40,6 +40,7 @@ class Planner:
         self.devices = device.find_all(pool)
         """The targets of each device."""
         self.options = options
+        self._pool = pool
         self._named = named
         self._is_mixed = is_mixed
         self._explain = explain
@@ -109,6 +110,8 @@ class Planner:
     def _selection(self, operator: type[Operator], turn: int) -> Selection:
         device = turn % len(self.devices)
         if (operator, device) not in self._selections:
+            if not self._dry_run:
+                self._pool.prepare(self.devices[device][0], operator)
             selection = self._named.selection(operator, self.devices[device], is_mixed=self._is_mixed)
             self._selections[operator, device] = replace(selection, explain=self._explain, routes=self._routes)
         return self._selections[operator, device]

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Protocol, TypeAlias
 
 from ...core.case import Case
+from ...core.operator import Operator
 from ...core.result import Result
 from ...core.target import Target
 from ...core.task import Outcome, Step, Task
@@ -55,6 +56,9 @@ class Pool(ABC):
     @abstractmethod
     def submit_tasks(self, function: TaskFunction, tasks: Sequence[Task]) -> PendingOutcomes:
         """Has one worker do the tasks in turn, so that each finds what the one before it left."""
+
+    def prepare(self, target: Target, operator: type[Operator]) -> None:  # noqa: B027
+        """Hears of work to come, so that a worker can get ready while its cases are planned."""
 
     def submit(self, cases: Sequence[Case]) -> Pending:
         tasks = [task_for(case) for case in cases if case.plan]

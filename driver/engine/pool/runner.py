@@ -8,10 +8,11 @@ from typing import Self, TypeVar
 
 from ...core.errors import DriverError, InputError, PluginError, UnavailableError, UnsupportedError
 from ...core.observation import Verdict
+from ...core.operator import Operator
 from ...core.plan import Plan, Program
 from ...core.target import Target
 from ...core.task import Outcome, Task
-from ...devices import discover, inspect_program
+from ...devices import discover, inspect_program, open_device
 from ...plugins.shipping import Shipper
 from ..run.bench import all_threads
 from ..run.status import COMPILE_SECONDS, Status
@@ -86,6 +87,11 @@ class Runner(Pool):
         """Does `call` in the background."""
         return self._background.submit(self.call, function, argument)
 
+    def prepare(self, target: Target, operator: type[Operator]) -> None:
+        """The worker opens a GPU, and imports the operator. If it meets an error, it meets that again in its task."""
+        if target.is_gpu and target.name not in self._workers:
+            self._background.submit(self.call, _get_ready, (target, operator), target.name)
+
     def precompile(self, plans: Iterable[tuple[Plan, Target]]) -> None:
         """Compiles on spare cores what a GPU's one worker will need. That worker meets any error for itself."""
         for plan, target in plans:
@@ -149,6 +155,10 @@ class Runner(Pool):
         with self._changed:
             self._busy.discard(worker)
             self._changed.notify_all()
+
+
+def _get_ready(request: tuple[Target, type[Operator]]) -> None:
+    open_device(request[0])
 
 
 def _spoils_worker(outcome: Outcome, target: Target) -> bool:
