@@ -36,10 +36,10 @@ _OUTPUTS = (
 _X = ("n", "c", "in_d", "in_h", "in_w")
 _Y = ("n", "k", "out_d", "out_h", "out_w")
 _WEIGHT = ("transposed ? c : k", "(transposed ? k : c) / groups", "fil_d", "fil_h", "fil_w")
-_METHODS = ("depthwise", "narrow", "wgmma", "mma", "tiled", "plain")
+_METHODS = ("sliding", "depthwise", "narrow", "wgmma", "mma", "tiled", "plain")
 _FORWARD_KERNELS = tuple(f"conv_{method}.hip" for method in _METHODS)
 _DATA_KERNELS = tuple(f"conv_data_{method}.hip" for method in _METHODS)
-_WEIGHTS_KERNELS = tuple(f"conv_weights_{method}.hip" for method in _METHODS if method != "narrow")
+_WEIGHTS_KERNELS = tuple(f"conv_weights_{method}.hip" for method in _METHODS if method not in ("sliding", "narrow"))
 
 
 class Conv(Operator, name="conv"):
