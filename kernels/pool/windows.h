@@ -73,10 +73,11 @@ template <int N, typename T, typename Index> struct Pooled {
     }
 };
 
-// One window's result. A cell in the padding is read as the nearest one inside, which changes no maximum and lets every
-// load start at once. The first of equal maxima wins, and a NaN loses to any number.
-template <int N, typename Index, typename T, typename Int>
-__device__ __forceinline__ Pooled<N, T, Index> pooled(const T* x, int algorithm, const Shape<Int>& shape, const Place<Int>& out) {
+// One window's result. load(cell, i, j) returns a cell of the plane, which is in row i and column j of the window.
+// A cell in the padding is read as the nearest one inside, which changes no maximum and lets every load start at once.
+// The first of equal maxima wins, and a NaN loses to any number.
+template <int N, typename Index, typename T, typename Int, typename Load>
+__device__ __forceinline__ Pooled<N, T, Index> pooled_from(Load load, int algorithm, const Shape<Int>& shape, const Place<Int>& out) {
     using Real = Wide<T>;
     constexpr int TURNS = UNROLLED<Int>;
     const auto& [step, d, h, w] = shape;
@@ -93,7 +94,7 @@ __device__ __forceinline__ Pooled<N, T, Index> pooled(const T* x, int algorithm,
                 const Int id = d.start(out.d) + k, ih = h.start(out.h) + i, iw = w.start(out.w) + j;
                 const bool is_inside = d.nearest(id) == id && h.nearest(ih) == ih && w.nearest(iw) == iw;
                 const Int cell = shape.cell(d.nearest(id), h.nearest(ih), w.nearest(iw));
-                const Pack<T, N> values = load_whole<N>(x + out.in_tensor(cell, shape.cells()));
+                const Pack<T, N> values = load(cell, i, j);
 #pragma unroll
                 for (int lane = 0; lane < N; ++lane) {
                     const Real value = Real(values.at[lane]), before = results[lane];
@@ -106,6 +107,13 @@ __device__ __forceinline__ Pooled<N, T, Index> pooled(const T* x, int algorithm,
 #pragma unroll
     for (int lane = 0; lane < N; ++lane) pooled.values.at[lane] = T(results[lane] * scale);
     return pooled;
+}
+
+// The same, from memory.
+template <int N, typename Index, typename T, typename Int>
+__device__ __forceinline__ Pooled<N, T, Index> pooled(const T* x, int algorithm, const Shape<Int>& shape, const Place<Int>& out) {
+    const auto load = [&](Int cell, Int, Int) { return load_whole<N>(x + out.in_tensor(cell, shape.cells())); };
+    return pooled_from<N, Index, T>(load, algorithm, shape, out);
 }
 
 // One cell's gradient, gathered from the windows that cover it, so dx needs neither atomics nor zeros beforehand.

@@ -88,6 +88,7 @@ class Pool(Operator, name="pool"):
     kernel = (
         "pool_whole_planes.hip",
         "pool_whole_channels.hip",
+        "pool_packed_rows.hip",
         "pool_unrolled.hip",
         "pool_plain.hip",
         "pool_backward_unrolled.hip",
