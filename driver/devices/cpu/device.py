@@ -27,16 +27,9 @@ from ..code_map import map_of_library
 from ..tensor_maps import FIRST_SM_WITH_TENSOR_MAPS, TENSOR_MAP_BYTES, TiledTensor
 from . import emulator
 from .emulator import Mode, Reply, Request, Snapshot, Trace
-from .host_compiler import (
-    DYNAMIC_SHARED,
-    INDICES,
-    SHARED_SPACING,
-    Build,
-    emulator_under_way,
-    host_compiler,
-    is_built_by_clang,
-)
+from .host_compiler import Build, emulator_under_way, host_compiler, is_built_by_clang
 from .reports import LaunchExplainer, SharedArray
+from .storage import DYNAMIC_SHARED, INDICES, SHARED_SPACING
 
 if TYPE_CHECKING:
     from .ptx.loading import Translated

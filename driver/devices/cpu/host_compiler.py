@@ -27,12 +27,9 @@ from ..arguments import translation_unit
 from ..code_map import LINK_FLAG
 from . import assembly, dialect, padding
 from .refusals import refusal
+from .storage import storage_assembly
 
-SHARED_SPACING = 131072  # As in emulator/interface.h.
 WORKING_FOLDER = "/proc/self/cwd"
-INDICES = "threadIdx"
-"""The first of the built-in variables, from which the emulator counts the offsets of shared arrays."""
-DYNAMIC_SHARED = "hipdriver_dynamic_shared"
 
 _OLDEST_GCC = 11
 _OLDEST_CLANG = 13
@@ -190,7 +187,7 @@ class HostCompiler:
                 if log := self._compile(text, compiled, flags, build):
                     statement = translation.blamed_in(log)
                     return _NOT_EMULATED + statement.encode() if statement else _REFUSED + log.encode()
-                storage.write_text(_storage(elf.thread_locals(compiled.read_bytes())))
+                storage.write_text(storage_assembly(elf.thread_locals(compiled.read_bytes())))
                 inputs = [str(compiled), str(storage), "-lm", "-lc", "-lgcc"]
                 if log := self.run([*_link_flags(build), *inputs, "-o", str(library)]):
                     return _REFUSED + log.encode()
@@ -403,25 +400,3 @@ def _call(command: Sequence[str]) -> subprocess.CompletedProcess[str]:
 def _scratch_folder() -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="build-") as folder:
         yield Path(folder)
-
-
-def _storage(symbols: Sequence[elf.Symbol]) -> str:
-    """Returns assembly for the thread-local storage around the kernel's own.
-
-    The built-in indices come first, and dynamic shared memory last. Every `extern __shared__` array is an undefined
-    symbol, and becomes another name for dynamic shared memory.
-    """
-    indices = (INDICES, "blockIdx", "blockDim", "gridDim")
-    aliases = [symbol.name for symbol in symbols if not symbol.is_defined and symbol.name not in indices]
-
-    def label(name: str) -> list[str]:
-        return [f".globl {name}", f".hidden {name}", f".type {name}, %tls_object", f"{name}:"]
-
-    lines = ['.section .tdata, "awT", %progbits', f".balign {SHARED_SPACING}"]
-    for name in indices:
-        lines += [*label(name), ".zero 12"]  # A uint3.
-    lines += ['.section .tbss, "awT", %nobits', f".balign {SHARED_SPACING}"]
-    for name in (DYNAMIC_SHARED, *aliases):
-        lines += label(name)
-    lines += [f".zero {2 * SHARED_SPACING}", '.section .note.GNU-stack, "", %progbits']
-    return "\n".join(lines) + "\n"

@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from ....core.errors import UnsupportedError
-from ..host_compiler import SHARED_SPACING
 from ..reports import SharedArray, Site
+from ..storage import SHARED_SPACING
 from .forms import Form
 from .routine import Routine, bits_of
 from .syntax import Function, Instruction, Module, Variable, read_term
