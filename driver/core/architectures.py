@@ -71,7 +71,7 @@ class Architecture:
     fp8: Fp8
     launch: LaunchLimits
     has_short_fp8_sums: bool = False
-    """Its matrix units keep 14 bits while they sum products of fp8. refs/fp8_units.py has the model."""
+    """Its matrix units keep 14 bits while they sum products of fp8. refs/fp8_units.py has the bound."""
 
 
 _CDNA1 = Matrix.MFMA | Matrix.MFMA_CDNA1

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from fp8_model import simulate
 from hipdriver.core.trial import Contract
 from hipdriver.ops.gemm import Gemm
 from hipdriver.refs import fp8_units
@@ -22,7 +23,7 @@ def test_the_model_gives_the_bits_that_an_h200_gave(types, data):
     a, b = (widen(measured[f"{types} {data} {x}"].view(dtype.numpy)) for x, dtype in zip("ab", dtypes, strict=True))
     for compute, run in RUNS.items():
         given = measured[f"{types} {data} {compute}"]
-        assert np.array_equal(fp8_units.simulate(a, b, dtypes, run), given)
+        assert np.array_equal(simulate(a, b, dtypes, run), given)
         assert not np.array_equal((a @ b).astype(np.float32), given)
 
 
@@ -32,7 +33,7 @@ def test_the_units_never_lose_more_than_the_bound(compute):
     for k in (1, 3, 32, 33, 128, 300):
         a, b = (rng.integers(0x7C, size=shape, dtype=np.uint8).view(E5M2.numpy) for shape in ((8, k), (k, 8)))
         a, b = widen(a) * (rng.random((8, k)) < rng.random((8, 1))), widen(b) * rng.choice([1, 1, 1, -1], (k, 8))
-        error = np.abs(fp8_units.simulate(a, b, (E5M2, E5M2), RUNS[compute]) - a @ b)
+        error = np.abs(simulate(a, b, (E5M2, E5M2), RUNS[compute]) - a @ b)
         in_f32 = 4 * F32.roundoff * np.abs(a) @ np.abs(b)
         assert (error <= fp8_units.loss(a, b, (1, 1), (E5M2, E5M2), compute) + in_f32).all()
 
@@ -40,7 +41,7 @@ def test_the_units_never_lose_more_than_the_bound(compute):
 def test_the_bound_is_nearly_reached():
     """After one large term, each small one is lost whole."""
     a, b = np.array([[256.0] + [1.875] * 127]), np.array([[64.0]] + [[1.0]] * 127)
-    error = a @ b - fp8_units.simulate(a, b, (E4M3, E4M3), fp8_units.PROMOTION_TERMS)
+    error = a @ b - simulate(a, b, (E4M3, E4M3), fp8_units.PROMOTION_TERMS)
     assert error > 0.8 * fp8_units.loss(a, b, (1, 1), (E4M3, E4M3), FP8_PROMOTED)
 
 
@@ -57,7 +58,7 @@ def on_units(run, dropped=None):
         a, b = widen(inputs["a"][0]).copy(), widen(inputs["b"][0])
         if dropped is not None:
             a[:, dropped] = 0
-        return fp8_units.simulate(a, b, (E4M3, E4M3), run)[None]
+        return simulate(a, b, (E4M3, E4M3), run)[None]
 
     return multiply
 
