@@ -102,6 +102,7 @@ def _read(path: Path) -> bytes | None:
 def _store(path: Path, data: bytes) -> bool:
     """Writes an entry, and returns whether it can be run from there. A disk may be full, read-only or noexec."""
     try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         _write(path, data)
         _prune(path.parent)
     except OSError:
