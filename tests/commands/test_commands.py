@@ -106,6 +106,7 @@ def test_flags(cli, command, problems):
         ("gemm --lda 3", 2, "lda is 3"),
         ("gemm --alpha nan", 2, "not finite"),
         ("gemm --dtype f32 --out-dtype f16", 2, "C and D must be f32"),
+        ("check --solution softmax_plain --dtype f16 --out-dtype f32", 2, "leave out --out-dtype"),
         ("gemm --kernel nowhere.hip", 2, "cannot read nowhere.hip"),
         ("gemm --solution gemm_tild", 2, "Did you mean 'gemm_tiled'"),
         ("gemm --data nonsense", 2, "not one of"),

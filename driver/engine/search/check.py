@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from ...core.case import Case
+from ...core.errors import InputError
 from ...core.observation import Verdict
 from ...core.options import Options
 from ...core.result import Result
@@ -86,6 +87,10 @@ class Checker:
 
 def _chosen_forms(subject: Subject, given: Mapping[str, Any]) -> list[dict[str, Any]]:
     """Returns the forms that have the given types. If there is none, it returns one for the subject to refuse."""
+    if "out_dtype" in given and "out_dtype" not in subject.operator.declared_fields:
+        if given.get("dtype", given["out_dtype"]) != given["out_dtype"]:
+            raise InputError(f"{subject.operator.op}'s output has the type of its input, so leave out --out-dtype")
+        given = {"dtype": given["out_dtype"]}
     if forms := forms_that_agree(subject, given):
         return forms
     usual = {name: value for name, value in subject.forms()[0].items() if name != "out_dtype"}
