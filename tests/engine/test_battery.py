@@ -13,7 +13,7 @@ from hipdriver.core.target import cpu_target
 from hipdriver.engine.search.battery import Battery
 from hipdriver.engine.search.budget import PLAIN_SECONDS, PURPOSE_SECONDS, Budget
 from hipdriver.engine.search.costs import CostModel
-from hipdriver.engine.search.form_check import smallest_problem
+from hipdriver.engine.search.lineup import smallest_problem
 from hipdriver.ops.gemm import Gemm
 from hipdriver.subjects.finding import open_subject
 

@@ -7,7 +7,7 @@ from hipdriver.core.tensor_axes import shown_axes
 from hipdriver.engine.plan.targets import DeviceChoice
 from hipdriver.engine.search import retries
 from hipdriver.engine.search.battery import Battery
-from hipdriver.engine.search.form_check import smallest_problem
+from hipdriver.engine.search.lineup import smallest_problem
 from hipdriver.ops.conv import Conv, probes
 from hipdriver.subjects.finding import open_subject
 from hipdriver.sweeps.found import Ignored

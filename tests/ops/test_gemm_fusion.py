@@ -7,7 +7,7 @@ import pytest
 from hipdriver.core.kernel_file import KernelFile
 from hipdriver.core.target import cpu_target
 from hipdriver.engine.search.battery import Battery
-from hipdriver.engine.search.form_check import smallest_problem
+from hipdriver.engine.search.lineup import smallest_problem
 from hipdriver.ops.gemm import Gemm
 from hipdriver.ops.gemm.fusion import ACTIVATIONS, SCALE_KINDS
 from hipdriver.refs.dtypes import BF16, E4M3, E5M2, F16, F32

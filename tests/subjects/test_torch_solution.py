@@ -4,7 +4,7 @@ import pytest
 from hipdriver.core.case import Case
 from hipdriver.core.options import Options
 from hipdriver.engine.plan.targets import DeviceChoice
-from hipdriver.engine.search.form_check import smallest_problem
+from hipdriver.engine.search.lineup import smallest_problem
 from hipdriver.ops import OPERATORS
 from hipdriver.subjects.finding import open_subject, torch_solution
 from support import EXAMPLES, need_modules
