@@ -188,6 +188,7 @@ CORNERS = [
     "activ --count 4103 --algorithm gelu --dtype f16",
     "activ --count 2051 --algorithm tanh --direction backward --source y,both --dtype bf16",
     "pool -n 1 --in-h 9 --in-w 8 --pad-h 1 --stride-w 2 --layout nhwc --with-index --dtype f16",
+    "pool -n 1 --in-h 5 --in-w 16 --pad-h 1 --pad-w 1 --stride-h 2 --stride-w 2 --dtype f16 -F 1 --algorithm max,avg",
     "pool -n 1 -c 2 --in-d 4 --win-d 2 --pad-w 1 --algorithm avg,avg_in --in-h 5 --in-w 4",
     "pool -n 1 -c 2 --in-h 9 --in-w 8 --direction backward --source x",
     "pool -n 1 -c 4 --in-h 5 --in-w 7 --win-h 5 --win-w 7 --layout nchw,nhwc --algorithm avg --direction forward",
