@@ -10,6 +10,7 @@
 // define: TRANSPOSED = not transposed, INNER = transposed ? GROUP_K : GROUP_C
 // define: X_RUNS = CHANNELS_LAST and GROUP_K % PER_RUN == 0 ? 0 : OUT_PIXELS * groups * cdiv(GROUP_K, PER_RUN)
 // define: WEIGHT_RUNS = (CHANNELS_LAST or TAPS == 1) and INNER % PER_RUN == 0 ? 0 : (transposed ? c : k) * TAPS * cdiv(INNER, PER_RUN)
+// define: ONE_PHASE = TRANSPOSED and max(stride_d, stride_h, stride_w) == 1
 // define: PHASES = TRANSPOSED ? min(stride_d, in_d) * min(stride_h, in_h) * min(stride_w, in_w) : 1
 // define: PIXELS = TRANSPOSED ? n * cdiv(in_d, stride_d) * cdiv(in_h, stride_h) * cdiv(in_w, stride_w) : IN_PIXELS
 // define: DOWN = CHANNELS_LAST ? PIXELS : GROUP_C, ACROSS = CHANNELS_LAST ? GROUP_C : PIXELS

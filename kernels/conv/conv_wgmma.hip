@@ -11,6 +11,7 @@
 // define: TRANSPOSED = transposed, INNER = transposed ? GROUP_K : GROUP_C
 // define: X_RUNS = CHANNELS_LAST and GROUP_C % PER_RUN == 0 ? 0 : IN_PIXELS * groups * cdiv(GROUP_C, PER_RUN)
 // define: WEIGHT_RUNS = (CHANNELS_LAST or TAPS == 1) and INNER % PER_RUN == 0 ? 0 : (transposed ? c : k) * TAPS * cdiv(INNER, PER_RUN)
+// define: ONE_PHASE = TRANSPOSED and max(stride_d, stride_h, stride_w) == 1
 // define: PHASES = TRANSPOSED ? min(stride_d, out_d) * min(stride_h, out_h) * min(stride_w, out_w) : 1
 // define: PIXELS = TRANSPOSED ? n * cdiv(out_d, stride_d) * cdiv(out_h, stride_h) * cdiv(out_w, stride_w) : OUT_PIXELS
 // define: DOWN = CHANNELS_LAST ? PIXELS : GROUP_K, ACROSS = CHANNELS_LAST ? GROUP_K : PIXELS

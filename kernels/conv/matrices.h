@@ -74,7 +74,7 @@ struct Walk {
 template <bool TRANSPOSED> struct Phase {
     ByAxis<Walk> walks;
 
-    __device__ static int along(const Axis<int>& axis) { return TRANSPOSED ? min(axis.stride, axis.outputs) : 1; }
+    __device__ static int along(const Axis<int>& axis) { return TRANSPOSED && axis.stride > 1 ? min(axis.stride, axis.outputs) : 1; }
     __device__ static int count(const Shape<int>& shape) { return along(shape.axes.d) * along(shape.axes.h) * along(shape.axes.w); }
 
     __device__ Phase(const Shape<int>& shape, int number) {

@@ -42,10 +42,12 @@ template <typename T, int HEIGHT, int WIDTH, typename Product> __device__ __forc
     }
 }
 
-template <typename T, typename Out, bool TRANSPOSED, bool CHANNELS_LAST, int HEIGHT, int WIDTH>
+// ONE_PHASE says that a transposed convolution has strides of 1. The compiler then works its phase out once, not for each task.
+template <typename T, typename Out, bool TRANSPOSED, bool ONE_PHASE, bool CHANNELS_LAST, int HEIGHT, int WIDTH>
 __global__ void __launch_bounds__(128 + 2 * HEIGHT, 1)
 convolve_tiles(const T* x, const T* weight, const Out* bias, Out* y, const char* workspace, CONV_SIZES(int), bool with_bias,
                int x_runs, int weight_runs, int most_pixels, int tasks) {
+    if (ONE_PHASE) stride_d = stride_h = stride_w = 1;
     run_tasks<T, HEIGHT, WIDTH>(ImageProduct<T, Out, TRANSPOSED, CHANNELS_LAST>{
         runs_in(x, workspace, 0, x_runs), runs_in(weight, workspace, x_runs, weight_runs), with_bias ? bias : nullptr, y, CONV_SHAPE, most_pixels}, tasks);
 }
