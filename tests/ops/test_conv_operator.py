@@ -117,9 +117,9 @@ def test_depthwise_problems_get_the_depthwise_solutions(cli):
 @pytest.mark.parametrize("form", ["--layout nhwc --fil-h 3", "--layout nchw --fil-h 5"])
 def test_a_small_square_filter_slides_over_patches(cli, device, form):
     image = "-n 2 -c 6 -k 6 --groups 6 --in-h 9 --in-w 11 --fil-w fil_h --pad-h 1 --pad-w 3 --transposed 0,1"
-    outcome = cli("conv --dtype f16 -F 3 -t 0 --format jsonl", image, form, "--device", device)
-    assert outcome.verdicts == ["pass"] * 4
-    assert all(record["kernel"].endswith("_sliding") for record in outcome.records)
+    outcome = cli("conv --dtype f16 -t 0 --format jsonl", image, form, "--device", device)
+    assert outcome.verdicts == ["pass"] * 6
+    assert sum(record["kernel"].endswith("_sliding") for record in outcome.records) == 5
 
 
 def test_few_channels_get_the_narrow_solutions(cli):

@@ -39,7 +39,7 @@ _WEIGHT = ("transposed ? c : k", "(transposed ? k : c) / groups", "fil_d", "fil_
 _METHODS = ("sliding", "depthwise", "narrow", "wgmma", "mma", "tiled", "plain")
 _FORWARD_KERNELS = tuple(f"conv_{method}.hip" for method in _METHODS)
 _DATA_KERNELS = tuple(f"conv_data_{method}.hip" for method in _METHODS)
-_WEIGHTS_KERNELS = tuple(f"conv_weights_{method}.hip" for method in _METHODS if method not in ("sliding", "narrow"))
+_WEIGHTS_KERNELS = tuple(f"conv_weights_{method}.hip" for method in _METHODS if method != "narrow")
 
 
 class Conv(Operator, name="conv"):
