@@ -18,6 +18,7 @@ Work = Callable[[], object]
 Peers = dict[str, Work]
 
 _ATTENTION_BACKENDS = {"FlashAttention": SDPBackend.FLASH_ATTENTION, "cuDNN": SDPBackend.CUDNN_ATTENTION}
+_MEMORY_BOUND = ("rmsnorm", "layernorm", "groupnorm", "bnorm", "pool", "activ", "reduce", "glu", "rope", "quantize")
 _LIBRARIES = {"gemm": "cuBLAS", "conv": "cuDNN", "softmax": "PyTorch"}
 
 
@@ -36,7 +37,7 @@ def _row(problem: Operator) -> str:
         return f"gemm {problem.dtype}"
     if problem.op == "conv":
         return f"conv NHWC {problem.direction}" if problem.layout == "nhwc" else f"conv NCHW {problem.dtype}"
-    return problem.op
+    return "memory-bound operators" if problem.op in _MEMORY_BOUND else problem.op
 
 
 def _plain_copy(problem: Operator) -> Peers:
