@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from functools import partial
 
-import numpy as np
 import torch
 from hipdriver.core.buffer import Buffer
 from hipdriver.core.operator import Operator
@@ -52,9 +51,8 @@ def _through_pytorch(problem: Operator, target: Target) -> Peers:
     plan = open_subject(torch_solution(operator), operator, target).plan(problem)
     function = load_function(plan.function)
     memory = {buffer.name: _random(buffer) for buffer in plan.buffers(problem)}
-    if "index" in memory and problem.op == "getitem":
-        index = problem.make_inputs("random", np.random.default_rng(0), plan.contract)["index"]
-        memory["index"] = torch.from_numpy(index.ravel()).cuda()
+    if problem.op == "getitem":
+        memory["index"].random_(problem.dx[0])
     tensors = {view: viewed(memory[view.buffer], view) for view in plan.call.views}
     eager = partial(plan.call.make, function, tensors)
 

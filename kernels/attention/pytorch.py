@@ -16,7 +16,8 @@ def attention(q: Tensor, k: Tensor, v: Tensor, scale: float, causal: bool, layou
     (_, heads, seq_q, _), seq_k = q.shape, k.shape[2]
     mask = None
     if causal and 1 < seq_q < seq_k:  # PyTorch's own mask is aligned at the top left.
-        mask = torch.ones(seq_q, seq_k, dtype=torch.bool, device=q.device).tril(seq_k - seq_q)
+        # A mask of booleans would not do: on an H100, it lets through a key whose score is large enough.
+        mask = q.new_full((seq_q, seq_k), -torch.inf).triu(seq_k - seq_q + 1)
     o = torch.nn.functional.scaled_dot_product_attention(
         q, k, v, mask, is_causal=causal and seq_q == seq_k, scale=scale, enable_gqa=kv_heads != heads
     )
