@@ -10,16 +10,23 @@ import subprocess
 
 import numpy as np
 import pytest
-from hipdriver.core.errors import InputError
+from hipdriver.core.errors import CompileError, InputError
 from hipdriver.core.expression import parse
 from hipdriver.core.kernel_file import KernelFile
 from hipdriver.core.subject import Refusal
 from hipdriver.core.target import cpu_target
+from hipdriver.devices.cpu import assembly
+from hipdriver.devices.cpu.ptx import linker
+from hipdriver.devices.cpu.ptx import syntax as ptx
 from hipdriver.engine.plan.completion import complete
 from hipdriver.engine.plan.drawing import random_fields
 from hipdriver.ops import OPERATORS
 from hipdriver.output.comparison import Comparison
 from hipdriver.output.reading import read_records
+from hipdriver.source.function import FunctionSource
+from hipdriver.source.launcher import LauncherSource
+from hipdriver.source.launchers import find_launcher
+from hipdriver.source.python import function_in
 from hipdriver.subjects.finding import open_subject, operator_of
 from hipdriver.subjects.missing import NoSubject
 from hipdriver.sweeps.found import Found
@@ -132,6 +139,86 @@ def test_kernel_files(tmp_path):
     without_bodies = [text[: text.index("{")] + "{}" for text in KERNELS]
     texts = damaged(KERNELS, salad(CPP, most=4)) | damaged(without_bodies, salad(CPP, most=3))
     fuzz(texts, check)
+
+
+LAUNCHERS = [
+    (TESTS / "subjects/launchers" / name).read_text() for name in ("extension.cu", "by_size.hip", "two_launches.cu")
+]
+
+
+def test_launchers(tmp_path):
+    def check(text):
+        (tmp_path / "k.cu").write_text(text, errors="replace")
+        file = KernelFile(tmp_path / "k.cu", "rms_norm", ("op: rmsnorm",), (TESTS / "subjects/launchers",))
+        launcher = find_launcher(file)
+        if launcher is None:
+            raise InputError("it has no launcher")
+        assert launcher.name.rpartition("::")[2] in text
+        assert LauncherSource(file, launcher, operator_of(file), cpu_target()).passing
+
+    fuzz(damaged(LAUNCHERS, salad(f"{CPP} <<< >>> torch::Tensor [&] return", most=3)), check)
+
+
+FUNCTIONS = [path.read_text() for path in sorted((TESTS / "subjects/functions").glob("*.py"))]
+
+
+def test_python_files(tmp_path):
+    def check(text):
+        (tmp_path / "f.py").write_text(text, errors="replace")
+        file = KernelFile(tmp_path / "f.py")
+        source = FunctionSource(file, function_in(file), operator_of(file), cpu_target())
+        assert all(parameter.name in text for parameter, _ in source.passed)
+
+    words = "def class import from . * ** / @ ( ) : , = # op: bind: types: define: lambda return x \t"
+    fuzz(damaged(FUNCTIONS, salad(words, most=2)), check)
+
+
+PTX = """
+.version 8.0
+.target sm_90
+.address_size 64
+.const .align 4 .b8 table[8] = {1, 0, 0, 0, 2, 0, 0, 0};
+.func (.param .b32 out) twice(.param .b32 in) { .reg .b32 %r<3>; ld.param.b32 %r1, [in]; shl.b32 %r2, %r1, 1;
+    st.param.b32 [out+0], %r2; ret; }
+.visible .entry k(.param .u64 x, .param .align 8 .b8 sizes[16]) .maxntid 32, 1, 1
+{
+    .reg .pred %p<2>; .reg .f32 %f<4>; .reg .b32 %r<4>; .reg .b64 %rd<3>;
+    .shared .align 16 .b8 tile[128];
+    .loc 1 3 5
+    ld.param.u64 %rd1, [x]; mov.u32 %r1, %tid.x; setp.ge.s32 %p1, %r1, 0x10;
+    @!%p1 bra DONE;
+    ld.global.nc.v2.f32 {%f1, %f2}, [%rd1+-8]; fma.rn.f32 %f3, %f1, %f2, 0f3F800000;
+    shfl.sync.bfly.b32 %r2|%p1, %r1, 1, 31, -1; st.shared.f32 [tile+4], %f3; bar.sync 0;
+    { .param .b32 a; .param .b32 b; st.param.b32 [a], %r2; call.uni (b), twice, (a); ld.param.b32 %r3, [b]; }
+DONE:
+    ret;
+}
+.file 1 "k.cu"
+"""
+
+
+def test_ptx():
+    def check(text):
+        module = ptx.parse(text)
+        functions = [each for each in module.scope.names.values() if isinstance(each, ptx.Function)]
+        entries = [each for each in functions if each.is_entry and each.is_defined]
+        assert linker.translate(module, entries, lambda instruction: "").cpp
+
+    words = "{ } ( ) [ ] < > , ; : | @ ! + - = %r1 %rd9 .reg .b32 .v4 .param .entry .align .loc 0f 0x 7 DONE tile"
+    fuzz(damaged([PTX], salad(words, most=2)), check, (ptx.PtxError, CompileError))
+
+
+ASSEMBLY = [
+    'void f() { asm volatile("v_add_f32 %0, %1, %2 row_shr:1 row_mask:0xf" : "=v"(a) : "v"(b), "v"(c[1])); }',
+    'void f() { asm("s_waitcnt lgkmcnt(0)\\n s_barrier" ::: "memory"); asm("v_mov_b32 %[to], 1.0" : [to] "+v"(a)); }',
+    'float load(int4 r, int at, int s, int glc) __asm("llvm.amdgcn.raw.buffer.load.f32");',
+]
+
+
+@given(damaged(ASSEMBLY, salad('( ) [ ] " : , ; % %9 %% asm quad_perm:[ 0x v_fma_f32 row_shl: -', most=2)))
+def test_amds_inline_assembly(text):
+    text = f'# 1 "k.hip"\n{text}'  # As the preprocessor starts it.
+    assert assembly.translate(text).text.count("\n") == text.count("\n")
 
 
 def test_ranges():

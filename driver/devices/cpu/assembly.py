@@ -210,17 +210,17 @@ def _statement(code: str, operands: Sequence[_Operand]) -> str:
     for position, operand in enumerate(operands):
         code = code.replace(f"%[{operand.name}]", f"%{position}")
     instructions = list(_instructions(code))
-    ties = {int(each.constraint): each for each in operands if each.constraint.isdigit()}
+    ties = {int(each.constraint): each for each in operands if each.constraint.isdecimal()}
     if not instructions:  # It only holds the optimiser back.
         moves = "".join(f"{operands[to].value} = {each.value}; " for to, each in ties.items() if to < len(operands))
         return f'do {{ {moves}asm volatile("" ::: "memory"); }} while (0)'
 
-    numbers = [each.constraint if each.constraint.isdigit() else position for position, each in enumerate(operands)]
+    numbers = [each.constraint if each.constraint.isdecimal() else position for position, each in enumerate(operands)]
     registers = [f"hipdriver_{number}" for number in numbers]
     body = [_instruction(each, registers) for each in instructions]
     reads, writes = [], []
     for position, (operand, register) in enumerate(zip(operands, registers, strict=True)):
-        if operand.constraint.isdigit():
+        if operand.constraint.isdecimal():
             continue
         source = ties.get(position, operand)
         first = "UNSET" if source.constraint.startswith("=") else f"to_bits{source.value}"
