@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from .refs.declared import EXACT, Rounding, ulps
     from .refs.derived import erf, may_round
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "EXACT",
     "Error",
