@@ -31,6 +31,7 @@ def test_the_manifest_lists_every_kernel():
 
 
 @each_of(RIGHT)
+@pytest.mark.long
 def test_a_right_kernel_passes(cli, row, device):
     types = f"--dtype {row['quick_dtype']}" if device == "cpu" else ""
     outcome = cli("check --format jsonl --device", device, CORPUS / row["file"], row["flags"], types)

@@ -40,6 +40,7 @@ def test_a_manifest_lists_every_kernel_with_a_right_one_and_three_slips(folder):
 
 @each_kernel
 @pytest.mark.usefixtures("no_diagnosis")
+@pytest.mark.long
 def test_a_quick_run_gives_the_verdict(cli, row):
     command = [row["op"], "-t 0", row["quick"], "--kernel"] if row["quick"] else ["check"]
     outcome = cli(*command, row["path"], row["flags"], "--device cpu --format jsonl --dtype", row["quick_dtype"])

@@ -78,6 +78,7 @@ def run(tmp_path):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "console")], ids=lambda page: page.name)
+@pytest.mark.long
 def test_commands(run, page):
     for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", "".join(blocks(page, "console")), re.MULTILINE):
         done = run(command)
@@ -90,6 +91,7 @@ def test_the_python_example(run, write):
     assert "2 passed" in run("python -m pytest test_example.py").stdout
 
 
+@pytest.mark.long
 def test_the_readme_and_the_ci_recipe(run, write):
     """Without the set-up, which is how this test itself came to run, and with the CPU in the place of a GPU."""
     write("kernels/gemm.hip", edited(EXAMPLES / "gemm.hip", "// grid", "// requires: max(m, n, k) <= 4\n// grid"))

@@ -4,9 +4,11 @@ import shutil
 import subprocess
 import sys
 
+import pytest
 from support import ROOT, spawn
 
 
+@pytest.mark.long
 def test_a_wheel_built_from_the_sdist_runs_every_operator(tmp_path):
     source = tmp_path / "source"
     site = tmp_path / "site"

@@ -61,6 +61,7 @@ def problem_and_data(record):
     [*FOUND_EARLY, *(pytest.param(slip, marks=pytest.mark.slow) for slip in FOUND_LATE)],
     ids=lambda slip: slip.name,
 )
+@pytest.mark.long
 def test_check_catches_a_slip(cli, write, request, slip):
     if "race" not in slip.verdicts:  # A race may first show as a wrong value, and be named only by the diagnosis.
         request.getfixturevalue("no_diagnosis")

@@ -43,6 +43,7 @@ def test_no_gpu_and_no_rocm(cli, real, monkeypatch):
     cli("gemm --device hip").says(3, "libamdhip64.so was not found")
 
 
+@pytest.mark.long
 def test_the_self_test_and_with_it_every_operator(cli, standin):
     standin("slow-map")
     outcome = cli("devices --self-test --format jsonl")

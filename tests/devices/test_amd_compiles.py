@@ -81,6 +81,7 @@ def rocm_7_header():
 
 
 @pytest.mark.parametrize("instances", [some_instances, pytest.param(every_instance, marks=pytest.mark.slow)])
+@pytest.mark.long
 def test_every_kernel_compiles_and_takes_the_arguments_that_we_pass(runner, instances):
     target = compilable_target(runner, gpu_target("gfx942"))
     files = built_in_kernels() + user_kernels(SUBSET, *(CORPUS / row["file"] for row in RIGHT))
@@ -90,6 +91,7 @@ def test_every_kernel_compiles_and_takes_the_arguments_that_we_pass(runner, inst
 
 
 @pytest.mark.parametrize("step", [2, pytest.param(1, marks=pytest.mark.slow)], ids=["every other", "all"])
+@pytest.mark.long
 def test_the_built_in_kernels_compile_for_waves_of_32(runner, step):
     target = compilable_target(runner, gpu_target("gfx1100"))
     files = built_in_kernels()[::step] + user_kernels(SUBSET)
@@ -108,6 +110,7 @@ def test_what_depends_on_the_architecture_compiles_for_the_others(runner, arch):
 
 @pytest.mark.parametrize("step", [3, pytest.param(1, marks=pytest.mark.slow)], ids=["every third", "all"])
 @pytest.mark.parametrize("has_bfloat16", [False, True], ids=["as it is", "with a built-in bf16"])
+@pytest.mark.long
 def test_the_built_in_kernels_and_the_subset_compile_with_the_header_of_rocm_7(runner, has_bfloat16, step):
     header = rocm_7_header()
     if has_bfloat16:

@@ -40,6 +40,7 @@ def test_nvrtc_takes_what_the_emulator_does(cli, write):
     assert outcome.code == 0, outcome.err
 
 
+@pytest.mark.long
 def test_hoppers_own_kernels_compile(cli):
     names = [name for name in all_solutions() if "wgmma" in name] + ["gemm_mma", "getitem_vector_atomic"]
     names.remove("gemm_fp8_wgmma")

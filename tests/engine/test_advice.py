@@ -55,6 +55,7 @@ def run_again(cli, record):
     return cli(shlex.split(record["repro"])[1:], "--format jsonl").record
 
 
+@pytest.mark.long
 def test_a_restriction_that_the_failing_case_meets_is_not_advised(cli):
     record = cli(CHECK, BATTERY / "gemm_long_k_vector_wrong.hip").record
     assert record["verdict"] == "fault"
@@ -121,6 +122,7 @@ def test_a_failure_that_needs_an_earlier_launch_is_reproduced_with_one(cli):
     assert run_again(cli, record)["verdict"] == record["verdict"] == "wrong"
 
 
+@pytest.mark.long
 def test_two_assumptions_are_advised_together(cli):
     record = cli(CHECK, BATTERY / "two_assumptions.hip").record
     line = advice(record).split("'")[1]

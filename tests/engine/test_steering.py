@@ -26,6 +26,7 @@ def line_of(text, piece):
 @pytest.mark.parametrize(
     "name", [name if name in QUICK else pytest.param(name, marks=pytest.mark.slow) for name in SLIPS]
 )
+@pytest.mark.long
 def test_a_hidden_slip_is_found_and_its_repro_line_finds_it_again(cli, write, no_diagnosis, name):
     outcome = cli(CHECK, write(*slipped(SLIPS[name])))
     assert outcome.code == 1, outcome
@@ -113,6 +114,7 @@ def test_a_line_that_the_header_rules_out_is_no_alarm(cli, write):
     assert lines["ruled_out"] == [f"k.hip:{line_of(text, 'value = 0')}"]
 
 
+@pytest.mark.long
 def test_a_kernel_that_a_launcher_never_launches_is_named(cli, write):
     spare = "__global__ void spare(float* y) {\n    y[0] = 7;\n}\n\n// op:"
     text = edited(FOLDER / "softmax.cu", "// op:", spare).replace(
@@ -122,6 +124,7 @@ def test_a_kernel_that_a_launcher_never_launches_is_named(cli, write):
     assert f"k.cu:{line_of(text, 'y[0] = 7')}" in record["check"]["lines"]["unreached"]
 
 
+@pytest.mark.long
 def test_a_seed_gives_the_same_steered_battery(cli, write):
     kernel = write("k.hip", edited(FOLDER / "silu.hip", SILU, f"{SILU}\n    if (count == 777) y[id] = 0;"))
     first, second = (cli(CHECK, kernel).record for _ in range(2))

@@ -147,6 +147,7 @@ def test_a_full_disk(cli, tmp_path):
     assert "cut short" in cli("compare r.jsonl r.jsonl").err
 
 
+@pytest.mark.long
 def test_a_corrupt_an_unusable_and_a_shared_cache(tmp_path):
     command, cache = "transpose --rows 3 --cols 4 -t 0 --device cpu --solution transpose_plain", tmp_path / "cache"
     pair = [start(command, env=os.environ | {"XDG_CACHE_HOME": str(cache)}) for _ in range(2)]
@@ -181,6 +182,7 @@ def cluster(tmp_path):
             process.wait()
 
 
+@pytest.mark.long
 def test_a_cluster_gives_the_same_records_though_a_worker_is_killed(cluster, tmp_path, whole):
     address, workers = cluster
     results = tmp_path / "r.jsonl"

@@ -68,12 +68,14 @@ def test_every_solution_passes_the_strict_check(cli, name, device):
         pytest.param("flash_attn_bug_missing_barrier", "race", marks=pytest.mark.slow),
     ],
 )
+@pytest.mark.long
 def test_an_inference_kernel_needs_no_plugin(cli, name, verdict, device):
     target = "--device cpu --wave 64" if device == "cpu" else "--device gpu"
     outcome = cli("check --dtype bf16 --format jsonl", TESTS / "inference" / f"{name}.hip", CAUSAL, target)
     assert outcome.verdicts == [verdict], outcome
 
 
+@pytest.mark.long
 def test_the_sanitizer_reaches_a_third_long_tile_at_a_head_dim_of_128(cli, write):
     source = (CORPUS / "attention" / "attention_flash.hip").read_text()
     source = source.replace("KEYS = 32", "KEYS = 128").replace("__shared__ float", "__shared__ T")

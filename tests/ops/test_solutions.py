@@ -130,6 +130,7 @@ def sample_sweeps(flags):
     return [json.loads(line) for line in done.stdout.splitlines()]
 
 
+@pytest.mark.long
 def test_the_sample_sweeps_list_cases_of_every_operator():
     records = sample_sweeps("--device cpu --shard 1/97 --dry-run")
     assert {record["op"] for record in records} == set(OPERATORS)

@@ -83,6 +83,7 @@ def test_a_problem_that_breaks_a_constraint_is_refused(mine):
     mine(PAIRS, "mine --cols 9", PAIR_SUMS).says(2, "mine needs cols % 2 == 0, but cols = 9")
 
 
+@pytest.mark.long
 def test_the_battery_meets_the_constraints_and_the_header(mine):
     header = "grid: rows; block: 1; requires: rows % 3 == 0"
     problems = [record["problem"] for record in mine(PAIRS, f"{CHECK} --dry-run", PAIR_SUMS, header).records]
@@ -126,6 +127,7 @@ PADDED = """
         ("int(row * ldx)", "row * ldy", "--strict", ["fault"]),
     ],
 )
+@pytest.mark.long
 def test_the_battery_pads_rows(mine, x_row, y_row, flags, verdicts):
     kernel = each_column("const float* x, float* y, int ldx, int ldy", f"y[{y_row} + i] = -x[{x_row} + i]")
     assert mine(PADDED, f"{CHECK} {flags}", kernel).record["verdict"] in verdicts
@@ -157,6 +159,7 @@ SETTINGS = """
         ("(negate ? -1 : 1) * x[at] * 2", "wrong"),
     ],
 )
+@pytest.mark.long
 def test_the_battery_tries_every_switch_and_choice(mine, value, verdict):
     kernel = each_column("const float* x, float* y, bool negate, int form", f"y[at] = {value}")
     assert mine(SETTINGS, CHECK, kernel).verdicts == [verdict]

@@ -176,6 +176,7 @@ def test_a_scalar_may_be_fp8(cli, write):
     ],
     ids=["right", "unwritten", "read", "written"],
 )
+@pytest.mark.long
 def test_poison_shows_in_every_format(cli, write, dtype, columns, more, verdict, reason):
     write("p.py", PADDED.format(dtype=dtype))
     write("k.hip", PADDED_KERNEL.format(fp8=HIP_TYPES[dtype.name], columns=columns, more=more))

@@ -25,6 +25,7 @@ def test_the_manifest_lists_every_kernel():
     [pytest.param(row, marks=pytest.mark.slow) if row["file"] in SLOW else row for row in MANIFEST],
     ids=lambda row: row["file"],
 )
+@pytest.mark.long
 def test_a_kernel_gets_its_true_verdict(cli, row, device):
     if row["needs"] not in ("", device):
         pytest.skip("its fault shows only on a GPU")

@@ -144,6 +144,7 @@ def test_gemm_wgmma_passes_the_sanitizer(cli, problem):
         ("hopper::await_products<0>();", "", "a wgmma.wait_group is missing", "sums["),
     ],
 )
+@pytest.mark.long
 def test_a_wait_that_is_taken_out_of_it_is_missed(cli, tmp_path, old, new, phrase, line):
     shutil.copytree(GEMMS, tmp_path / "gemm")
     tile = tmp_path / "gemm" / "warpgroup_tile.h"

@@ -92,6 +92,7 @@ def test_a_right_launcher_passes_the_strict_battery(cli, name, device):
 
 
 @pytest.mark.parametrize("slip", SLIPS)
+@pytest.mark.long
 def test_a_slip_in_a_launcher_is_caught(results, slipped, slip, device):
     name, old, new, expected, words = SLIPS[slip]
     last = results(slipped(name, old, new), device=device, data=("all",))[-1]
@@ -99,6 +100,7 @@ def test_a_slip_in_a_launcher_is_caught(results, slipped, slip, device):
     assert words in " ".join([last.reason, *last.details])
 
 
+@pytest.mark.long
 def test_an_extension_is_checked_in_the_types_and_sizes_that_it_takes(cli):
     outcome = cli("check --op rmsnorm --format jsonl --device cpu --wave 32 --dtype bf16", FOLDER / "extension.cu")
     assert outcome.verdicts == ["pass"], outcome
