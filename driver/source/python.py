@@ -174,7 +174,9 @@ def _with_headers(definitions: dict[str, _Definition], lines: Sequence[str]) -> 
 
 def _only_function(file: KernelFile, definitions: dict[str, _Definition], lines: Sequence[str]) -> str:
     names = list(_with_headers(definitions, lines))
-    names = names or [name for name, each in definitions.items() if not (_is_triton_kernel(each) or name[0] == "_")]
+    if not names:
+        callable_names = [name for name, each in definitions.items() if _can_be_called(each)]
+        names = [name for name in callable_names if not name.startswith("_")] or callable_names
     if len(names) == 1:
         return names[0]
     if not names:
@@ -182,6 +184,12 @@ def _only_function(file: KernelFile, definitions: dict[str, _Definition], lines:
     raise InputError(
         f"{file.path} has the functions {', '.join(names[:_MOST_LISTED])}. Choose one, as in {file.path}:{names[0]}"
     )
+
+
+def _can_be_called(definition: _Definition) -> bool:
+    """Returns False for a Triton kernel, and for a method that needs an object or autograd's context."""
+    needs_object = any(argument.arg in ("self", "ctx") for argument in definition.args.args[:1])
+    return not (needs_object or _is_triton_kernel(definition))
 
 
 def _not_defined(file: KernelFile, name: str, tree: ast.Module, definitions: dict[str, _Definition]) -> str:

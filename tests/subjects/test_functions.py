@@ -13,6 +13,7 @@ from hipdriver.core.options import Options
 from hipdriver.engine.plan.targets import DeviceChoice
 from hipdriver.ops import OPERATORS
 from hipdriver.refs.dtypes import BF16, F16, F32, F64, I64
+from hipdriver.source.python import function_in
 from hipdriver.subjects.finding import open_subject, operator_of
 from support import need_modules
 
@@ -57,6 +58,7 @@ RIGHT = {
     "an output that is updated": ("gemm", "def f(a, b, c, alpha, beta): c.addmm_(a, b, alpha=alpha, beta=beta)", {**MATRICES, "alpha": 0.1, "beta": 3.0}),
     "indices": ("getitem", "def f(dy, index, dx): dx.index_put_((index,), dy, accumulate=True)", {"rows": 6, "width": 2, "dx_rows": 4}),
     "results in order": ("rmsnorm", "def f(x, eps): r = (x.square().mean(1) + eps).rsqrt(); return x * r[:, None], r", {"rows": 3, "cols": 5}),
+    "inputs that are handed back for autograd": ("rmsnorm", "def f(x, eps): r = (x.square().mean(1) + eps).rsqrt(); return x, x * r[:, None], x.view(-1), r, 4", {"rows": 3, "cols": 5}),
     "results by name": ("rmsnorm", "def f(x, eps): r = (x.square().mean(1) + eps).rsqrt(); return {'rstd': r, 'y': x * r[:, None]}", {"rows": 3, "cols": 5}),
     "in place": ("activ", "def f(x): x.relu_()", {"count": 9}),
     "a number for each axis": ("conv", "def f(x, weight, stride, pad): return torch.conv2d(x.double(), weight.double(), None, stride, pad).float()", {"n": 1, "c": 2, "k": 2, "in_h": 5, "in_w": 6, "stride_h": 2, "pad_w": 1}),
@@ -132,6 +134,19 @@ def test_a_function_that_never_runs_is_bad_input(run, text):
     result = run("softmax", text, ROWS)
     assert (result.verdict, result.exit) == ("error", Exit.BAD_INPUT)
     assert "functions.py:2" in result.reason
+
+
+def test_a_limit_that_is_raised_as_a_runtime_error_is_told_how_to_refuse(run):
+    result = run(
+        "softmax", "def f(x):\n    if len(x) == 3: raise RuntimeError('Too long.')\n    return x.softmax(1)", ROWS
+    )
+    assert (result.verdict, result.reason[-10:]) == ("fault", ": Too long")
+    assert any("raise ValueError" in line for line in result.details)
+
+
+def test_methods_are_not_offered_as_functions(write):
+    methods = "class F:\n    def forward(ctx, x): pass\n    def run(self, x): pass\n"
+    assert function_in(KernelFile(write("one.py", f"{methods}def _forward(x): pass"))).name == "_forward"
 
 
 def test_a_function_that_ignores_strides_is_told_so(run):

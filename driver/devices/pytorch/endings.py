@@ -29,6 +29,6 @@ def ending(error: BaseException, *, has_launched: bool) -> Ending:
     file, line = place_of(error)
     # An error of Triton's compiler first quotes the kernel, and has its own words apart.
     message = getattr(cause, "error_message", None) or str(cause) or linecache.getline(file, line)
-    message = " ".join(message.split())[:_LONGEST_TEXT]
+    message = " ".join(message.split())[:_LONGEST_TEXT].removesuffix(".")
     text = f"{type(cause).__name__} at {file}:{line}" if file else type(cause).__name__
     return Ending(f"{text}: {message}" if message else text, is_refusal)

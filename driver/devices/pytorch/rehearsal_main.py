@@ -8,7 +8,7 @@ import re
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
 from multiprocessing.connection import Connection
 from types import SimpleNamespace
@@ -22,7 +22,7 @@ from ...core.returned import Returned
 from ...core.target import Target
 from ...plugins.functions import load_function
 from . import streams, tensors
-from .call import Call, has_triton
+from .call import Call, View, has_triton
 from .endings import ending
 from .posing import Pose, posing
 from .rehearsals import Rehearsal, TritonLaunch
@@ -156,16 +156,24 @@ def _rehearse(function: Callable[..., Any], gpu: Target, call: Call) -> Rehearsa
             text, is_refusal = ending(error, has_launched=bool(_Current.pose.launches))
             refusal = text if is_refusal else ""
 
-    def described(value: Any) -> Returned | None:
-        if not tensors.is_plain_tensor(value):
-            return None
-        # A view of an input is a result like any other, and a changed input is a fault.
-        is_argument = any(torch._C._is_alias_of(value, each) for view, each in given.items() if view.is_output)
-        return Returned(tuple(value.shape), tensors.our_type(value.dtype), is_argument)
-
-    results = {key: described(value) for key, value in tensors.results_of(returned).items()}
+    results = _described(tensors.results_of(returned), given)
     pose = _Current.pose
     return Rehearsal(refusal, is_finished, tuple(pose.launches), results, pose.has_computed, tuning.most_configurations)
+
+
+def _described(results: Mapping[Any, Any], given: Mapping[View, torch.Tensor]) -> dict[Any, Returned | None]:
+    """Returns what each result is, or None for one that is no tensor.
+
+    A view of an input may be the result, as of a transpose. Beside a new tensor, it is only handed back.
+    """
+    found = {key: value for key, value in results.items() if tensors.is_plain_tensor(value)}
+    sources = {key: [view for view in given if torch._C._is_alias_of(found[key], given[view])] for key in found}
+    has_new_tensor = not all(sources.values())
+    described: dict[Any, Returned | None] = dict.fromkeys(results)
+    for key, value in found.items():
+        is_argument = any(view.is_output or has_new_tensor for view in sources[key])
+        described[key] = Returned(tuple(value.shape), tensors.our_type(value.dtype), is_argument)
+    return described
 
 
 def _answer(folder: str, function: PythonFunction, gpu: Target, call: Call | None) -> Rehearsal | bool | None:

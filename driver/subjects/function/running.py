@@ -30,6 +30,7 @@ _PYTHON_SECONDS = 120
 """Without --timeout, for the function's own code. Its first call may import or build a great deal."""
 _IMPORT_SECONDS = 5
 """Beyond --timeout. PyTorch imports parts of itself when they are first used."""
+_HOW_TO_REFUSE = "If it is meant to refuse this problem, add a 'requires' line to its header, or raise ValueError."
 
 
 @dataclass(eq=False)
@@ -141,6 +142,8 @@ class FunctionCalls(Runnable):
                 raise UnsupportedError(f"it refuses this problem: {text}") from None
             if not (self._plan.is_known_to_run or self._loaded.has_returned):
                 raise PluginError(f"{self._plan.function.name} has not run on any problem: {text}") from None
+            if type(error) is RuntimeError and not occasion.has_launched:
+                occasion.remarks.append(_HOW_TO_REFUSE)
             raise KernelFailure(Finding(Verdict.FAULT, f"it raises {text}", self._remarks(occasion))) from None
 
     def _deliver(self, returned: Any, memory: Mapping[str, torch.Tensor], occasion: Occasion) -> None:
