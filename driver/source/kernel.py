@@ -325,7 +325,10 @@ def _check_required_names(kernel: Kernel) -> None:
         if name in kernel.named:
             continue
         if name in kernel.operator.buffer_types:
-            raise InputError(f"no parameter takes the buffer '{name}'. Name one so, or add 'bind: PARAMETER = {name}'.")
+            remedy = f"Name one so, or add 'bind: PARAMETER = {name}'."
+            if kernel.file.is_python:
+                remedy += " An output may also be returned."
+            raise InputError(f"no parameter takes the buffer '{name}'. {remedy}")
         raise InputError(
             f"the size '{name}' is named in neither the signature nor the header. {_remedy_for_size(kernel, name)}"
         )
