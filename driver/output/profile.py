@@ -4,6 +4,7 @@ import heapq
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
+from ..core.kernel_file import TORCH_SOLUTION
 from ..core.result import Result
 from ..core.text import count
 
@@ -25,8 +26,9 @@ class Profile:
         self._is_scaled = False
 
     def add(self, results: Sequence[Result], *, is_scaled: bool = False) -> None:
-        """Counts one problem, with the time of the first of its results, which is the best."""
-        best = results[0]
+        """Counts one problem, with the time of its best result. PyTorch's counts only where there is no other."""
+        ours = [each for each in results if each.timing and not each.exit and each.case.subject.name != TORCH_SOLUTION]
+        best = (ours or results)[0]
         case = best.case
         if best.timing is None or best.exit:
             self.leave_out(case.calls)

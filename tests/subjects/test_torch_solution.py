@@ -40,3 +40,9 @@ def test_it_runs_only_by_name(cli, choice):
     outcome = cli(f"softmax --solution {choice} --device cpu --dry-run --format jsonl")
     assert outcome.records
     assert "torch" not in [record["kernel"] for record in outcome.records]
+
+
+def test_a_logs_time_is_ours_even_where_it_is_the_faster(cli, write):
+    log = write("one.log", "MIOpenDriver gemm -m 200 -n 200 -k 200\n")
+    outcome = cli("sweep --solution torch --solution gemm_plain --device cpu -i 3", log)
+    assert outcome.out.partition("top lines")[2].strip().endswith("gemm_plain"), outcome
