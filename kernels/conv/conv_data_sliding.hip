@@ -8,7 +8,7 @@
 // requires: stride_h == 1 and stride_w == 1 and dilation_h == 1 and dilation_w == 1
 // requires: n * c * max(in_h * in_w, out_h * out_w, 49) < 1 << 30
 // define: CHANNELS_LAST = layout == nhwc, SIDE = fil_h, N = CHANNELS_LAST and c % 2 == 0 ? 2 : 1
-// define: ROWS = 7, COLS = CHANNELS_LAST and SIDE == 3 ? 4 : 2, TRANSPOSED = not transposed
+// define: ROWS = SIDE < 7 or arch >= sm_75 ? 7 : 2, COLS = CHANNELS_LAST and SIDE == 3 ? 4 : 2, TRANSPOSED = not transposed
 // bind: x = dy, y = dx, bias = null, with_bias = 0
 // bind: in_h = out_h, in_w = out_w, out_h = in_h, out_w = in_w
 // launch: convolve_sliding

@@ -8,7 +8,7 @@
 // requires: stride_h == 1 and stride_w == 1 and dilation_h == 1 and dilation_w == 1
 // requires: n * c * max(in_h * in_w, out_h * out_w, 49) < 1 << 30
 // define: CHANNELS_LAST = layout == nhwc, SIDE = fil_h, N = CHANNELS_LAST and c % 2 == 0 and SIDE < 7 ? 2 : 1
-// define: ROWS = 7, COLS = 2, PATCHES = n * cdiv(out_h, ROWS) * cdiv(out_w, COLS)
+// define: ROWS = SIDE < 7 or arch >= sm_75 ? 7 : 2, COLS = 2, PATCHES = n * cdiv(out_h, ROWS) * cdiv(out_w, COLS)
 // define: STRIPES = cdiv(c, CHANNELS_LAST ? 32 * N : 1), ABREAST = cdiv(c, N * STRIPES), DOWN = 128 / ABREAST
 // define: SPAN = DOWN * max(cdiv(PATCHES, DOWN * max(8 * processors / STRIPES, 1)), 2), SPLITS = cdiv(PATCHES, SPAN)
 // bind: stripes = STRIPES, span = SPAN, parts = SPLITS, partial = workspace, count = c * SIDE * SIDE

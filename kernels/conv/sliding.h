@@ -2,6 +2,7 @@
 //
 // A thread keeps the filters of N channels in registers, and slides them over ROWS x COLS outputs. So it loads and widens
 // each input once, where depthwise.h does so for every tap. N is 1 unless channels are the fastest axis.
+// On AMD a 7 x 7 filter gets only two rows, since more would spill registers.
 #pragma once
 
 #include "depthwise.h"
