@@ -77,7 +77,7 @@ def _installation_digest() -> str:
     for folder, subfolders, files in chain(os.walk(DRIVER), os.walk(KERNELS)):
         subfolders[:] = [name for name in subfolders if name != "__pycache__"]
         for name in files:
-            status = os.stat(f"{folder}/{name}")
+            status = os.lstat(f"{folder}/{name}")
             stamps.append((folder, name, status.st_mtime_ns, status.st_size))
     return _name(sorted(stamps))
 

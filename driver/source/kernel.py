@@ -148,7 +148,7 @@ def load_kernel(file: KernelFile, target: Target, operators: Mapping[str, type[O
     read_code = partial(_code_and_macros, file, entries, target, names)
     # A user's file may include any other, and is always read again.
     is_ours = file.path.is_relative_to(KERNELS) and not (file.include_dirs or operator.is_user_defined)
-    code, macros = remembered((file, target), read_code) if is_ours else read_code()
+    code, macros = remembered((file, target, operator), read_code) if is_ours else read_code()
     with naming_the_file(file, operator):
         stages = [
             read_stage(launch, signature, entry, names, operator)
