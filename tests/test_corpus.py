@@ -19,7 +19,9 @@ ADVICE = {
 
 
 def each_of(rows):
-    return pytest.mark.parametrize("row", rows, ids=lambda row: row["file"])
+    """A plain scripts/test takes one row in five."""
+    marked = [pytest.param(row, marks=pytest.mark.long) if at % 5 else row for at, row in enumerate(rows)]
+    return pytest.mark.parametrize("row", marked, ids=lambda row: row["file"])
 
 
 def assert_passes(outcome):
@@ -31,7 +33,6 @@ def test_the_manifest_lists_every_kernel():
 
 
 @each_of(RIGHT)
-@pytest.mark.long
 def test_a_right_kernel_passes(cli, row, device):
     types = f"--dtype {row['quick_dtype']}" if device == "cpu" else ""
     outcome = cli("check --format jsonl --device", device, CORPUS / row["file"], row["flags"], types)

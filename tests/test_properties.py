@@ -215,6 +215,7 @@ ASSEMBLY = [
 ]
 
 
+@pytest.mark.filterwarnings("ignore:invalid escape sequence")
 @given(damaged(ASSEMBLY, salad('( ) [ ] " : , ; % %9 %% asm quad_perm:[ 0x v_fma_f32 row_shl: -', most=2)))
 def test_amds_inline_assembly(text):
     text = f'# 1 "k.hip"\n{text}'  # As the preprocessor starts it.

@@ -70,6 +70,7 @@ def test_check_catches_a_slip(cli, write, request, slip):
 
 
 @pytest.mark.parametrize("slip", FOUND_LATE, ids=lambda slip: slip.name)
+@pytest.mark.long
 def test_the_battery_has_a_case_that_catches_a_slip(cli, write, no_diagnosis, batteries, slip):
     write("slip.hip", edited(TESTS / slip.kernel, slip.old, slip.new))
     key = (slip.kernel, slip.flags)

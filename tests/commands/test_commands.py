@@ -140,6 +140,7 @@ def test_no_compiler_and_a_crashing_one(cli, write, monkeypatch):
     cli(SMALL, "--device cpu").says(3, "no C++ compiler")
 
 
+@pytest.mark.long
 def test_clang_gives_the_same_verdicts(cli, monkeypatch):
     monkeypatch.setenv("CXX", need(shutil.which("clang++"), "clang++"))
     for op in ("gemmfp16 -m 9 -n 9 -k 9", "transpose --rows 9", "softmax --outer 3 -F 1", "getitem --rows 9"):
@@ -158,6 +159,7 @@ def test_unsupported_is_not_a_pass(cli):
     assert (cli(*command).code, cli(*command, "--allow-unsupported").code) == (3, 0)
 
 
+@pytest.mark.long
 def test_devices(cli, device):
     rows = cli("devices --format jsonl").records
     assert {row["device"].split(":")[0] for row in rows} == {"hip", "cuda", "cpu"}

@@ -52,6 +52,7 @@ def test_the_self_test_and_with_it_every_operator(cli, standin):
     assert "gemm_mfma" in outcome.out
 
 
+@pytest.mark.long
 def test_wrong_kernels_of_every_operator_on_two_devices(cli, standin, write):
     standin("gfx1100")
     names = ("gemm_drops_k_tail", "transpose_through_f16", "softmax_backward_drops_dot", "getitem_no_negatives")

@@ -101,6 +101,7 @@ def test_the_built_in_kernels_compile_for_waves_of_32(runner, step):
 
 
 @pytest.mark.parametrize("arch", ["gfx908", "gfx90a", "gfx1030", "gfx1201"])
+@pytest.mark.long
 def test_what_depends_on_the_architecture_compiles_for_the_others(runner, arch):
     target = compilable_target(runner, gpu_target(arch))
     files = [solution_file(all_solutions()["gemm_mfma"], "gemm_mfma"), *user_kernels(SUBSET)]

@@ -111,6 +111,7 @@ FIBONACCI = "__device__ double f(int n) { return n < 2 ? n : f(n - 1) + f(n - 2)
     ],
     ids=["counting", "recursion", "waiting for a slow block"],
 )
+@pytest.mark.long
 def test_a_kernel_that_is_only_slow_gets_no_verdict(body, launch):
     with pytest.raises(UnavailableError, match="endless or only slow"):
         Kernel(body, FIBONACCI).run(**launch)
@@ -215,6 +216,7 @@ def test_a_kernels_own_words_are_not_the_compilers(cli, write):
     cli("transpose --device cpu --kernel", write("k.hip", source)).says(2, "does not compile")
 
 
+@pytest.mark.long
 def test_workers_take_turns_without_a_cache(tmp_path):
     outcome = spawn(SMALL, "--jobs 2", env={"XDG_CACHE_HOME": "/proc/nope", "TMPDIR": tmp_path})
     assert (outcome.code, outcome.verdicts) == (0, ["pass"])
@@ -232,6 +234,7 @@ def test_a_remembered_value_is_worked_out_again_once_our_files_change(tmp_path, 
     assert cache.remembered("a", values.__next__) == 2
 
 
+@pytest.mark.long
 def test_cache_entries_that_cannot_be_run(tmp_path):
     assert spawn(SMALL, env={"XDG_CACHE_HOME": tmp_path}).verdicts == ["pass"]
     for entry in (tmp_path / "hipdriver").iterdir():

@@ -137,6 +137,7 @@ def test_amds_instructions_follow_the_format_of_the_architecture(runner, arch, f
 
 
 @pytest.mark.parametrize("arch", ["sm_75", "sm_90"])
+@pytest.mark.long
 def test_nvrtc_compiles_every_conversion(cli, write, arch):
     text = (KERNELS / "conversions.hip").read_text()
     header = "// op: transpose\n// grid: 1\n// block: 1\n// requires: rows == 1, cols == 1\n"
@@ -147,6 +148,7 @@ def test_nvrtc_compiles_every_conversion(cli, write, arch):
 
 
 @pytest.mark.parametrize(("arch", "has_rocm_7_header"), [("gfx942", False), ("gfx1201", False), ("gfx90a", True)])
+@pytest.mark.long
 def test_hiprtc_compiles_every_conversion(runner, monkeypatch, arch, has_rocm_7_header):
     monkeypatch.setenv("ROCM_PATH", str(rocm()))
     target = compilable_target(runner, gpu_target(arch))

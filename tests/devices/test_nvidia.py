@@ -52,6 +52,7 @@ def test_hoppers_own_kernels_compile(cli):
         assert {record["kernel"] for record in outcome.records} == set(chosen), outcome.err
 
 
+@pytest.mark.long
 def test_kernels_that_use_nvidias_libraries_compile(cli):
     outcome = cli("inspect --arch sm_90 --format jsonl", *(KERNELS / name for name in PROBLEMS))
     assert {Path(record["kernel"]).name for record in outcome.records} == set(PROBLEMS), outcome.err

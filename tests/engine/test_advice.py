@@ -63,6 +63,7 @@ def test_a_restriction_that_the_failing_case_meets_is_not_advised(cli):
     assert "gives up every problem whose lda is not a multiple of 4" in advice(record)
 
 
+@pytest.mark.long
 def test_an_unset_local_is_named_and_gets_no_advice(cli):
     record = cli(CHECK, BATTERY / "gemm_unset_accumulator_wrong.hip").record
     assert record["verdict"] == "wrong"

@@ -41,6 +41,7 @@ def test_without_its_slip_each_kernel_passes_with_every_line_run(cli, path):
 
 
 @pytest.mark.parametrize("name", AFTER_BUG_REPORTS)
+@pytest.mark.long
 def test_a_fault_from_a_bug_report_is_found(cli, no_diagnosis, name):
     verdict, flags = AFTER_BUG_REPORTS[name]
     assert cli(CHECK, flags, BATTERY / f"{name}_wrong.hip").verdicts == [verdict]
@@ -90,6 +91,7 @@ def test_a_result_that_overflows_must_be_an_infinity(cli, write, no_diagnosis):
 
 
 @pytest.mark.parametrize("route", ["--wave 32", "--arch sm_80"])
+@pytest.mark.long
 def test_a_pass_names_the_lines_that_never_ran(cli, write, route):
     if "arch" in route:
         need_modules("cuda.bindings")
@@ -106,6 +108,7 @@ def test_a_pass_names_the_lines_that_never_ran(cli, write, route):
     assert "// &lt;b&gt;" in page
 
 
+@pytest.mark.long
 def test_a_line_that_the_header_rules_out_is_no_alarm(cli, write):
     text = edited(FOLDER / "silu.hip", SILU, f"{SILU}\n    if (count % 4)\n        value = 0;")
     record = cli(CHECK, "--header 'requires: count % 4 == 0'", write("k.hip", text).name).record

@@ -66,6 +66,7 @@ def test_a_compiler_crash_at_one_wave_size_is_no_pass(write):
     assert (outcome.code, outcome.verdicts) == (3, ["error"])
 
 
+@pytest.mark.long
 def test_a_kernel_that_compiles_at_only_one_wave_size_runs_at_that(cli):
     kernel = FAULTS / "battery" / "only_wave32.hip"
     assert cli("transpose --rows 5 --cols 7 -t 0 --kernel", kernel, JSON).record["wave"] == 32
@@ -131,6 +132,7 @@ def test_check_asks_the_real_compiler_of_the_architecture(write):
     assert "hiprtc" in outcome.record["reason"]
 
 
+@pytest.mark.long
 def test_check_says_when_the_real_compiler_is_missing(write):
     kernel = write("k.hip", edited(CORPUS / "transpose_flat.hip", "// grid", "// requires: rows * cols <= 4\n// grid"))
     outcome = spawn("check --arch gfx942 --dtype f32 --require-all", kernel, JSON, env={"ROCM_PATH": "/none"})

@@ -200,6 +200,7 @@ CORNERS = [
 
 
 @pytest.mark.parametrize("problem", CORNERS)
+@pytest.mark.long
 def test_corners(cli, problem, device):
     outcome = cli(problem, "--data all --strict -t 0 --format jsonl --device", device)
     assert (outcome.code, set(outcome.verdicts)) == (0, {"pass"}), outcome

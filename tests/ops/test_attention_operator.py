@@ -35,6 +35,7 @@ def test_corners_on_every_solution(cli, problem, device):
         ("attention_mma_split", "--heads 6 --seq-q 3 --seq-k 520"),
     ],
 )
+@pytest.mark.long
 def test_nvidias_kernels_under_the_sanitizer(cli, name, problem):
     flags = "--batch 1 --kv-heads 1 --causal --data sparse --device cpu --arch sm_90 --sanitize --format jsonl"
     assert cli("attention --solution", name, problem, flags).verdicts == ["pass"]

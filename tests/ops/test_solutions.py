@@ -99,12 +99,14 @@ def test_explain_and_verbose(cli):
 
 
 @pytest.mark.parametrize("problem", CORNERS)
+@pytest.mark.long
 def test_corners_on_every_solution(cli, problem, device):
     outcome = cli(problem, "--solution all -t 0 --format jsonl --device", device)
     assert (outcome.code, set(outcome.verdicts)) == (0, {"pass"})
     assert len({record["kernel"] for record in outcome.records}) >= 2
 
 
+@pytest.mark.long
 def test_the_corners_reach_every_solution(cli):
     reached = set()
     for problem in CORNERS:

@@ -113,6 +113,7 @@ def test_an_installed_plugin_with_a_helper(write, tmp_path):
     assert outcome.records[0]["repro"].startswith("hipdriver double")
 
 
+@pytest.mark.long
 def test_rmsnorm_passes_check(cli, device):
     assert len((EXAMPLES / "rmsnorm.py").read_text().splitlines()) < 40
     assert cli(RMSNORM, "check --dtype f16 --device", device, EXAMPLES / "rmsnorm.hip").code == 0
@@ -127,6 +128,7 @@ def test_rmsnorm_passes_check(cli, device):
     ],
     ids=["a dropped tail", "a race", "sums in f16"],
 )
+@pytest.mark.long
 def test_rmsnorm_slips_are_caught(cli, write, old, new, verdict):
     kernel = write("k.hip", edited(EXAMPLES / "rmsnorm.hip", old, new))
     record = cli(RMSNORM, "check --dtype f16 --device cpu --format jsonl", kernel).record

@@ -325,6 +325,7 @@ def test_a_large_reference_runs_in_blocks_only_if_its_rows_are_independent(mine,
     assert (max(map(int, (tmp_path / "sizes").read_text().split())) < 1100 * 1000) == is_cut
 
 
+@pytest.mark.long
 def test_a_wrong_element_in_a_later_block_is_found(mine, tmp_path):
     body = NOTING.format(declaration='independent = ("rows",)', folder=tmp_path, added="1")
     statement = "y[at] = x[at] + (row != 1099 || i != 3), total[row] += x[at]"
@@ -342,6 +343,7 @@ def test_a_reference_that_is_too_large_is_refused(mine):
     mine(body, "mine --rows 1 --cols 1000000", "(float* x, float* y, int cols) {}").says(3, "the reference needs more")
 
 
+@pytest.mark.long
 def test_a_costly_reference_counts_in_the_budget(mine):
     """Each output takes cols^2 operations in the reference, and only cols in the kernel."""
     body = 'outputs = {"y": ("rows",)}\ndef reference(self, x): return (x[:, :, None] * x[:, None, :]).sum(axis=(1, 2))'

@@ -29,6 +29,7 @@ def differences(family, trials, found):
 
 
 @pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.long
 def test_the_emulator_answers_as_the_gpu_did(family):
     trials = [trial for trial in FAMILIES[family] if not RARE.search(trial.text)]
     assert differences(family, trials, emulated_answers(trials)) == {}

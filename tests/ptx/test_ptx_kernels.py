@@ -65,6 +65,7 @@ def test_a_tile_of_mma_passes(bench):
     assert bench(MMA_TILE.read_text(), SMALL, arch="sm_80", sanitize=True).verdict == "pass"
 
 
+@pytest.mark.long
 def test_sorts_scans_groups_and_pipelines_pass(bench):
     result = bench((KERNELS / "libraries.cu").read_text(), Softmax(outer=2, length=128), arch="sm_89", sanitize=True)
     assert result.verdict == "pass", text_of(result)
@@ -81,6 +82,7 @@ def test_sorts_scans_groups_and_pipelines_pass(bench):
         ('"r"(p[1]), "r"(p[2])', '"r"(p[2]), "r"(p[1])', "wrong", "", []),
     ],
 )
+@pytest.mark.long
 def test_a_slip_in_it_is_reported_with_the_users_lines(bench, old, new, verdict, phrase, lines):
     source = edited(MMA_TILE, old, new)
     result = bench(source, SMALL, arch="sm_80", sanitize=True)

@@ -89,6 +89,7 @@ def test_a_right_method_is_within_the_bounds(name, dtype):
 
 @each_narrow_type
 @pytest.mark.parametrize("name", WRONG)
+@pytest.mark.long
 def test_the_default_data_shows_a_slip_in_a_long_row_of_o(name, dtype):
     problem = Attention(dtype=dtype, batch=1, heads=4, kv_heads=2, seq_q=6, seq_k=4101, head_dim=128, causal=True)
     assert any(ratio(WRONG[name], problem, data)["o"] > 1 for data in problem.default_data())

@@ -46,6 +46,7 @@ def for_operator(write, name, op):
 
 
 @pytest.mark.parametrize(("name", "op", "problem", "verdict"), CASES)
+@pytest.mark.long
 def test_one_problem_gives_the_verdict(cli, write, name, op, problem, verdict):
     kernel = for_operator(write, name, op)
     outcome = cli(PLUGIN, f"derived_{op} {problem} --data all -t 0 --device cpu --format jsonl --kernel", kernel)

@@ -81,6 +81,7 @@ def verdicts(results):
 
 
 @pytest.mark.parametrize("name", RIGHT)
+@pytest.mark.long
 def test_a_right_launcher_passes(results, name, device):
     assert verdicts(results(FOLDER / name, device=device, data=("all",))) == ["pass"] * len(SHAPES)
 

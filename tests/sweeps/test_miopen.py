@@ -37,6 +37,7 @@ def test_a_reader_names_only_fields_that_its_operator_has(reader):
 
 
 @each_reader
+@pytest.mark.long
 def test_a_typed_line_is_the_logged_one_and_its_repro_is_too(cli, log, reader):
     line = f"{reader.name}fp16 -t 1"
     records = cli("sweep", log(f"MIOpenDriver {line}"), "--dry-run", CPU).records
