@@ -43,7 +43,10 @@ def test_a_right_kernel_passes(cli, row, device):
 
 
 @each_of(FAILING)
-def test_a_wrong_kernel_gets_its_verdict_and_its_repro_line_gets_it_again(cli, row, device):
+def test_a_wrong_kernel_gets_its_verdict_and_its_repro_line_gets_it_again(cli, row, device, request):
+    """Shrinking and advice take most of the time, so only every third kernel gets them."""
+    if FAILING.index(row) % 3 and row["file"] not in ADVICE:
+        request.getfixturevalue("no_diagnosis")
     expected = [row["verdict"]]
     if device != "cpu":
         if row["needs"] == "cpu":

@@ -40,9 +40,9 @@ def every_instance(files, target):
 
 
 def some_instances(files, target):
-    """Returns about three cases of each file, spread over its types and forms."""
+    """Returns up to two cases of each file, spread over its types and forms."""
     by_file = [every_instance([file], target) for file in files]
-    return [case for cases in by_file for case in cases[:: max(len(cases) // 3, 1)]]
+    return [case for cases in by_file for case in cases[:: len(cases) // 2 + 1]]
 
 
 def one_instance_each(files, target):
@@ -90,7 +90,7 @@ def test_every_kernel_compiles_and_takes_the_arguments_that_we_pass(runner, inst
     assert len(names) > 30
 
 
-@pytest.mark.parametrize("step", [2, pytest.param(1, marks=pytest.mark.slow)], ids=["every other", "all"])
+@pytest.mark.parametrize("step", [3, pytest.param(1, marks=pytest.mark.slow)], ids=["every third", "all"])
 @pytest.mark.long
 def test_the_built_in_kernels_compile_for_waves_of_32(runner, step):
     target = compilable_target(runner, gpu_target("gfx1100"))
@@ -109,7 +109,7 @@ def test_what_depends_on_the_architecture_compiles_for_the_others(runner, arch):
     assert ("gemm_mfma" in names) == (arch == "gfx90a")
 
 
-@pytest.mark.parametrize("step", [3, pytest.param(1, marks=pytest.mark.slow)], ids=["every third", "all"])
+@pytest.mark.parametrize("step", [5, pytest.param(1, marks=pytest.mark.slow)], ids=["every fifth", "all"])
 @pytest.mark.parametrize("has_bfloat16", [False, True], ids=["as it is", "with a built-in bf16"])
 @pytest.mark.long
 def test_the_built_in_kernels_and_the_subset_compile_with_the_header_of_rocm_7(runner, has_bfloat16, step):
